@@ -1,0 +1,117 @@
+"""A bundle: one trained model as plain data, in a folder that a manifest vouches for."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Final
+
+import faiss
+import numpy as np
+from pydantic import BaseModel
+
+from intently.contract.arrays import Floats
+from intently.contract.disk import appearing
+from intently.contract.errors import BundleError, check_format
+from intently.contract.history import Vocabulary
+from intently.contract.text import Lexicon
+
+FORMAT: Final = 1
+MANIFEST: Final = "manifest.json"
+
+
+class Manifest(BaseModel, frozen=True):
+    format: int = FORMAT
+    version: str
+    window: int
+    """How many of a history's newest steps the encoder reads."""
+    archive_mark: int = 0
+    """The model learnt from the archive's rows below this arrival number."""
+    config: dict[str, Any] = {}
+    report: dict[str, Any] = {}
+    checksums: dict[str, str] = {}
+    """SHA-256 of every other file."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    manifest: Manifest
+    vocabulary: Vocabulary
+    encoder: bytes
+    """ONNX: `items` [B, L, W], `context` [B, L, 2] (kind and gap) and `real` [B, L], padded on
+    the left, give `intents` [B, K, D] and `anchors` [B, K], each intent's main step."""
+    inputs: Floats
+    """[items, W] Each item as the encoder reads it."""
+    vectors: Floats
+    """[offered, D] An item's logit is its vector's largest inner product with an intent."""
+    index: faiss.Index
+    """Over `vectors`."""
+    trending: Floats
+    """[offered] Each item's share of recent interest, always above 0."""
+
+    def write(self, folder: Path) -> None:
+        """Create `folder`, whole or not at all."""
+        vocabulary, lexicon = self.vocabulary, self.vocabulary.lexicon
+        names = {
+            "item_ids": list(vocabulary.item_ids),
+            "offered": vocabulary.offered,
+            "types": list(vocabulary.types),
+            "words": list(lexicon.words),
+        }
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        arrays |= {f"word_{name}": getattr(lexicon, name) for name in _WORD_ARRAYS}
+        with appearing(folder) as draft:
+            draft.mkdir(parents=True)
+            (draft / "vocabulary.json").write_text(json.dumps(names))
+            (draft / "encoder.onnx").write_bytes(self.encoder)
+            faiss.write_index(self.index, str(draft / "index.faiss"))
+            for name, array in arrays.items():
+                np.save(draft / f"{name}.npy", array, allow_pickle=False)
+            checksums = {path.name: _checksum(path) for path in sorted(draft.iterdir())}
+            manifest = self.manifest.model_copy(update={"checksums": checksums})
+            (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2))
+
+    @classmethod
+    def read(cls, folder: Path) -> "Bundle":
+        """Open a bundle. No file is parsed before its checksum has matched."""
+        manifest = verify(folder)
+
+        def array(name: str) -> Any:
+            # Mapped, so workers share it; as a plain view, since np.memmap indexes slowly.
+            return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False))
+
+        names = json.loads((folder / "vocabulary.json").read_bytes())
+        lexicon = Lexicon(names["words"], *(array(f"word_{name}") for name in _WORD_ARRAYS))
+        return cls(
+            manifest=manifest,
+            vocabulary=Vocabulary(names["item_ids"], names["offered"], names["types"], lexicon),
+            encoder=(folder / "encoder.onnx").read_bytes(),
+            index=faiss.read_index(str(folder / "index.faiss")),
+            **{name: array(name) for name in _ARRAYS},
+        )
+
+
+_ARRAYS: Final = ("inputs", "vectors", "trending")
+_WORD_ARRAYS: Final = ("starts", "rows", "weights")
+_REMEDY: Final = "Copy the whole bundle again, or run `intently train` for a new one."
+
+
+def verify(folder: Path) -> Manifest:
+    """Check that a bundle's files are the ones that its manifest lists, and return that."""
+    path = folder / MANIFEST
+    try:
+        stored = json.loads(path.read_bytes())
+        check_format(path, stored["format"], FORMAT)
+        manifest = Manifest.model_validate(stored)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise BundleError(f"{path} is missing or damaged. {_REMEDY}") from error
+    for name, checksum in manifest.checksums.items():
+        path = folder / name
+        if not path.is_file() or _checksum(path) != checksum:
+            raise BundleError(f"{path} is missing, damaged or from another model. {_REMEDY}")
+    return manifest
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

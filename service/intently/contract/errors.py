@@ -1,0 +1,55 @@
+"""Errors that a user can act on, grouped by how callers react. Each names a cause and a remedy."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class IntentlyError(Exception):
+    """Something a user can mend. The command line prints the message and no traceback."""
+
+
+class InputError(IntentlyError):
+    """A file, setting or request is wrong, and nothing was changed."""
+
+
+class BundleError(IntentlyError):
+    """There is no model, or its files cannot be trusted."""
+
+
+class StoreError(IntentlyError):
+    """Redis did not do what was asked. Trying again later may work."""
+
+
+def field_problems(errors: Iterable[ErrorDetails]) -> list[tuple[str, str]]:
+    """Turn pydantic's errors into (field, message), leaving out the input, which may be secret."""
+    return [
+        (
+            ".".join(map(str, error["loc"])),
+            "unknown name; remove it or check its spelling"
+            if error["type"] == "extra_forbidden"
+            else error["msg"].removeprefix("Value error, "),
+        )
+        for error in errors
+    ]
+
+
+def validated(model: type[Model], given: Any) -> Model:
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        problems = (f"{field}: {message}" for field, message in field_problems(error.errors()))
+        raise InputError("; ".join(problems)) from error
+
+
+def check_format(what: object, found: object, supported: int) -> None:
+    """Refuse stored data whose format version this release does not know."""
+    if found != supported:
+        raise InputError(
+            f"{what} has format version {found}, but this release of intently reads version "
+            f"{supported}. Upgrade intently to the release that wrote it."
+        )

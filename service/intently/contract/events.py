@@ -1,0 +1,78 @@
+"""The one definition of an event, its time, and what its type means."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Final
+
+import msgspec
+
+VIEW: Final = "view"
+SEARCH: Final = "search"
+IDENTIFY: Final = "identify"
+
+HIDING_TYPES: Final = frozenset({"dislike", "return"})
+"""The item is never offered to this user again, and is no interest."""
+PASSIVE_TYPES: Final = frozenset({"impression", "remove_from_cart", IDENTIFY})
+"""Archived, but no interest. Every type in neither set is an interest."""
+
+SECOND: Final = 1_000_000
+DAY: Final = 86_400 * SECOND
+EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+NOW: Final = -1
+"""The time of a posted event that has none yet."""
+UNTIMED: Final = -(2**52)
+"""Row n of the archive, if it has no time, sorts at UNTIMED + n: in order, before timed events."""
+LAST_TIME: Final = 84_006 * DAY
+"""The year 2200. Redis scripts count in doubles, which hold microseconds exactly until 2255."""
+EPOCH_UNITS: Final = ((1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (float("inf"), 1e-3))
+"""(bound, microseconds per unit): a number is in the first unit whose bound it is under."""
+TIME_FORMS: Final = (
+    "ISO 8601, such as 2026-10-05T03:31:00Z, or seconds, milliseconds or microseconds since 1970"
+)
+
+
+class Event(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+    """One thing that one user did. Absent text is empty.
+
+    Redis holds these as MessagePack arrays, so the order of fields is part of its format.
+    """
+
+    time: int
+    """Microseconds since 1970. Negative when there is no time: see NOW and UNTIMED."""
+    item_id: str = ""
+    type: str = VIEW
+    query: str = ""
+    event_id: str = ""
+    anonymous_id: str = ""
+    value: float | None = None
+
+    @property
+    def timestamp(self) -> datetime | None:
+        return EPOCH + timedelta(microseconds=self.time) if self.time >= 0 else None
+
+    @property
+    def is_interest(self) -> bool:
+        return self.type not in HIDING_TYPES and self.type not in PASSIVE_TYPES
+
+
+def parse_time(value: str | float) -> int:
+    """Read one of TIME_FORMS as microseconds since 1970. A time without a zone is in UTC."""
+    try:
+        time = _from_number(value)
+    except ValueError:
+        time = _from_iso(str(value))
+    if not 0 <= time < LAST_TIME:
+        raise ValueError(f"must be between 1970 and 2200, given as {TIME_FORMS}")
+    return round(time)
+
+
+def _from_number(value: str | float) -> float:
+    number = float(str(value))  # By way of text, an integer too large for a float is infinite.
+    return next((number * unit for bound, unit in EPOCH_UNITS if number < bound), number)
+
+
+def _from_iso(text: str) -> int:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"must be {TIME_FORMS}") from None
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)

@@ -1,0 +1,74 @@
+"""The one definition of how a user's events become the steps that the model reads."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Final, NamedTuple
+
+from intently.contract.events import SEARCH, SECOND, Event
+from intently.contract.text import Lexicon
+
+REPEAT_SECONDS: Final = 5
+"""The model sees an item and type that repeat this quickly once: a reload, or a second copy."""
+GAP_CLASSES: Final = 16
+QUERY: Final = -1
+
+
+class Step(NamedTuple):
+    row: int
+    """The item's row in the vocabulary, or QUERY if the step is `event.query`."""
+    kind: int
+    """The number of the event's type. 0 is the commonest type, and any that training never saw."""
+    gap: int
+    """Class of the time since the step before: 0 if unknown, then one for each factor of 4."""
+    event: Event
+
+
+class Vocabulary:
+    """What one model knows by number. A row means nothing outside that model's bundle."""
+
+    def __init__(self, item_ids: Sequence[str], offered: int, types: Sequence[str], text: Lexicon):
+        """The first `offered` items may be recommended; the rest only inform histories."""
+        self.item_ids, self.offered, self.types, self.lexicon = item_ids, offered, types, text
+        self.rows = {item_id: row for row, item_id in enumerate(item_ids)}
+        self.match = lru_cache(maxsize=10_000)(text.match)
+        self._kinds = {name: kind for kind, name in enumerate(types)}
+
+    def steps(self, events: Iterable[Event]) -> list[Step]:
+        """Encode events, oldest first. Unknown items and queries that match nothing drop out."""
+        steps: list[Step] = []
+        before = -1
+        for event in interests(events):
+            row = self.rows.get(event.item_id)
+            searched = event.type == SEARCH and len(self.match(event.query)[0]) > 0
+            if row is None and not searched:
+                continue
+            kind = self._kinds.get(event.type, 0)
+            gap = _gap_class(before, event.time)
+            before = event.time
+            if searched:
+                steps.append(Step(QUERY, kind, gap, event))
+            if row is not None:
+                steps.append(Step(row, kind, gap, event))
+        return steps
+
+
+def interests(events: Iterable[Event]) -> list[Event]:
+    """The events that show interest, without quick repeats."""
+    kept = []
+    last_kept: dict[tuple[str, str, str], int] = {}
+    for event in events:
+        if not event.is_interest:
+            continue
+        if event.time >= 0:
+            key = event.item_id, event.type, event.query
+            if key in last_kept and abs(event.time - last_kept[key]) <= REPEAT_SECONDS * SECOND:
+                continue
+            last_kept[key] = event.time
+        kept.append(event)
+    return kept
+
+
+def _gap_class(before: int, time: int) -> int:
+    if before < 0 or time < before:
+        return 0
+    return min(1 + ((time - before) // SECOND).bit_length() // 2, GAP_CLASSES - 1)

@@ -1,0 +1,93 @@
+"""Settings of the service. Each can be set by a variable: `max_k` is INTENTLY_MAX_K."""
+
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from intently.contract.errors import InputError, field_problems
+
+Device = Literal["auto", "cpu", "cuda"]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="INTENTLY_", frozen=True, use_attribute_docstrings=True
+    )
+
+    home: Path = Path(".intently")
+    """The folder that holds the archive, the models and the private Redis's files."""
+    host: str = "127.0.0.1"
+    """The address to listen on. Any but loopback needs a key."""
+    port: Annotated[int, Field(ge=1, le=65535)] = 8000
+    """The port to listen on."""
+    workers: PositiveInt = 1
+    """Server processes. Each uses one core."""
+    device: Device = "auto"
+    """Where the encoder runs."""
+    redis: SecretStr | None = None
+    """URL of a Redis server or of any node of a cluster. Without it, `serve` starts its own."""
+    api_key: SecretStr | None = None
+    """May post events and ask for lists."""
+    admin_key: SecretStr | None = None
+    """May do everything."""
+
+    history_events: PositiveInt = 1_000
+    """Newest events that Redis keeps for a user."""
+    history_searches: PositiveInt = 100
+    """Newest searches that Redis keeps for a user; likewise each type that is no interest."""
+    history_days: PositiveInt = 365
+    """Redis forgets a user this long after their last write."""
+
+    max_k: PositiveInt = 1_000
+    """Most items in a list."""
+    max_batch: PositiveInt = 10_000
+    """Most events, or ids to exclude, in a request."""
+    max_body_bytes: PositiveInt = 16 * 2**20
+    """Largest request body."""
+    max_id_bytes: PositiveInt = 256
+    """Longest id or event type, in UTF-8."""
+    max_query_chars: PositiveInt = 1_000
+    """Longest search query."""
+
+    @field_validator("api_key", "admin_key", "redis")
+    @classmethod
+    def _not_empty(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret is not None and not secret.get_secret_value().strip():
+            raise ValueError("is set but empty; give it a value or unset it")
+        return secret
+
+    @classmethod
+    def load(cls, **options: Any) -> Self:
+        """Read the environment. Command-line `options` that are not None come first."""
+        try:
+            return cls(**{name: value for name, value in options.items() if value is not None})
+        except ValidationError as error:
+            problems = [
+                f"{'--' + name if options.get(name) is not None else _variable(name)}: {message}"
+                for name, message in field_problems(error.errors())
+            ]
+            raise InputError("; ".join(problems)) from error
+
+    @property
+    def has_keys(self) -> bool:
+        return self.api_key is not None or self.admin_key is not None
+
+
+@cache
+def limits() -> Settings:
+    """This process's settings, for validators, which take no arguments."""
+    return Settings.load()
+
+
+def _variable(name: str) -> str:
+    return f"INTENTLY_{name.upper()}"
+
+
+def within_limit(size: int, setting: str) -> None:
+    if size > (limit := getattr(limits(), setting)):
+        raise ValueError(
+            f"is over the limit of {limit:,}; send less, or raise {_variable(setting)}"
+        )

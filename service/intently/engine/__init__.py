@@ -1,0 +1,1 @@
+"""History in, ranked items out. Knows neither HTTP nor Redis."""

@@ -1,0 +1,110 @@
+"""Reading an event file."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Final
+
+import polars as pl
+
+from intently.contract.errors import InputError
+from intently.contract.events import IDENTIFY, SEARCH, TIME_FORMS, VIEW
+from intently.contract.log import CONTENT_IDENTITY, SCHEMA
+from intently.contract.settings import limits
+from intently.files.tables import LINE, Table, places
+from intently.files.times import parse_times
+
+USUAL_NAMES: Final = {
+    "user_id": ("user", "customer_id", "visitor_id"),
+    "item_id": ("item", "product_id", "sku", "movie_id"),
+    "timestamp": ("time", "ts", "date", "datetime", "event_time", "created_at"),
+    "type": ("event_type", "event", "action"),
+    "query": ("search_query",),
+    "event_id": (),
+    "anonymous_id": (),
+    "value": ("rating", "event_value"),
+}
+_IDS: Final = ("user_id", "item_id", "type", "event_id", "anonymous_id")
+_LIKE_A_TIME: Final = re.compile(r"time|date|(^|_)(ts|at|when|day)$", re.IGNORECASE)
+
+
+def read_events(path: Path, columns: Mapping[str, str]) -> Table:
+    """Read a file as rows of SCHEMA. `columns` names a field's column; an empty name means none."""
+    if unknown := set(columns) - set(USUAL_NAMES):
+        raise InputError(f"--column knows {', '.join(USUAL_NAMES)}; not {', '.join(unknown)}.")
+    table = Table.open(path)
+    absent = [name for name, column in columns.items() if not column]
+    table.rows = table.rows.drop(absent, strict=False)
+    table.name_columns({n: usual for n, usual in USUAL_NAMES.items() if n not in absent}, columns)
+    _check_columns(table, untimed_by_choice="timestamp" in absent)
+
+    text = {name: table.text(name) for name in (*_IDS, "query")}
+    table.rows = table.rows.with_columns(
+        **text
+        | {
+            "user_id": text["user_id"].fill_null(text["anonymous_id"]),
+            "type": text["type"].fill_null(VIEW),
+        }
+    )
+    _skip_unusable(table)
+    timestamp = _times(table)
+    repeat = pl.int_range(pl.len()).over(CONTENT_IDENTITY[:4]) if timestamp is None else pl.lit(0)
+    value = table.rows.get_column("value", default=None)
+    table.rows = table.rows.with_columns(
+        timestamp=timestamp,
+        value=None if value is None else _numbers(value),
+        repeat=repeat,
+        arrival=pl.int_range(pl.len()),
+    )
+    table.rows = table.rows.select(SCHEMA.names()).cast(SCHEMA)
+    return table
+
+
+def _check_columns(table: Table, untimed_by_choice: bool) -> None:
+    if "user_id" not in table.rows and "anonymous_id" not in table.rows:
+        raise table.missing("user_id")
+    if "item_id" not in table.rows:
+        raise table.missing("item_id")
+    unused = table.rows.drop(LINE, *USUAL_NAMES, strict=False).schema
+    times = [
+        name for name, kind in unused.items() if kind.is_temporal() or _LIKE_A_TIME.search(name)
+    ]
+    if times and "timestamp" not in table.rows and not untimed_by_choice:
+        raise InputError(
+            f"{table.path} has no timestamp column, but {times[0]} looks like one. Add --column "
+            f"timestamp={times[0]} to use it, or --column timestamp= to keep the rows' order."
+        )
+    if unused:
+        table.notes.append(f"Columns not used: {', '.join(unused)}.")
+
+
+def _skip_unusable(table: Table) -> None:
+    kind, most_bytes, most_chars = pl.col("type"), limits().max_id_bytes, limits().max_query_chars
+    table.skip(pl.col("user_id").is_null(), "with no user_id")
+    table.skip((kind == SEARCH) & pl.col("query").is_null(), "of type search with no query")
+    table.skip(~kind.is_in([SEARCH, IDENTIFY]) & pl.col("item_id").is_null(), "with no item_id")
+    too_long = pl.any_horizontal(pl.col(_IDS).str.len_bytes() > most_bytes)
+    table.skip(too_long, f"with an id over {most_bytes} bytes (INTENTLY_MAX_ID_BYTES)")
+    too_long = pl.col("query").str.len_chars() > most_chars
+    table.skip(too_long, f"with a query over {most_chars} characters (INTENTLY_MAX_QUERY_CHARS)")
+
+
+def _times(table: Table) -> pl.Expr | None:
+    """Skip the rows whose time cannot be read, and give the rest's. None if no row has a time."""
+    if "timestamp" not in table.rows or table.rows["timestamp"].is_null().all():
+        return None
+    table.rows = table.rows.with_columns(parsed=parse_times(table.rows["timestamp"]))
+    unread = pl.col("parsed").is_null()
+    written = table.rows.filter(unread & pl.col("timestamp").is_not_null())
+    if 2 * written.height > table.rows["timestamp"].count():
+        raise InputError(
+            f"Most times in {table.path} cannot be read: {places(written, 'timestamp')}. "
+            f"Write them as {TIME_FORMS}."
+        )
+    table.skip(unread, f"whose time is not {TIME_FORMS}", showing="timestamp")
+    return pl.col("parsed")
+
+
+def _numbers(values: pl.Series) -> pl.Series:
+    numbers = values.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    return numbers.set(~numbers.is_finite(), None)

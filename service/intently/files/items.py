@@ -1,0 +1,36 @@
+"""Reading an item file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+
+from intently.contract.errors import InputError
+from intently.files.events import USUAL_NAMES
+from intently.files.tables import LINE, Table, places
+
+_TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "no", "n", "f", "0", "0.0"), False
+)
+
+
+def read_items(path: Path, columns: Mapping[str, str]) -> Table:
+    """One row an item, with `item_id`, `available` and the file's other columns as they are."""
+    table = Table.open(path)
+    id_names = (*USUAL_NAMES["item_id"], columns.get("item_id", "item_id"))
+    table.name_columns({"item_id": id_names, "available": (), "title": (), "description": ()}, {})
+    if "item_id" not in table.rows:
+        raise table.missing("item_id")
+    table.rows = table.rows.with_columns(table.text("item_id"), table.text("available"))
+    table.skip(pl.col("item_id").is_null(), "with no item_id")
+    table.skip(~pl.col("item_id").is_last_distinct(), "whose item_id comes again", "item_id")
+    if table.rows.is_empty():
+        raise InputError(f"{path} lists no items. Export it again, or leave out --items.")
+
+    word = pl.col("available").fill_null("true").str.to_lowercase()
+    if (unclear := table.rows.filter(~word.is_in(list(_TRUTH)))).height:
+        raise InputError(
+            f"In {path}, available must be true, false or empty: {places(unclear, 'available')}."
+        )
+    table.rows = table.rows.with_columns(word.replace_strict(_TRUTH)).drop(LINE)
+    return table
