@@ -1,0 +1,1 @@
+"""Sequences, splits and batches, and the generated shop."""

@@ -1,0 +1,131 @@
+"""Users' encoded histories as flat arrays, and the batches that training draws from them."""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from intently.contract.arrays import Floats, Ints
+from intently.contract.events import Event
+from intently.contract.history import QUERY, Vocabulary
+from intently.contract.text import MATCHES
+
+_MOST_STEPS = 5_000
+"""Only a user's newest steps are learnt from, so that one bot cannot outweigh the people."""
+
+
+class Batch(NamedTuple):
+    """Stretches of histories, padded on the left."""
+
+    rows: Tensor
+    """[B, L, MATCHES or 1] The items that each step blends: one, unless the step is a query."""
+    shares: Tensor
+    """The weight of each of `rows`."""
+    context: Tensor
+    """[B, L, 2] Kind and gap."""
+    real: Tensor
+    """[B, L] False at padding."""
+    targets: Tensor
+    """[B, L] The row of the item that came next, or negative if none did."""
+
+
+@dataclass(frozen=True)
+class Sequences:
+    steps: Ints
+    """[S, 3] Row, kind and gap of every step, user after user. Query q has row -1 - q."""
+    starts: Ints
+    """[users + 1] Where each user's steps begin."""
+    query_rows: Ints
+    """[queries, MATCHES]"""
+    query_shares: Floats
+
+    @classmethod
+    def of(cls, histories: Iterable[Sequence[Event]], vocabulary: Vocabulary) -> "Sequences":
+        flat, starts = array("i"), [0]
+        queries: dict[str, int] = {}
+        for events in histories:
+            for row, kind, gap, event in vocabulary.steps(events)[-_MOST_STEPS:]:
+                if row == QUERY:
+                    row = -1 - queries.setdefault(event.query, len(queries))
+                flat.extend((row, kind, gap))
+            starts.append(len(flat) // 3)
+        query_rows = np.zeros((len(queries), MATCHES), np.int64)
+        query_shares = np.zeros((len(queries), MATCHES), np.float32)
+        for query, number in queries.items():
+            rows, shares = vocabulary.match(query)
+            query_rows[number, : len(rows)], query_shares[number, : len(rows)] = rows, shares
+        return cls(np.array(flat).reshape(-1, 3), np.array(starts), query_rows, query_shares)
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts)
+
+    @property
+    def transitions(self) -> int:
+        """How many steps have a next one."""
+        return int((self.lengths - 1).clip(0).sum())
+
+    def counts(self, items: int) -> Ints:
+        """How many steps each item has."""
+        return np.bincount(self.steps[:, 0][self.steps[:, 0] >= 0], minlength=items)
+
+    def epoch(self, window: int, batch_steps: int, rng: np.random.Generator) -> list[Ints]:
+        """Cut every history into spans that hold each transition once, and group them."""
+        inputs = (self.lengths - 1).clip(0)
+        # A long history is cut at other places each epoch; `shift` shortens its newest span.
+        shift = np.where(inputs > window, rng.integers(window, size=len(inputs)), 0)
+        pieces = -(-(inputs + shift) // window)
+        user = np.repeat(np.arange(len(inputs)), pieces)
+        piece = np.arange(len(user)) - np.repeat(np.cumsum(pieces) - pieces, pieces)
+        first, last = self.starts[user], self.starts[user] + inputs[user]
+        stops = last + shift[user] - piece * window
+        spans = np.stack([np.maximum(stops - window, first), np.minimum(stops, last)], axis=1)
+        groups = _by_length(rng.permutation(spans), batch_steps)
+        return [groups[number] for number in rng.permutation(len(groups))]
+
+    def newest(self, window: int) -> Ints:
+        """[users, 2] Each user's span as a request would see it."""
+        stops = self.starts[1:]
+        return np.stack([np.maximum(stops - window, self.starts[:-1]), stops], axis=1)
+
+    def items_of(self, users: Ints) -> tuple[Ints, Ints]:
+        """Every item of some consecutive users, as positions in `users` and rows."""
+        rows = self.steps[self.starts[users[0]] : self.starts[users[-1] + 1], 0]
+        owners = np.repeat(np.arange(len(users)), self.lengths[users])
+        return owners[rows >= 0], rows[rows >= 0].astype(np.int64)
+
+    def batch(self, spans: Ints, device: torch.device) -> Batch:
+        """Gather `spans` [B, 2], each the start and stop of some steps."""
+        starts, stops = spans[:, :1], spans[:, 1:]
+        where = stops + np.arange(-(stops - starts).max(), 0)
+        real = where >= starts
+        steps = self.steps[where.clip(0)].astype(np.int64) * real[..., None]
+        following = self.steps[(where + 1).clip(0, len(self.steps) - 1), 0].astype(np.int64)
+        rows, shares = self._blends(steps[..., 0])
+        parts = rows, shares, steps[..., 1:], real, np.where(real, following, -1)
+        return Batch(*(torch.from_numpy(part).to(device) for part in parts))
+
+    def _blends(self, steps: Ints) -> tuple[Ints, Floats]:
+        is_query = steps < 0
+        shape = *steps.shape, MATCHES if is_query.any() else 1
+        rows, shares = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+        rows[..., 0], shares[..., 0] = steps, 1
+        if is_query.any():
+            queries = -1 - steps[is_query]
+            rows[is_query], shares[is_query] = self.query_rows[queries], self.query_shares[queries]
+        return rows, shares
+
+
+def _by_length(spans: Ints, batch_steps: int) -> list[Ints]:
+    """Group spans of like length, so that little of a batch is padding."""
+    if not len(spans):
+        return []
+    lengths = spans[:, 1] - spans[:, 0]
+    order = np.argsort(lengths, kind="stable")
+    batches = np.cumsum(lengths[order]) // batch_steps
+    return np.split(spans[order], np.flatnonzero(np.diff(batches)) + 1)

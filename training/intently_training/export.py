@@ -1,0 +1,95 @@
+"""From a PyTorch model to a bundle, checked against the model that it came from."""
+
+import copy
+import io
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Final
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from intently.contract.arrays import Floats
+from intently.contract.bundle import Bundle, Manifest
+from intently.contract.errors import BundleError
+from intently.contract.events import Event
+from intently.engine.encoder import Encoder
+from intently_training.data.sequences import Sequences
+from intently_training.index import build_index
+from intently_training.model.retriever import Retriever
+
+_TOLERANCE: Final = 1e-3
+
+
+@torch.no_grad()
+def export(
+    model: Retriever, manifest: Manifest, trending: Floats, samples: Sequence[Sequence[Event]]
+) -> Bundle:
+    """`samples` are real histories, on which the graph is checked and the index is tuned."""
+    vocabulary, window = model.vocabulary, model.config.window
+    model = copy.deepcopy(model, {id(vocabulary): vocabulary}).cpu().eval()
+    # The extremes too: one step, and a full window.
+    samples = [*samples, [Event(-1, vocabulary.item_ids[0])]]
+    samples.append([Event(-1, item_id) for item_id in np.resize(vocabulary.item_ids[:9], window)])
+    sequences = Sequences.of(samples, vocabulary)
+    items, context, real = model.inputs(sequences.batch(sequences.newest(window), model.device))
+    intents = model.encoder(items, context, real)[0].numpy()
+    inputs = model.tower(model.all_rows()).numpy()
+    if not (np.isfinite(inputs).all() and np.isfinite(intents).all()):
+        raise BundleError(
+            "Training failed at the export step: the vectors are not finite, so no model was "
+            "published. Lower fit.learning_rate with --set."
+        )
+
+    vectors = model.keys(model.all_rows()[: vocabulary.offered]).numpy()
+    axes = {0: "batch", 1: "length"}
+    example = {"items": items[-2:], "context": context[-2:], "real": real[-2:]}
+    bundle = Bundle(
+        manifest=manifest,
+        vocabulary=vocabulary,
+        encoder=to_onnx(
+            model.encoder, example, dict.fromkeys(example, axes), ["intents", "anchors"]
+        ),
+        inputs=inputs,
+        vectors=vectors,
+        index=build_index(vectors, intents.reshape(-1, intents.shape[-1])),
+        trending=trending,
+    )
+    encode = Encoder(bundle, "cpu")
+    served = [encode([vocabulary.steps(events)[-window:]])[0][0] for events in samples]
+    check_agreement("encoder", np.array(served), intents)
+    return bundle
+
+
+def to_onnx(
+    module: nn.Module,
+    example: Mapping[str, Tensor],
+    dynamic: Mapping[str, Mapping[int, str]],
+    outputs: Sequence[str],
+) -> bytes:
+    """Export with the tracing exporter. It is deprecated, which is one reason why torch is pinned,
+    but it takes 0.3 s where the default takes 6 to 9 s, and its graphs run as fast."""
+    graph: Any = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            module,
+            tuple(example.values()),
+            graph,
+            input_names=list(example),
+            output_names=outputs,
+            dynamic_axes=dynamic,
+            dynamo=False,
+        )
+    return bytes(graph.getvalue())
+
+
+def check_agreement(graph: str, served: Floats, trained: Floats) -> None:
+    """Rounding can tip a near tie between two anchors, so one sample in fifty may differ."""
+    errors = np.abs(served - trained).reshape(len(trained), -1).max(axis=1)
+    differing = int((~(errors <= _TOLERANCE * max(1, np.abs(trained).max()))).sum())
+    if differing > 1 + len(trained) // 50:
+        raise BundleError(
+            f"The exported {graph} disagrees with PyTorch on {differing} of {len(trained)} samples,"
+            " so no model was published. Install the versions in intently's constraints.txt."
+        )

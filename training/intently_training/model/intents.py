@@ -1,0 +1,60 @@
+"""The intent head: from a history's hidden states to K vectors, one for each interest."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from intently_training.config import ModelConfig
+
+_FOCUS = 8.0
+"""How strongly an intent pools the steps that resemble its anchor."""
+_AGE_COST = 0.02
+"""Of two equally novel steps, the newer becomes the anchor."""
+
+
+class AnchoredIntents(nn.Module):
+    """Each intent gathers the steps that resemble one anchor step, and anchors are far apart.
+
+    Heads that are free to choose what each intent reads converge on K copies of one intent.
+    """
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.count = config.intents
+        self.age_bias = nn.Parameter(-torch.arange(config.window).log1p().repeat(self.count, 1))
+        # From the pooled and the last state: a correction of D numbers, and a gate.
+        self.from_pooled = nn.Linear(config.width, config.width + 1)
+        self.from_last = nn.Linear(config.width, config.width + 1, bias=False)
+        for layer in self.from_pooled, self.from_last:
+            nn.init.normal_(layer.weight, std=0.02)
+        nn.init.zeros_(self.from_pooled.bias)
+
+    def forward(
+        self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Intents [B, Q, K, D], of length at most 1, and their anchors' positions [B, Q, K].
+
+        `age` [Q, L] and `mask` [B, Q, L] are the rows of `ages` for the last Q steps.
+        """
+        asked = age.shape[0]
+        anchors, likeness = self._anchors(normalize(items.detach(), dim=-1), age, mask)
+        logits = _FOCUS * likeness + self.age_bias[:, age].transpose(0, 1) + mask[:, :, None]
+        pooled = (logits.softmax(-1).flatten(1, 2) @ hidden).unflatten(1, (asked, self.count))
+        change = self.from_pooled(pooled) + self.from_last(hidden[:, -asked:])[:, :, None]
+        correction, gate = change.split([hidden.shape[-1], 1], dim=-1)
+        return normalize(pooled + correction, dim=-1) * (gate + 2).sigmoid(), anchors
+
+    def _anchors(self, unit: Tensor, age: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The newest step, then each time the one least like those chosen; and every step's
+        likeness to each, [B, Q, K, L]."""
+        cost = _AGE_COST * age.float().log1p() - mask
+        anchor = cost.argmin(-1, keepdim=True)
+        anchors, likeness, covered = [], [], torch.full_like(cost, -1.0)
+        for _ in range(self.count):
+            anchors.append(anchor)
+            likeness.append(
+                unit.gather(1, anchor.expand(-1, -1, unit.shape[-1])) @ unit.transpose(1, 2)
+            )
+            covered = torch.maximum(covered, likeness[-1])
+            anchor = (covered + cost).argmin(-1, keepdim=True)
+        return torch.cat(anchors, dim=-1), torch.stack(likeness, dim=2)
