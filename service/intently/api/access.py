@@ -1,0 +1,83 @@
+"""Who may call what. One check stands before all routes, and before any body is read."""
+
+import hmac
+import ipaddress
+import re
+from typing import Final
+
+from fastapi import Response
+from pydantic import SecretStr
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from intently.api.problems import problem
+from intently.contract.settings import Settings
+
+PUBLIC_PATHS: Final = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json"})
+_PROXY_HEADERS: Final = frozenset(
+    {
+        b"forwarded",
+        b"via",
+        b"x-real-ip",
+        b"x-forwarded-for",
+        b"x-forwarded-host",
+        b"x-forwarded-proto",
+    }
+)
+_HOST: Final = re.compile(rb"\[(.*)\]|([^:]*)")
+
+
+class Access:
+    """Middleware."""
+
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._settings = app, settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = None
+        if scope["type"] == "http" and scope["path"] not in PUBLIC_PATHS:
+            check = self._check_key if self._settings.has_keys else _check_local
+            refusal = check(scope, dict(scope["headers"]))
+        await (refusal or self._app)(scope, receive, send)
+
+    def _check_key(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
+        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
+        scope["is_admin"] = _matches(key, self._settings.admin_key)
+        if scheme.lower() == b"bearer" and scope["is_admin"] | _matches(
+            key, self._settings.api_key
+        ):
+            return None
+        detail = "Send a valid key in the header Authorization: Bearer KEY."
+        return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def _matches(given: bytes, key: SecretStr | None) -> bool:
+    return key is not None and hmac.compare_digest(
+        given.strip(), key.get_secret_value().strip().encode()
+    )
+
+
+def _check_local(scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
+    """Without a key, serve only programs on this machine and this server's own pages. A foreign
+    Host is a proxy, or a page whose name was pointed at the loopback address."""
+    host = headers.get(b"host", b"")
+    name = b"".join(_HOST.findall(host)[0]).decode("latin-1")
+    scope["is_admin"] = (
+        is_loopback(name)
+        and _PROXY_HEADERS.isdisjoint(headers)
+        and headers.get(b"origin", b"http://" + host) == b"http://" + host
+        and headers.get(b"sec-fetch-site", b"none") in {b"none", b"same-origin"}
+    )
+    if scope["is_admin"]:
+        return None
+    return problem(
+        403,
+        "Without a key, this server refuses forwarded and cross-origin requests. "
+        "Set INTENTLY_API_KEY and INTENTLY_ADMIN_KEY, and send a key.",
+    )

@@ -1,0 +1,89 @@
+"""How a request becomes a call of its route's function.
+
+FastAPI routes and documents. Its general way of gathering arguments took a fifth of a list's time,
+so pydantic reads them here directly, and JSON is never built as Python objects first.
+"""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Final, get_origin, get_type_hints
+
+from fastapi import HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from starlette.types import Receive, Scope, Send
+
+from intently.contract.settings import limits
+
+ADMIN: Final = "admin"
+"""Routes with this tag need the admin key."""
+
+Reader = Callable[[Request], Awaitable[Any]]
+
+
+class Route(APIRoute):
+    """The function's parameters are read by name: `service`, `body`, `query`, or else from the
+    path. It returns a model or a response."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        hints = get_type_hints(self.endpoint, include_extras=True)
+        self._readers = {name: _reader(name, hints[name]) for name in hints if name != "return"}
+        self.app = self._answer
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if ADMIN in self.tags and not scope["is_admin"]:
+            raise HTTPException(403, "This route needs the key in INTENTLY_ADMIN_KEY.")
+        request, arguments = Request(scope, receive), {}
+        for name, read in self._readers.items():
+            try:
+                arguments[name] = await read(request)
+            except ValidationError as error:
+                errors = [each | {"loc": (name, *each["loc"])} for each in error.errors()]
+                raise RequestValidationError(errors) from error
+        answer = await self.endpoint(**arguments)
+        await (json_response(answer) if isinstance(answer, BaseModel) else answer)(
+            scope, receive, send
+        )
+
+
+def json_response(body: BaseModel, status: int = 200) -> Response:
+    return Response(body.model_dump_json(), status, media_type="application/json")
+
+
+def _reader(name: str, hint: Any) -> Reader:
+    async def service(request: Request) -> Any:
+        return request.scope["state"]["service"]
+
+    if name == "service":
+        return service
+    adapter = TypeAdapter(hint)
+    fields = hint.__origin__.model_fields if name == "query" else {}
+    repeatable = {key for key, field in fields.items() if get_origin(field.annotation) is list}
+
+    async def body(request: Request) -> Any:
+        return adapter.validate_json(await _content(request))
+
+    async def query(request: Request) -> Any:
+        given = request.query_params
+        values = {key: given.getlist(key) if key in repeatable else given[key] for key in given}
+        return adapter.validate_python(values)
+
+    async def path(request: Request) -> Any:
+        return adapter.validate_python(request.path_params[name])
+
+    return {"body": body, "query": query}.get(name, path)
+
+
+async def _content(request: Request) -> bytearray:
+    content, limit = bytearray(), limits().max_body_bytes
+    if int(request.headers.get("content-length", 0)) <= limit:
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > limit:
+                break
+        else:
+            return content
+    raise HTTPException(
+        413, f"The body is over {limit:,} bytes; send less, or raise INTENTLY_MAX_BODY_BYTES."
+    )

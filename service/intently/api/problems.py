@@ -1,0 +1,66 @@
+"""Every error as RFC 9457 problem details."""
+
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import Any, Final
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from intently.api import metrics
+from intently.contract.errors import StoreError, field_problems
+from intently.contract.wire import FieldProblem, Problem
+
+MEDIA_TYPE: Final = "application/problem+json"
+_MOST_ERRORS: Final = 10
+
+
+def problem(
+    status: int,
+    detail: str,
+    errors: Sequence[FieldProblem] = (),
+    headers: Mapping[str, str] | None = None,
+) -> Response:
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=[*errors])
+    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def add_handlers(app: FastAPI) -> None:
+    app.exception_handler(RequestValidationError)(_invalid)
+    app.exception_handler(HTTPException)(_refused)
+    app.exception_handler(StoreError)(_unavailable)
+    app.exception_handler(ClientDisconnect)(_gone)
+    app.exception_handler(Exception)(_our_fault)
+
+
+async def _invalid(_: Request, error: RequestValidationError) -> Response:
+    details: Any = error.errors()[:_MOST_ERRORS]
+    errors = [
+        FieldProblem(field=f[:100], message=message) for f, message in field_problems(details)
+    ]
+    return problem(422, "; ".join(f"{each.field}: {each.message}" for each in errors), errors)
+
+
+async def _refused(_: Request, error: HTTPException) -> Response:
+    remedies = {
+        404: "There is no such route. See /docs.",
+        405: "This route takes another method. See /docs.",
+    }
+    detail = remedies.get(error.status_code, error.detail)
+    return problem(error.status_code, detail, headers=error.headers)
+
+
+async def _unavailable(_: Request, error: StoreError) -> Response:
+    metrics.REDIS_FAULTS.inc()
+    detail = "Redis is not available. Try again; an event with an event_id never counts twice."
+    return problem(503, detail, headers={"Retry-After": "1"})
+
+
+async def _gone(_: Request, error: ClientDisconnect) -> Response:
+    return problem(400, "The connection closed before the body ended.")
+
+
+async def _our_fault(_: Request, error: Exception) -> Response:
+    return problem(500, "This is a fault in intently. The server's log has the details.")

@@ -1,0 +1,122 @@
+"""`intently serve`: one supervisor for the server processes, the worker and the private Redis."""
+
+import asyncio
+import errno
+import http.client
+import os
+import socket
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from typing import Final
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from intently.api.access import is_loopback
+from intently.api.app import create_app
+from intently.contract.bundle import Bundle
+from intently.contract.errors import InputError
+from intently.contract.messages import LOGGING
+from intently.contract.settings import Settings
+from intently.engine.engine import Engine
+from intently.home.layout import Home
+from intently.jobs.worker import Worker
+from intently.store.private import PrivateRedis, find_program
+
+_GRACE_SECONDS: Final = 10
+
+
+def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
+    """Run until SIGINT or SIGTERM. `on_ready` is given the server's URL."""
+    home = Home(settings.home)
+    Engine(Bundle.read(home.models.live()), settings.device)  # One error here, not one a process.
+    with ExitStack() as stack:
+        listener = stack.enter_context(_listen(settings))
+        if settings.redis:
+            url, private = settings.redis.get_secret_value(), None
+        else:
+            private = stack.enter_context(PrivateRedis.running(home.redis))
+            url = private.url
+        archive_end = home.archive.contents().end
+        stack.enter_context(_working(settings, url, home, private))
+        metrics = stack.enter_context(tempfile.TemporaryDirectory(prefix="intently-"))
+        # Read on import by the server processes, which are to use one core each.
+        os.environ.update(PROMETHEUS_MULTIPROC_DIR=metrics, OPENBLAS_NUM_THREADS="1")
+        config = uvicorn.Config(
+            partial(create_app, settings, url, home.models, archive_end),
+            factory=True,
+            workers=settings.workers,
+            ws="none",
+            log_config=LOGGING,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+            timeout_worker_healthcheck=60,  # A busy machine may be slow to start a process.
+        )
+        threading.Thread(target=_announce, args=(settings, on_ready), daemon=True).start()
+        Multiprocess(config, [listener]).run()
+
+
+def check_can_serve(settings: Settings) -> None:
+    """Raise now what `serve` would raise for want of the port or of a Redis program."""
+    _listen(settings).close()
+    find_program()
+
+
+def _listen(settings: Settings) -> socket.socket:
+    host, port = settings.host, settings.port
+    if not settings.has_keys and not is_loopback(host):
+        raise InputError(
+            f"Listening on {host} would open every route to the network. "
+            "Set INTENTLY_API_KEY and INTENTLY_ADMIN_KEY, or leave out --host."
+        )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            message = f"Port {port} is already in use. Stop what uses it, or choose another --port."
+        else:
+            message = f"Cannot listen on {host}:{port}: {error.strerror}. Check --host and --port."
+        raise InputError(message) from error
+
+
+@contextmanager
+def _working(
+    settings: Settings, url: str, home: Home, private: PrivateRedis | None
+) -> Iterator[None]:
+    """Run the worker in a thread. With --redis it only fills; `intently worker` archives."""
+    started: Future[None] = Future()
+    stop = threading.Event()
+
+    async def work() -> None:
+        async with Worker.open(home.archive, url, settings, archiving=bool(private)) as worker:
+            started.set_result(None)
+            await worker.run(stop, private.revive if private else None)
+
+    with ThreadPoolExecutor(1) as thread:
+        ended = thread.submit(asyncio.run, work())
+        try:
+            next(as_completed([started, ended])).result()
+            yield
+        finally:
+            stop.set()
+        ended.result()
+
+
+def _announce(settings: Settings, on_ready: Callable[[str], None]) -> None:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+    while True:
+        connection = http.client.HTTPConnection(host, settings.port)
+        with closing(connection), suppress(OSError, http.client.HTTPException):
+            connection.request("GET", "/readyz")
+            if connection.getresponse().status == 200:
+                break
+        time.sleep(0.05)
+    on_ready(f"http://{f'[{host}]' if ':' in host else host}:{settings.port}")

@@ -1,0 +1,49 @@
+"""The `intently` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from intently import __version__
+from intently.cli import data, serving, training
+from intently.contract.errors import IntentlyError
+
+app = typer.Typer(
+    help="Next-item recommendations from an event log. Start with `intently demo`, or with "
+    "`intently train events.csv --items items.csv && intently serve`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They would print local variables, keys among them.
+    rich_markup_mode=None,
+)
+app.command()(training.demo)
+app.command("import")(data.import_files)
+app.command()(training.train)
+app.command()(serving.serve)
+app.command()(data.recommend)
+app.command()(serving.worker)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except IntentlyError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error}. Check the path, its permissions and the free disk space.")

@@ -1,0 +1,105 @@
+"""The Redis server that `intently serve` runs for itself when it is given none."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Final, Self
+from urllib.parse import quote
+
+import redis
+
+from intently.contract.disk import claimed
+from intently.contract.errors import InputError, StoreError
+
+_OPTIONS: Final = {
+    "port": "0",
+    "unixsocketperm": "700",
+    "appendonly": "yes",
+    "appendfsync": "always",
+    "save": "",
+    "maxmemory-policy": "noeviction",
+    "logfile": "redis.log",
+    "loglevel": "warning",
+}
+_STOPS_WITH_US: Final = 'exec 3<&0; (read _ <&3; kill 0) & exec "$@"'
+"""Runs a command until our end of its standard input closes, which even `kill -9` of us does."""
+_INSTALLERS: Final = {
+    "apt-get": "sudo apt-get install redis-server",
+    "brew": "brew install redis",
+    "dnf": "sudo dnf install valkey",
+    "apk": "apk add redis",
+}
+
+
+class PrivateRedis:
+    """Listens on a Unix socket that only this user can open, and syncs every write to disk."""
+
+    def __init__(self, program: str, folder: Path, socket: Path, lock: IO[str]) -> None:
+        self.url = f"unix://{quote(str(socket))}"
+        self._folder, self._lock = folder, lock
+        options = _OPTIONS | {"unixsocket": str(socket)}
+        self._command = [program, *(w for name, v in options.items() for w in (f"--{name}", v))]
+        self._process = self._start()
+
+    @classmethod
+    @contextmanager
+    def running(cls, folder: Path) -> Iterator[Self]:
+        program = find_program()
+        folder.mkdir(exist_ok=True)
+        busy = (
+            f"Another `intently serve` is using {folder.parent}. Stop it, use --workers for more "
+            "processes, or give both the same --redis."
+        )
+        # The wait lets the Redis of a server that was just killed finish. The socket is not in
+        # the home, because a socket's path may have only about 100 bytes.
+        with (
+            claimed(folder / "lock", busy, wait_seconds=3) as lock,
+            tempfile.TemporaryDirectory(prefix="intently-") as sockets,
+        ):
+            server = cls(program, folder, Path(sockets) / "redis.sock", lock)
+            try:
+                server._wait_until_loaded()
+                yield server
+            finally:
+                server._process.communicate()
+
+    def revive(self) -> None:
+        """Start Redis again if it has died."""
+        if self._process.poll() is not None:
+            self._process.communicate()
+            self._process = self._start()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            ["/bin/sh", "-c", _STOPS_WITH_US, "sh", *self._command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            cwd=self._folder,
+            pass_fds=[self._lock.fileno()],  # No second Redis may open these files while it lives.
+            start_new_session=True,  # Ctrl-C must not reach it before the last events are archived.
+        )
+
+    def _wait_until_loaded(self) -> None:
+        with redis.Redis.from_url(self.url) as client:
+            while self._process.poll() is None:
+                with suppress(redis.ConnectionError):
+                    client.ping()
+                    return
+                time.sleep(0.01)
+        raise StoreError(f"The private Redis did not start. See {self._folder / 'redis.log'}.")
+
+
+def find_program() -> str:
+    if program := shutil.which("redis-server") or shutil.which("valkey-server"):
+        return str(Path(program).absolute())
+    here = (command for tool, command in _INSTALLERS.items() if shutil.which(tool))
+    usual = _INSTALLERS["brew" if sys.platform == "darwin" else "apt-get"]
+    raise InputError(
+        f"There is no redis-server on PATH. Install it with `{next(here, usual)}`, "
+        "or use a running one with --redis URL."
+    )

@@ -1,0 +1,67 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from intently.contract.bundle import Bundle
+from intently.home.layout import Home
+from tests.support import free_port, intently, redis_server, serving, walk_items, walks, written
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+for name in [name for name in os.environ if name.startswith("INTENTLY_")]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def training_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    events, items = written(folder, walks()), written(folder, walk_items(), "items.csv")
+    result = intently("train", events, "--items", items, "--home", folder / "home")
+    assert result.returncode == 0, result.stderr
+    return Home(folder / "home"), result.stdout
+
+
+@pytest.fixture(scope="session")
+def bundle(training_run):
+    return Bundle.read(training_run[0].models.live())
+
+
+@pytest.fixture(scope="session")
+def copy_home(training_run, tmp_path_factory):
+    return lambda: Home(
+        shutil.copytree(training_run[0].path, tmp_path_factory.mktemp("copy") / "home")
+    )
+
+
+@pytest.fixture
+def home(copy_home):
+    """A trained home of this test's own."""
+    return copy_home()
+
+
+@pytest.fixture
+def empty_home(tmp_path):
+    return Home(tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def server(copy_home):
+    """Two processes and a private Redis, shared by tests that each use users of their own."""
+    with serving(copy_home(), "--workers", 2) as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(tmp_path):
+    port = free_port()
+    with redis_server(tmp_path, port):
+        yield f"redis://127.0.0.1:{port}"

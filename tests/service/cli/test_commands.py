@@ -1,0 +1,137 @@
+import re
+import socket
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from tests.support import (
+    TEAS,
+    archived,
+    eventually,
+    free_port,
+    ids,
+    intently,
+    refusal,
+    serving,
+    written,
+)
+
+
+def test_training_ends_with_counts_a_baseline_coverage_and_the_next_command(training_run):
+    home, report = training_run
+    assert "210 users, 46 items" in report
+    assert "not in the item file: 1." in report
+    assert "with no events: 1." in report
+    assert "coverage" in report
+    ours, popular = (float(n) for n in re.findall(r"^  \w+ +\S+ +(0\.\d+)", report, re.MULTILINE))
+    assert ours > 0.8 > 0.3 > popular
+    assert report.endswith(f"Next: intently serve --home {home.path}\n")
+
+
+def test_the_next_training_learns_from_posted_events(home):
+    with serving(home) as server:
+        assert ids(server.post("/v1/recommendations", json={"history": ["Y"]}).json())[0] != "B7"
+        server.send_events(
+            *(
+                {"user_id": f"n{n}", "item_id": item}
+                for n in range(100)
+                for item in ("Y", "B7", "B8")
+            )
+        )
+        before = server.listed("u0")["model"]
+        assert intently("train", "--home", home.path).returncode == 0
+        eventually(lambda: server.listed("u0")["model"] != before)
+        assert ids(server.post("/v1/recommendations", json={"history": ["Y"]}).json())[0] == "B7"
+
+
+def test_batch_lists_are_the_served_lists(home, server, tmp_path):
+    out = tmp_path / "lists.parquet"
+    assert intently("recommend", "--home", home.path, "-k", 3, "-o", out).returncode == 0
+    lists = pl.read_parquet(out)
+    assert lists.columns == ["user_id", "rank", "item_id", "score", "strategy"]
+    assert lists.height == 3 * 210
+    assert lists.filter(user_id="u7")["item_id"].to_list() == ids(server.listed("u7", k=3))
+
+
+def test_batch_lists_for_a_files_users(home, tmp_path):
+    events = written(tmp_path, "user_id,item_id\n=1+1,A1\n-5,A7\nleft out,A3\n")
+    users, out = written(tmp_path, "=1+1\n-5\nu0\n", "users.txt"), tmp_path / "lists.csv"
+    result = intently(
+        "recommend", events, "--users", users, "-k", 1, "-o", out, "--home", home.path
+    )
+    lists = {row[0]: row for row in pl.read_csv(out, infer_schema=False).iter_rows()}
+    assert lists.keys() == {"'=1+1", "-5", "u0"}
+    assert (lists["'=1+1"][2], lists["-5"][2], lists["u0"][4]) == (TEAS[1], TEAS[7], "trending")
+    assert "spreadsheets" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("train {}/nope.csv", "There is no file"),
+        ("train {}/columns.csv", "no item_id column"),
+        ("train {}/events.csv --items {}/nope.csv", "There is no file"),
+        ("train {}/events.csv --set fit.epoch=3", "fit.epoch: unknown name"),
+        ("train {}/events.csv --preset nope", "Choose from: default"),
+        ("train", "no events in"),
+        ("serve", "no model in"),
+        ("serve --port 0", "--port"),
+        ("recommend -o {}/out.csv", "no model in"),
+        ("recommend -o {}/out.xlsx", ".csv or .parquet"),
+        ("worker", "--redis"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_writes_nothing(empty_home, tmp_path, arguments, words):
+    written(tmp_path, "user_id,item_id\nu,a\n")
+    written(tmp_path, "user_id,thing\nu,a\n", "columns.csv")
+    assert words in refusal(
+        *arguments.replace("{}", str(tmp_path)).split(), "--home", empty_home.path
+    )
+    assert {path.name for path in tmp_path.iterdir()} == {"events.csv", "columns.csv"}
+
+
+def test_too_little_data_publishes_nothing(empty_home, tmp_path):
+    events = written(tmp_path, "user_id,item_id\nu,a\nv,b\nw,c\n")
+    message = refusal("train", events, "--home", empty_home.path)
+    assert "found 3 events" in message
+    assert "5 users with two or more events" in message
+    assert not empty_home.models.folder.exists()
+
+
+def test_serving_is_refused_with_the_remedy(home, tmp_path):
+    def serve(*options, **variables):
+        return refusal("serve", "--home", home.path, "--port", free_port(), *options, **variables)
+
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        assert "already in use" in serve("--port", busy.getsockname()[1])
+    unreachable = serve("--redis", f"redis://:secret@127.0.0.1:{free_port()}")
+    assert "Redis at redis://127.0.0.1" in unreachable
+    assert "secret" not in unreachable
+    assert re.search("no redis-server on PATH.*install redis", serve(PATH=str(tmp_path)))
+    assert "INTENTLY_API_KEY: is set but empty" in serve(INTENTLY_API_KEY="")
+    assert "Set INTENTLY_API_KEY" in serve("--host", "0.0.0.0")
+    with serving(home):
+        assert "Another `intently serve`" in serve()
+
+
+def test_importing_again_adds_nothing(home, training_run):
+    count = archived(home).height
+    result = intently("import", training_run[0].path.parent / "events.csv", "--home", home.path)
+    assert "0 of them new" in result.stdout
+    assert archived(home).height == count
+
+
+def test_serving_never_imports_torch():
+    code = "import sys, intently.cli.main, intently.api.server; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_demo_serves_a_generated_shop_and_its_suggested_request_works(empty_home):
+    with serving(empty_home, verb="demo") as server:
+        said = eventually(lambda: re.search(r"-d '(.*)'", server.log.read_text()))
+        assert "made up" in said.string
+        assert server.listed("me")["strategy"] == "trending"
+        server.post("/v1/events", content=said[1], headers={"Content-Type": "application/json"})
+        assert all("tea" in item for item in ids(server.listed("me", k=5)))

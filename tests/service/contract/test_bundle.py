@@ -1,0 +1,45 @@
+import json
+
+import faiss
+import pytest
+
+from intently.contract.bundle import Bundle
+from intently.contract.disk import appearing
+from intently.contract.errors import BundleError, InputError
+
+
+def test_an_index_from_another_run_is_refused_by_name(home, bundle):
+    other = faiss.IndexFlatIP(bundle.vectors.shape[1])
+    other.add(bundle.vectors[::-1].copy())
+    faiss.write_index(other, str(home.models.live() / "index.faiss"))
+    with pytest.raises(BundleError, match=r"index\.faiss"):
+        Bundle.read(home.models.live())
+
+
+def test_any_file_cut_in_half_is_refused_by_name(home):
+    folder = home.models.live()
+    for path in folder.iterdir():
+        whole = path.read_bytes()
+        path.write_bytes(whole[: len(whole) // 2])
+        with pytest.raises(BundleError, match=path.name):
+            Bundle.read(folder)
+        path.write_bytes(whole)
+    assert Bundle.read(folder).manifest.version == folder.name
+
+
+def test_a_newer_format_is_refused(home):
+    (home.models.live() / "manifest.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(InputError, match="format version 99"):
+        Bundle.read(home.models.live())
+
+
+def test_a_failed_write_leaves_nothing(tmp_path):
+    def fail():
+        with appearing(tmp_path / "out") as draft:
+            draft.mkdir()
+            (draft / "half").write_text("x")
+            raise RuntimeError
+
+    with pytest.raises(RuntimeError):
+        fail()
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,108 @@
+import math
+
+import faiss
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from intently.contract.events import NOW, Event
+from intently.engine.engine import Ask, Engine
+from intently.engine.retrieval import Retriever
+from intently_training.index import build_index
+from tests.support import BAGS, ODD_IDS, TEAS
+
+OFFERED = [*TEAS, *BAGS, *ODD_IDS, "Y"]
+
+
+@pytest.fixture(scope="module")
+def engine(bundle):
+    return Engine(bundle)
+
+
+def viewed(*items):
+    return [Event(NOW, item) for item in items]
+
+
+def listed(engine, *ask, **options):
+    return [pick.item_id for pick in engine.recommend([Ask(*ask, **options)])[0].picks]
+
+
+def test_each_half_of_the_users_gets_its_own_items(engine):
+    teas, bags = (listed(engine, viewed(*items[:4]), 5) for items in (TEAS, BAGS))
+    assert (teas[0], bags[0]) == ("A5", "B5")
+    assert set(teas) < set(TEAS)
+    assert set(bags) < set(BAGS)
+
+
+def test_unknown_items_are_skipped_and_alone_give_the_fallback(engine):
+    asks = [Ask([]), Ask(viewed("nope")), Ask(viewed("A1", "nope")), Ask(viewed("A1"))]
+    nobody, unknown, mixed, known = engine.recommend(asks)
+    assert nobody == unknown
+    assert (nobody.strategy, len(nobody.picks)) == ("trending", 10)
+    assert mixed == known
+    assert known.strategy == "personal"
+
+
+def test_an_item_outside_the_feed_informs_but_is_not_offered(engine):
+    (answer,) = engine.recommend([Ask(viewed("X"), 100)])
+    assert answer.strategy == "personal"
+    assert sorted(pick.item_id for pick in answer.picks) == sorted(OFFERED)
+
+
+@pytest.mark.parametrize(
+    ("exclude_seen", "missing"),
+    [(True, {"A1", "A2", "A3"}), (False, {"A3"}), (["purchase"], {"A2", "A3"})],
+)
+def test_exclude_seen(engine, exclude_seen, missing):
+    kinds = {"A1": "view", "A2": "purchase", "A3": "dislike", "A4": "impression"}
+    events = [Event(NOW, item, kind) for item, kind in kinds.items()]
+    assert set(OFFERED) - set(listed(engine, events, 100, (), exclude_seen)) == missing
+
+
+some_items = st.lists(st.sampled_from([*OFFERED, "X", "nope"]), max_size=80)
+
+
+@given(st.lists(st.tuples(some_items, st.integers(1, 60), some_items), min_size=1, max_size=5))
+def test_a_list_has_k_items_whenever_k_are_eligible_alone_or_in_a_batch(engine, requests):
+    asks = [Ask(viewed(*history), k, exclude) for history, k, exclude in requests]
+    for ask, answer in zip(asks, engine.recommend(asks), strict=True):
+        eligible = set(OFFERED) - {event.item_id for event in ask.events} - set(ask.exclude)
+        items, scores = [p.item_id for p in answer.picks], [p.score for p in answer.picks]
+        assert len(items) == len(set(items) & eligible) == min(ask.k, len(eligible))
+        assert scores == sorted(scores, reverse=True)
+        assert all(0 < score < math.inf for score in scores)
+        alone = engine.recommend([ask])[0].picks
+        assert scores == pytest.approx([pick.score for pick in alone], rel=1e-3)
+
+
+@pytest.fixture(scope="module")
+def space():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(50, 32))[rng.integers(50, size=5000)] + rng.normal(size=(5000, 32))
+    vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+    return vectors, vectors[rng.integers(5000, size=(100, 4))] * 10
+
+
+@pytest.mark.parametrize("seen", [0, 150, 4_995])
+def test_the_index_finds_the_best_eligible_items_by_maximum_over_intents(space, seen):
+    vectors, intents = space
+    index = build_index(vectors, intents[50:].reshape(-1, 32))
+    assert isinstance(index, faiss.IndexRefine)
+    exact = np.argsort(-(intents[:50] @ vectors.T).max(axis=1))
+    excluded = [set(order[:seen].tolist()) for order in exact]
+    found = Retriever(index, vectors)(intents[:50], [10] * 50, excluded)
+    wanted = exact[:, seen : seen + 10]
+    assert {len(own.rows) for own in found} == {wanted.shape[1]}
+    assert (
+        np.mean([np.isin(want, own.rows) for want, own in zip(wanted, found, strict=True)]) > 0.98
+    )
+
+
+def test_a_starved_index_still_fills_the_list(space):
+    vectors, intents = space
+    index = faiss.index_factory(32, "IVF100,Flat", faiss.METRIC_INNER_PRODUCT)
+    index.train(vectors)
+    index.add(vectors)
+    (found,) = Retriever(index, vectors)(intents[:1, :1], [250], [set()])
+    assert len(set(found.rows.tolist()) - {-1}) == 250

@@ -1,0 +1,124 @@
+import gzip
+from datetime import UTC, datetime, timedelta, timezone
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from intently.contract.errors import InputError
+from intently.contract.events import parse_time
+from intently.contract.log import histories
+from intently.files.events import read_events
+from intently.files.lists import read_users
+from intently.files.times import parse_times
+from tests.support import ODD_IDS, feed_of, log_of, written
+
+CLEAN = "user_id,item_id,timestamp\nu,007,1700000001\nu,b c,1700000002\n"
+
+
+def items_of(log):
+    return {user: [event.item_id for event in events] for user, events in histories(log)}
+
+
+def test_ids_are_text_and_a_row_without_one_is_reported(tmp_path):
+    rows = "".join(f"u,{item}\n" for item in [*ODD_IDS, ""])
+    table = read_events(written(tmp_path, "user_id,item_id\n" + rows), {})
+    assert table.rows["item_id"].to_list() == ODD_IDS
+    assert table.notes == ["Skipped 1 row with no item_id: line 7."]
+    assert feed_of(tmp_path, "item_id\n" + "\n".join(ODD_IDS))["item_id"].to_list() == ODD_IDS
+
+
+def test_order_is_by_time_then_by_row(tmp_path):
+    rows = "u,C,1700000003\nu,A,1700000001\nu,Z,1700000002\nu,B,1700000002\n"
+    assert items_of(log_of(tmp_path, "user_id,item_id,timestamp\n" + rows)) == {"u": [*"AZBC"]}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", "\n\n") + ",,\n",
+        CLEAN.replace("user_id,item_id,timestamp", "UserId,ITEM_ID,Event Time"),
+        gzip.compress(CLEAN.encode(), mtime=0),
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
+    assert log_of(tmp_path, content, "x[1].csv").equals(log_of(tmp_path, CLEAN))
+
+
+def test_parquet_keeps_ids_and_zones(tmp_path):
+    moment = datetime(2024, 1, 1, 12, tzinfo=UTC)
+    frame = pl.DataFrame({"user_id": [7.0], "item_id": [2**53 + 1], "timestamp": [moment]})
+    frame = frame.with_columns(pl.col("timestamp").dt.convert_time_zone("Asia/Tokyo"))
+    row = log_of(tmp_path, frame, "events.parquet").row(0)
+    assert row[:3] == ("7", moment, "9007199254740993")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("user_id,thing\nu,a\n", "no item_id column.*user_id, thing.*--column item_id="),
+        ("user,customer_id,item_id\nu,v,a\n", "--column user_id=user"),
+        ("user_id,item_id,InvoiceDate\nu,a,2020-01-01\n", "--column timestamp=InvoiceDate"),
+        ("user_id,item_id,timestamp\nu,a,05-10-2020 03:31\n", 'line 2 "05-10-2020 03:31".*ISO'),
+        ("user_id,item_id\nu,caf\xe9\n".encode("latin-1"), "UTF-8"),
+        ("user_id,item_id\nu,a,b\n", "cannot be read"),
+    ],
+)
+def test_an_unclear_file_is_refused_with_the_remedy(tmp_path, content, message):
+    with pytest.raises(InputError, match=message):
+        log_of(tmp_path, content)
+
+
+def test_columns_can_be_chosen(tmp_path):
+    content = "session,user_id,item_id,day\ns,u,b,2020-01-02\ns,u,a,2020-01-01\n"
+    assert items_of(log_of(tmp_path, content, user_id="session", timestamp="day")) == {"s": [*"ab"]}
+    assert items_of(log_of(tmp_path, content, timestamp="")) == {"u": [*"ba"]}
+
+
+def test_unreadable_times_are_skipped_and_counted(tmp_path):
+    times = ["2020-10-05T03:31:00Z"] * 4 + ["", "05-10-2020 03:31", "yesterday"]
+    rows = "".join(f"u,i{n},{time}\n" for n, time in enumerate(times))
+    table = read_events(written(tmp_path, "user_id,item_id,timestamp\n" + rows), {})
+    assert table.rows.height == 4
+    (note,) = table.notes
+    assert note.startswith("Skipped 3 rows whose time is not ISO 8601")
+    assert note.endswith('line 6 "", line 7 "05-10-2020 03:31", line 8 "yesterday".')
+
+
+@given(st.integers(10**15, 4 * 10**15), st.integers(-12 * 60, 12 * 60))
+def test_files_and_requests_read_every_form_of_a_time_alike(time, zone):
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)
+    local = moment.astimezone(timezone(timedelta(minutes=zone)))
+    forms = {
+        str(time): time,
+        str(time // 1000): time - time % 1000,
+        str(time // 10**6): time - time % 10**6,
+        local.isoformat(): time,
+        local.isoformat(" ", "minutes"): time - time % (60 * 10**6),
+        moment.isoformat().replace("+00:00", "Z"): time,
+        moment.replace(tzinfo=None).isoformat(" "): time,
+        moment.date().isoformat(): time - time % (86_400 * 10**6),
+    }
+    assert parse_times(pl.Series(list(forms))).to_list() == list(forms.values())
+    assert [parse_time(text) for text in forms] == list(forms.values())
+
+
+def test_availability(tmp_path):
+    feed = feed_of(tmp_path, "item_id,available\na,FALSE\nb,\nc,1\n")
+    assert feed["available"].to_list() == [False, True, True]
+    with pytest.raises(InputError, match='line 2 "soon"'):
+        feed_of(tmp_path, "item_id,available\na,soon\n")
+
+
+@pytest.mark.parametrize(
+    "content", ["007\nb\n007\n", "user_id\n007\nb\n", "n,userId\n1,007\n2,b\n"]
+)
+def test_a_file_of_users(tmp_path, content):
+    assert read_users(written(tmp_path, content)) == ["007", "b"]

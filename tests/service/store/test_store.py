@@ -1,0 +1,151 @@
+import asyncio
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+import redis
+from hypothesis import given
+from hypothesis import strategies as st
+
+from intently.contract.errors import InputError
+from intently.contract.events import NOW, Event
+from intently.contract.log import histories
+from intently.contract.settings import Settings
+from intently.home.layout import Home
+from intently.jobs.worker import Worker
+from intently.store import keys
+from intently.store.store import Store
+from tests.support import add, archived, eventually, free_port, redis_server
+
+
+def with_store(url, use, **settings):
+    async def run():
+        async with Store.open(url, Settings(**settings)) as store:
+            return await use(store)
+
+    return asyncio.run(run())
+
+
+def post(url, events, **settings):
+    return with_store(url, lambda store: store.merge(events, posted=True), **settings)
+
+
+def history(url, user_id="u"):
+    return with_store(url, lambda store: store.histories([user_id]))[0]
+
+
+def work(url, home, step):
+    async def run():
+        async with Worker.open(home.archive, url, Settings()) as worker:
+            await step(worker)
+
+    asyncio.run(run())
+
+
+events = st.builds(
+    Event,
+    time=st.integers(1_700_000_000_000_001, 1_700_000_000_000_004),
+    item_id=st.sampled_from(["a", "b", "é\0"]),
+    type=st.sampled_from(["view", "purchase"]),
+    event_id=st.sampled_from(["", "", "e1", "e2"]),
+    value=st.sampled_from([None, 0.1, 4.0]),
+)
+
+
+@given(st.lists(st.lists(events, min_size=1, max_size=5), min_size=1, max_size=3))
+def test_redis_and_the_archive_agree_on_identity_and_order(redis_url, tmp_path_factory, batches):
+    redis.from_url(redis_url).flushall()
+    home = Home(tmp_path_factory.mktemp("h") / "home")
+    add(home)
+    first = {}
+    for event in (event for batch in batches for event in batch):
+        first.setdefault(event.event_id or (event.time, event.item_id, event.type), event)
+    expected = sorted(first.values(), key=lambda event: event.time)
+
+    assert sum(post(redis_url, {"u": batch}) for batch in batches) == len(expected)
+    assert history(redis_url) == expected
+    work(redis_url, home, Worker.archive_posted)
+    assert dict(histories(archived(home))) == {"u": expected}
+
+
+def test_posts_without_id_or_time_are_always_new_and_in_order(redis_url):
+    assert [post(redis_url, {"u": [Event(NOW, "a")] * 3}) for _ in range(2)] == [3, 3]
+    times = [event.time for event in history(redis_url)]
+    assert times == sorted(set(times))
+    assert len(times) == 6
+
+
+def test_histories_and_searches_are_capped_apart_keep_the_newest_and_expire(redis_url):
+    for start in range(0, 50_000, 10_000):
+        post(redis_url, {"u": [Event(n, f"i{n}") for n in range(start, start + 10_000)]})
+    post(redis_url, {"u": [Event(NOW, "", "search", f"q{n}") for n in range(5_000)]})
+    post(redis_url, {"u": [Event(5, "late but old")]})
+    kept = [event.item_id or event.query for event in history(redis_url)]
+    assert kept == [f"i{n}" for n in range(49_000, 50_000)] + [f"q{n}" for n in range(4_900, 5_000)]
+    client = redis.from_url(redis_url)
+    assert client.ttl(keys.history("u")) == pytest.approx(365 * 86_400, abs=60)
+    assert 0 < client.ttl(keys.overflow("u")) <= 3600
+    assert client.zcard(keys.overflow("u")) == 10_000
+
+
+def test_a_retry_is_known_even_if_the_cap_has_pushed_its_events_out(redis_url):
+    batch = {"u": [Event(NOW, f"i{n}", event_id=f"e{n}") for n in range(30)]}
+    assert [post(redis_url, batch, history_events=10) for _ in range(2)] == [30, 0]
+    assert history(redis_url)[-1].item_id == "i29"
+
+
+def test_a_worker_that_died_before_forgetting_archives_nothing_twice(redis_url, home, monkeypatch):
+    count = archived(home).height
+    post(redis_url, {"u": [Event(NOW, "a"), Event(NOW, "a", event_id="e")]})
+    with monkeypatch.context() as patch:
+        patch.delattr(Store, "forget")
+        with pytest.raises(AttributeError):
+            work(redis_url, home, Worker.archive_posted)
+    work(redis_url, home, Worker.archive_posted)
+    assert archived(home).height == count + 2
+    assert not with_store(redis_url, lambda store: store.unarchived(10)).entries
+
+
+def test_filling_merges_with_posts_and_happens_again_after_a_flush(redis_url, empty_home):
+    add(empty_home, "user_id,item_id\nu,A\nu,A\n")
+    post(redis_url, {"u": [Event(9_000_000, "C")]})
+    work(redis_url, empty_home, Worker.fill)
+    add(empty_home, "user_id,item_id,timestamp\nu,B,5\nu,C,9\n")
+    for _ in range(2):
+        work(redis_url, empty_home, Worker.fill)
+        assert [event.item_id for event in history(redis_url)] == [*"AABC"]
+        redis.from_url(redis_url).flushall()
+
+
+def test_another_homes_redis_and_a_newer_layout_are_refused(redis_url, home, empty_home):
+    add(empty_home)
+    work(redis_url, home, Worker.fill)
+    with pytest.raises(InputError, match="another home"):
+        work(redis_url, empty_home, Worker.fill)
+    redis.from_url(redis_url).set(keys.HELD, '{"format": 99}')
+    with pytest.raises(InputError, match="format version 99"):
+        work(redis_url, home, Worker.fill)
+
+
+def test_on_a_cluster(tmp_path, home):
+    ports = [free_port() for _ in range(3)]
+    with ExitStack() as stack:
+        for port in ports:
+            options = "--cluster-config-file", f"{port}.conf", "--cluster-port", str(free_port())
+            stack.enter_context(redis_server(tmp_path, port, "--cluster-enabled", "yes", *options))
+        nodes = [f"127.0.0.1:{port}" for port in ports]
+        create = ["redis-cli", "--cluster", "create", *nodes, "--cluster-yes"]
+        subprocess.run(create, check=True, capture_output=True)
+        for port in ports:
+            node = redis.Redis("127.0.0.1", port)
+            eventually(lambda node=node: node.cluster("info")["cluster_state"] == "ok")
+
+        url, count = f"redis://{nodes[1]}", archived(home).height
+        users = [f"{{}}{{{n}}}" for n in range(50)]
+        batch = {user: [Event(7, user)] for user in users}
+        work(url, home, Worker.fill)
+        assert [post(url, batch), post(url, batch)] == [50, 0]
+        assert with_store(url, lambda store: store.histories(users)) == list(batch.values())
+        assert history(url, "u0")
+        work(url, home, Worker.archive_posted)
+        assert archived(home).height == count + 50

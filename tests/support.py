@@ -1,0 +1,170 @@
+"""Small data, and real processes to test against."""
+
+import os
+import random
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import httpx
+import polars as pl
+
+from intently.files.events import read_events
+from intently.files.items import read_items
+from intently.home.importing import import_tables
+
+ODD_IDS = ["007", "7", "7.0", "NA", "9007199254740993"]
+TEAS = [f"A{n}" for n in range(1, 21)]
+BAGS = [f"B{n}" for n in range(1, 21)]
+
+
+def walks(users=200):
+    """Even users walk through the teas and odd ones through the bags. A few have the odd ids, and
+    X, which the item file lacks."""
+    rng = random.Random(0)
+    rows = []
+    for user in range(users):
+        start, items = rng.randrange(20), (TEAS, BAGS)[user % 2]
+        walk = [items[(start + step) % 20] for step in range(rng.randrange(4, 10))]
+        rows += [(f"u{user}", item, 1_700_000_000 + 60 * n) for n, item in enumerate(walk)]
+    for user in range(10):
+        walk = rng.sample([*ODD_IDS, "X"], 4)
+        rows += [(f"odd{user}", item, 1_700_000_000 + 60 * n) for n, item in enumerate(walk)]
+    return pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row")
+
+
+def walk_items():
+    """46 items. Y has no events."""
+    titles = {item: f"Green tea {item}" for item in TEAS}
+    titles |= {item: f"Leather bag {item}" for item in BAGS}
+    titles |= dict.fromkeys(ODD_IDS, "Odd thing") | {"Y": "Yellow umbrella"}
+    return pl.DataFrame({"item_id": list(titles), "title": list(titles.values())})
+
+
+def written(folder, content, name="events.csv"):
+    path = folder / name
+    if isinstance(content, pl.DataFrame):
+        content.write_parquet(path) if name.endswith(".parquet") else content.write_csv(path)
+    else:
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def log_of(folder, content, name="events.csv", **columns):
+    return read_events(written(folder, content, name), columns).rows
+
+
+def feed_of(folder, content):
+    return read_items(written(folder, content, "items.csv"), {}).rows
+
+
+def add(home, events=None, items=None, **flags):
+    """Import, and return the number of new events."""
+    folder = home.path.parent
+    log = None if events is None else read_events(written(folder, events), {})
+    feed = None if items is None else read_items(written(folder, items, "items.csv"), {})
+    return import_tables(home.archive, log, feed, **flags)
+
+
+def archived(home):
+    with home.archive.reading() as view:
+        return view.scan().collect()
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "intently", *map(str, arguments)]
+
+
+def intently(*arguments, **variables):
+    return subprocess.run(
+        command(*arguments), capture_output=True, text=True, env=os.environ | variables, timeout=200
+    )
+
+
+def refusal(*arguments, **variables):
+    """The one line that a failing command prints."""
+    result = intently(*arguments, **variables)
+    assert result.returncode != 0
+    assert "Traceback" not in result.stderr
+    errors = [line for line in result.stderr.splitlines() if line.startswith("Error: ")]
+    assert len(errors) == 1, result.stderr
+    return errors[0]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while True:
+        with suppress(httpx.TransportError, OSError):
+            if result := condition():
+                return result
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.03)
+
+
+@contextmanager
+def running(arguments, **options):
+    with subprocess.Popen(arguments, **options) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(signal.SIGCONT)
+            process.terminate()
+            process.wait(30)
+
+
+@contextmanager
+def redis_server(folder, port, *options):
+    arguments = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", *options]
+    with running(arguments, cwd=folder, stdout=subprocess.DEVNULL) as process:
+        eventually(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+        yield process
+
+
+def children(pid):
+    """The command line of each child process, by process id."""
+    table = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], text=True)
+    rows = (line.split(maxsplit=2) for line in table.splitlines())
+    return {int(child): words for child, parent, words in rows if int(parent) == pid}
+
+
+class Server(httpx.Client):
+    def send_events(self, *events):
+        response = self.post("/v1/events", json=list(events))
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def listed(self, user_id, **options):
+        response = self.get(f"/v1/users/{user_id}/recommendations", params=options)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def events_of(self, user_id):
+        return self.get(f"/v1/users/{user_id}/events").json()["events"]
+
+
+def ids(answer):
+    return [item["item_id"] for item in answer["items"]]
+
+
+@contextmanager
+def serving(home, *options, port=None, verb="serve", **variables):
+    port = port or free_port()
+    arguments = command(verb, "--home", home.path, "--port", port, *options)
+    log = home.path.parent / f"server-{port}.log"
+    with (
+        log.open("a") as file,
+        running(arguments, env=os.environ | variables, stdout=file, stderr=file) as process,
+        Server(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False) as server,
+    ):
+        server.process, server.log, server.port = process, log, port
+        eventually(lambda: process.poll() is not None or server.get("/readyz").is_success, 150)
+        assert process.poll() is None, log.read_text()
+        yield server

@@ -1,0 +1,56 @@
+import numpy as np
+import polars as pl
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from intently.contract.log import histories
+from intently_training.data.catalogue import Catalogue, trending
+from intently_training.data.sequences import Sequences
+from intently_training.data.shop import generate_shop
+from intently_training.data.splits import leave_last_out
+from tests.support import log_of
+
+
+@given(st.lists(st.integers(0, 30), min_size=1, max_size=8), st.integers(1, 12))
+def test_an_epoch_has_each_transition_once_and_none_across_users(lengths, window):
+    starts = np.cumsum([0, *lengths])
+    steps = np.stack([np.arange(starts[-1])] * 3, axis=1)
+    sequences = Sequences(steps, starts, np.empty(0), np.empty(0))
+    pairs = []
+    for spans in sequences.epoch(window, 16, np.random.default_rng(0)):
+        batch = sequences.batch(spans, torch.device("cpu"))
+        assert batch.real.shape[1] <= window
+        assert batch.real[:, -1].all()
+        pairs += zip(
+            batch.rows[batch.real, 0].tolist(), batch.targets[batch.real].tolist(), strict=True
+        )
+    assert sorted(pairs) == [(n, n + 1) for n in range(starts[-1]) if n + 1 not in starts]
+
+
+def test_holding_out_takes_the_targets_copy_and_all_that_follows(tmp_path):
+    rows = ["u,A,1,", "u,B,100,", "u,B,101,", "u,C,200,impression", "v,A,1,"]
+    log = log_of(tmp_path, "\n".join(["user_id,item_id,timestamp,type", *rows]))
+    given, (case,) = leave_last_out(log, 10, np.random.default_rng(0))
+    assert case.target.item_id == "B"
+    assert dict(histories(given))["u"] == case.events
+    assert given["item_id"].to_list() == ["A", "A"]
+
+
+def test_trending_prefers_the_recent_and_counts_a_user_once(tmp_path):
+    day = 86_400
+    rows = [(f"u{n}", "old", 1000 * day) for n in range(100)]
+    rows += [(f"u{n}", "new", 1060 * day) for n in range(20)]
+    rows += [("bot", "spam", 1060 * day + n) for n in range(500)] + [("clock", "late", 9000 * day)]
+    log = log_of(tmp_path, pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row"))
+    vocabulary = Catalogue.of(log, None).vocabulary
+    shares = dict(zip(vocabulary.item_ids, trending(log, vocabulary), strict=True))
+    assert shares["new"] > 10 * max(shares["old"], shares["spam"], shares["late"])
+
+
+def test_the_shop_follows_its_seed():
+    (events, items), (again, _), (other, _) = (generate_shop(50, seed) for seed in (1, 1, 2))
+    assert events.equals(again)
+    assert not events.equals(other)
+    assert set(events["type"]) == {"view", "search", "add_to_cart", "purchase"}
+    assert items["item_id"].is_unique().all()

@@ -1,0 +1,89 @@
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+
+from intently.contract.errors import BundleError, InputError
+from intently.contract.events import NOW, Event
+from intently.engine.engine import Ask, Engine
+from intently_training.export import check_agreement
+from intently_training.pipeline import train
+from intently_training.presets import Choices
+from tests.support import feed_of, log_of, walks, written
+
+QUICK = Choices.of(overrides={"fit.epochs": 2})
+
+
+def frame(rows):
+    return pl.DataFrame(rows, ["user_id", "item_id"], orient="row")
+
+
+def test_a_header_alone_is_too_little(tmp_path):
+    with pytest.raises(InputError, match="found 0 events"):
+        train(log_of(tmp_path, "user_id,item_id\n"), None, QUICK)
+
+
+def test_a_tiny_catalogue_with_one_event_users_and_items_without_attributes(tmp_path):
+    rng = random.Random(0)
+    rows = [("all", f"i{item}") for item in range(10)]
+    rows += [(f"u{n}", f"i{i}") for n in range(199) for i in rng.sample(range(10), 1 + n % 2 * 3)]
+    feed = "item_id,brand\n" + "".join(f"i{n},{'acme' * (n % 2)}\n" for n in range(10))
+    bundle = train(log_of(tmp_path, frame(rows)), feed_of(tmp_path, feed), QUICK)
+    assert bundle.manifest.report["model"]["hit_rate"] == 1
+    everything = [Event(NOW, f"i{item}") for item in range(10)]
+    answers = Engine(bundle).recommend([Ask(everything, 20), Ask(everything[:1], 20)])
+    assert [len(answer.picks) for answer in answers] == [0, 9]
+
+
+def test_a_loss_that_is_not_finite_fails_and_names_the_step(tmp_path):
+    with pytest.raises(InputError, match=r"step \d+ of epoch \d+.*not finite"):
+        train(log_of(tmp_path, walks()), None, Choices.of(overrides={"fit.learning_rate": 1e6}))
+
+
+def test_held_out_events_do_not_reach_the_scored_model(tmp_path):
+    rng = random.Random(0)
+    rows = [(f"u{user}", f"i{rng.randrange(1000)}") for user in range(1000) for _ in range(5)]
+    report = train(log_of(tmp_path, frame(rows)), None, Choices.of()).manifest.report
+    assert report["model"]["hit_rate"] < 0.025
+    assert report["popularity"]["hit_rate"] < 0.025
+
+
+def test_the_last_fit_learns_the_held_out_events(tmp_path):
+    rows = [(f"u{n}", f"{kind}{n % 20}") for n in range(400) for kind in ("first", "last")]
+    bundle = train(log_of(tmp_path, frame(rows)), None, Choices.of())
+    answers = Engine(bundle).recommend([Ask([Event(NOW, f"first{n}")], 1) for n in range(20)])
+    assert [answer.picks[0].item_id for answer in answers] == [f"last{n}" for n in range(20)]
+
+
+def test_a_graph_that_disagrees_with_pytorch_is_refused():
+    with pytest.raises(BundleError, match="disagrees"):
+        check_agreement("encoder", np.full((9, 4), np.nan), np.ones((9, 4)))
+
+
+def test_later_choices_win(tmp_path):
+    file = written(tmp_path, "seed = 1\n[fit]\nepochs = 3\npatience = 9\n", "settings.toml")
+    choices = Choices.of("default", file, {"fit.epochs": "5"}, seed=2)
+    config = choices.over({"fit": {"epochs": 7, "negatives": 11}})
+    assert (config.seed, config.fit.epochs, config.fit.patience, config.fit.negatives) == (
+        2,
+        5,
+        9,
+        11,
+    )
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
+def test_asking_for_cuda_without_it_is_an_error(tmp_path, bundle):
+    with pytest.raises(InputError, match="CUDA"):
+        train(log_of(tmp_path, walks()), None, QUICK, "cuda")
+    with pytest.raises(InputError, match="CUDA"):
+        Engine(bundle, "cuda")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+def test_training_takes_cuda_when_it_is_there(tmp_path):
+    report = train(log_of(tmp_path, walks()), None, Choices.of()).manifest.report
+    assert report["device"] == "cuda"
+    assert report["model"]["ndcg"] > 0.8
