@@ -1,0 +1,53 @@
+#!/bin/sh
+# What `make` needs before it can run anything: `setup.sh python` or `setup.sh redis`.
+set -eu
+cd "$(dirname "$0")/.."
+has() { command -v "$1" >/dev/null 2>&1; }
+fail() { echo "$1" >&2; exit 1; }
+
+find_python() {
+    for python in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
+        "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
+    done
+    fail "intently needs Python 3.11 or newer. Install it, or name it: make PYTHON=/path/to/python"
+}
+
+# PyPI's Linux build of torch brings 3 GB of CUDA libraries, so without a GPU try the CPU build.
+install_cpu_torch() {
+    torch="$(grep '^torch==' constraints.txt)+cpu"
+    .venv/bin/pip install -q --no-deps "$torch" 2>/dev/null ||
+        .venv/bin/pip install -q --no-deps --retries 1 --timeout 15 "$torch" \
+            --index-url https://download.pytorch.org/whl/cpu 2>/dev/null ||
+        echo "The CPU build of torch cannot be had here; taking the usual one."
+}
+
+set_up_python() {
+    find_python
+    echo "Installing intently and its pinned dependencies into .venv. This happens once."
+    [ -x .venv/bin/pip ] || "$python" -m venv .venv ||
+        fail "Python cannot make a virtual environment. Try: sudo apt-get install python3-venv"
+    if [ "$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then install_cpu_torch; fi
+    .venv/bin/pip install -q -c constraints.txt -e '.[train,dev]'
+}
+
+set_up_redis() {
+    if has redis-server || has valkey-server; then return; fi
+    sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+    conda=$(command -v micromamba || command -v mamba || command -v conda || true)
+    if has apt-get && has "${sudo:-apt-get}"; then
+        echo "redis-server is missing. Installing it with: ${sudo:+sudo }apt-get install redis-server"
+        $sudo apt-get update -qq
+        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server
+    elif has brew; then
+        echo "redis-server is missing. Installing it with: brew install redis"
+        brew install redis
+    elif [ -n "$conda" ]; then
+        echo "redis-server is missing. Installing it from conda-forge into .venv."
+        "$conda" create -q -y -p "$PWD/.venv/redis" --override-channels -c conda-forge redis-server
+        ln -sf ../redis/bin/redis-server ../redis/bin/redis-cli .venv/bin/
+    else
+        fail "redis-server is missing, and there is no apt, Homebrew or conda to install it with."
+    fi
+}
+
+"set_up_$1"
