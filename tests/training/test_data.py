@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intently.contract.log import histories
-from intently_training.data.catalogue import Catalogue, trending
+from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
 from intently_training.data.shop import generate_shop
 from intently_training.data.splits import leave_last_out
@@ -31,7 +31,7 @@ def test_an_epoch_has_each_transition_once_and_none_across_users(lengths, window
 def test_holding_out_takes_the_targets_copy_and_all_that_follows(tmp_path):
     rows = ["u,A,1,", "u,B,100,", "u,B,101,", "u,C,200,impression", "v,A,1,"]
     log = log_of(tmp_path, "\n".join(["user_id,item_id,timestamp,type", *rows]))
-    given, (case,) = leave_last_out(log, 10, np.random.default_rng(0))
+    given, (case,) = leave_last_out(log, np.random.default_rng(0))
     assert case.target.item_id == "B"
     assert dict(histories(given))["u"] == case.events
     assert given["item_id"].to_list() == ["A", "A"]
@@ -39,12 +39,12 @@ def test_holding_out_takes_the_targets_copy_and_all_that_follows(tmp_path):
 
 def test_trending_prefers_the_recent_and_counts_a_user_once(tmp_path):
     day = 86_400
-    rows = [(f"u{n}", "old", 1000 * day) for n in range(100)]
-    rows += [(f"u{n}", "new", 1060 * day) for n in range(20)]
+    rows = [(f"u{n}", "old", 1000 * day) for n in range(1000)]
+    rows += [(f"u{n}", "new", 1060 * day) for n in range(300)]
     rows += [("bot", "spam", 1060 * day + n) for n in range(500)] + [("clock", "late", 9000 * day)]
     log = log_of(tmp_path, pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row"))
-    vocabulary = Catalogue.of(log, None).vocabulary
-    shares = dict(zip(vocabulary.item_ids, trending(log, vocabulary), strict=True))
+    catalogue = Catalogue(log, None)
+    shares = dict(zip(catalogue.vocabulary.item_ids, catalogue.trending(log), strict=True))
     assert shares["new"] > 10 * max(shares["old"], shares["spam"], shares["late"])
 
 

@@ -8,29 +8,52 @@ from intently_training.config import ModelConfig
 from intently_training.model.layers import Dropout
 from intently_training.model.retriever import HistoryEncoder
 from intently_training.objectives.next_item import _Rivals
+from tests.training.helpers import steps_of
+
+VARIANTS = [
+    {"head": "anchored"},
+    {"head": "last"},
+    {"head": "prototypes"},
+    *({"fusion": fusion} for fusion in ("sum", "concat", "gate")),
+]
 
 
-@pytest.fixture
-def encoder():
+def encoder_and_items(**settings):
+    """Random weights throughout, as some start at zero and would hide a fault."""
     torch.manual_seed(0)
-    return HistoryEncoder(ModelConfig(width=16), kinds=1).eval()
+    attributes = 2 * ("fusion" in settings)
+    encoder = HistoryEncoder(ModelConfig(width=16, attribute_width=4, **settings), attributes)
+    for parameter in encoder.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)
+    return encoder.eval(), torch.randn(3, 9, 16 + 4 * attributes)
 
 
-def plain(items):
-    return items, torch.zeros(*items.shape[:2], 2, dtype=torch.long), items[..., 0].isfinite()
+def at_every_step(encoder, items):
+    return encoder.encode(steps_of(items), slice(None))[1]
 
 
-def test_each_step_gives_what_serving_that_prefix_would(encoder):
-    items = torch.randn(3, 9, 16)
-    every = encoder.at_every_step(*plain(items))
+def test_each_step_gives_what_serving_that_prefix_would():
+    encoder, items = encoder_and_items()
     for length in 1, 4, 9:
-        torch.testing.assert_close(every[:, length - 1], encoder(*plain(items[:, :length]))[0])
+        served = encoder(*steps_of(items[:, :length]))[0]
+        torch.testing.assert_close(at_every_step(encoder, items)[:, length - 1], served)
 
 
-def test_padding_changes_nothing(encoder):
-    items, context, real = plain(torch.randn(3, 9, 16))
-    real[:, :5] = False
-    torch.testing.assert_close(encoder(items, context, real)[0], encoder(*plain(items[:, 5:]))[0])
+@pytest.mark.parametrize("settings", VARIANTS, ids=str)
+def test_later_steps_and_their_attributes_change_nothing_earlier(settings):
+    encoder, items = encoder_and_items(**settings)
+    changed = torch.cat([items[:, :5], torch.randn_like(items[:, 5:])], dim=1)
+    one, other = at_every_step(encoder, items), at_every_step(encoder, changed)
+    torch.testing.assert_close(one[:, :5], other[:, :5])
+    assert not torch.allclose(one[:, 5], other[:, 5])
+
+
+@pytest.mark.parametrize("settings", VARIANTS, ids=str)
+def test_padding_changes_nothing(settings):
+    encoder, items = encoder_and_items(**settings)
+    padded = steps_of(items)
+    padded.real[:, :5] = False
+    torch.testing.assert_close(encoder(*padded)[0], encoder(*steps_of(items[:, 5:]))[0])
 
 
 def test_two_interests_get_an_intent_each(bundle):

@@ -31,7 +31,7 @@ def test_a_tiny_catalogue_with_one_event_users_and_items_without_attributes(tmp_
     rows += [(f"u{n}", f"i{i}") for n in range(199) for i in rng.sample(range(10), 1 + n % 2 * 3)]
     feed = "item_id,brand\n" + "".join(f"i{n},{'acme' * (n % 2)}\n" for n in range(10))
     bundle = train(log_of(tmp_path, frame(rows)), feed_of(tmp_path, feed), QUICK)
-    assert bundle.manifest.report["model"]["hit_rate"] == 1
+    assert bundle.manifest.report["scores"]["retriever"]["hit_rate"] == 1
     everything = [Event(NOW, f"i{item}") for item in range(10)]
     answers = Engine(bundle).recommend([Ask(everything, 20), Ask(everything[:1], 20)])
     assert [len(answer.picks) for answer in answers] == [0, 9]
@@ -46,8 +46,8 @@ def test_held_out_events_do_not_reach_the_scored_model(tmp_path):
     rng = random.Random(0)
     rows = [(f"u{user}", f"i{rng.randrange(1000)}") for user in range(1000) for _ in range(5)]
     report = train(log_of(tmp_path, frame(rows)), None, Choices.of()).manifest.report
-    assert report["model"]["hit_rate"] < 0.025
-    assert report["popularity"]["hit_rate"] < 0.025
+    assert report["scores"]["retriever"]["hit_rate"] < 0.025
+    assert report["scores"]["popularity"]["hit_rate"] < 0.025
 
 
 def test_the_last_fit_learns_the_held_out_events(tmp_path):
@@ -65,8 +65,8 @@ def test_a_graph_that_disagrees_with_pytorch_is_refused():
 def test_later_choices_win(tmp_path):
     file = written(tmp_path, "seed = 1\n[fit]\nepochs = 3\npatience = 9\n", "settings.toml")
     choices = Choices.of("default", file, {"fit.epochs": "5"}, seed=2)
-    config = choices.over({"fit": {"epochs": 7, "negatives": 11}})
-    assert (config.seed, config.fit.epochs, config.fit.patience, config.fit.negatives) == (
+    config = choices.over({"fit": {"epochs": 7, "batch_size": 11}})
+    assert (config.seed, config.fit.epochs, config.fit.patience, config.fit.batch_size) == (
         2,
         5,
         9,
@@ -86,4 +86,4 @@ def test_asking_for_cuda_without_it_is_an_error(tmp_path, bundle):
 def test_training_takes_cuda_when_it_is_there(tmp_path):
     report = train(log_of(tmp_path, walks()), None, Choices.of()).manifest.report
     assert report["device"] == "cuda"
-    assert report["model"]["ndcg"] > 0.8
+    assert report["scores"]["retriever"]["ndcg"] > 0.8

@@ -1,11 +1,12 @@
-"""Training settings. `sizing` replaces some of these defaults to suit the data."""
+"""Training settings. A preset changes some defaults, and `sizing` fits others to the data."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, PositiveInt, model_validator
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Section(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
@@ -19,48 +20,149 @@ class ModelConfig(Section, frozen=True):
     """Transformer blocks."""
     heads: PositiveInt = 2
     """Attention heads; must divide the width."""
-    window: PositiveInt = 50
+    window: Annotated[int, Field(ge=2)] = 50
     """How many of a history's newest steps the model reads."""
+    head: Literal["anchored", "prototypes", "last"] = "anchored"
+    """How intents are made: around anchor steps, by DSSRec's prototypes, or one, the last state."""
     intents: PositiveInt = 4
     """K, the number of intent vectors."""
     dropout: Share = 0.3
     """Dropout on the input and on each block's additions."""
     temperature: Positive = 0.07
     """A logit is a cosine divided by this."""
-    text: bool = True
-    """Add item text and attributes to the id embedding, when there is an item file."""
-    id_dropout: Share = 0.3
+    searches: bool = True
+    """Read a search as a step: a blend of the items that match its words."""
+    ids: bool = True
+    """Give each item an embedding of its own. Without, it is known by its text alone."""
+    id_dropout: Share = 0.25
     """How often training hides an item's id, so that its text must carry it."""
+    text: Literal["tfidf", "encoder", "none"] = "tfidf"
+    """Item text and attributes as TF-IDF, if there are any, or through `text_encoder`."""
+    text_encoder: str = "Xenova/all-MiniLM-L6-v2"
+    """A Hugging Face name or a folder, with tokenizer.json and an ONNX model."""
+    experts: PositiveInt = 8
+    """Whitening experts that adapt the text encoder's vectors (UniSRec)."""
+    fusion: Literal["none", "sum", "concat", "gate"] = "none"
+    """How attention over attributes and positions joins attention over items (DIF-SR)."""
+    attribute_width: PositiveInt = 16
+    """Length of an attribute's vector, with `fusion`."""
 
     @model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
-        if self.width % self.heads:
-            raise ValueError(f"heads ({self.heads}) must divide width ({self.width})")
+    def _is_consistent(self) -> Self:
+        if self.width % self.heads or (self.fusion != "none" and self.attribute_width % self.heads):
+            raise ValueError(f"heads ({self.heads}) must divide width and attribute_width")
+        if not self.ids and self.text == "none":
+            raise ValueError("items need ids, text or both")
+        return self
+
+
+class LossConfig(Section, frozen=True):
+    next_item: Weight = 1.0
+    """Weight of the sampled softmax over the next item."""
+    negatives: PositiveInt = 768
+    """Draws of items for a batch's targets to compete with."""
+    over_intents: Literal["max", "sum"] = "max"
+    """In its denominator an item counts for its best intent, as served, or for each (DSSRec)."""
+    lookahead: Share = 0.0
+    """How often the target is not the next item but one soon after, which orders a list's tail."""
+    spare_seen: bool = False
+    """Do not count a user's earlier items among those."""
+    seq2seq: Weight = 0.0
+    """Weight of predicting the future's intents (DSSRec)."""
+    seq2seq_share: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """The share of those predictions, the most confident, that count."""
+    intent_contrast: Weight = 0.0
+    """Weight of pulling altered histories towards their cluster's centre (ICLRec)."""
+    clusters: PositiveInt = 256
+    """Clusters of histories for that."""
+    spare_same_cluster: bool = True
+    """Do not count a history of the same cluster as a negative (false-negative mitigation)."""
+    sequence_contrast: Weight = 0.0
+    """Weight of matching two alterations of one history (ICLRec's SeqCL)."""
+    sequence_pooling: Literal["mean", "flatten"] = "mean"
+    """How a history's states become one vector for that."""
+    in_batch: Weight = 0.0
+    """Weight of telling the next item from the batch's other next items (UniSRec)."""
+    drop_contrast: Weight = 0.0
+    """Weight of matching a history to itself with items or words dropped (UniSRec)."""
+    attributes: Weight = 0.0
+    """Weight of predicting the next item's attributes (DIF-SR)."""
+
+    @model_validator(mode="after")
+    def _has_a_main_loss(self) -> Self:
+        if not self.next_item and not self.in_batch:
+            raise ValueError("next_item or in_batch must be above 0")
         return self
 
 
 class FitConfig(Section, frozen=True):
-    epochs: PositiveInt = 16
+    epochs: PositiveInt = 12
     """Most passes over the data."""
     patience: PositiveInt = 4
     """Stop after this many epochs in a row that fall short of the best on held-out events."""
     learning_rate: Positive = 6e-3
     """AdamW's highest rate, between a short warm-up and a cosine decay."""
-    weight_decay: Annotated[float, Field(ge=0)] = 0.1
+    weight_decay: Weight = 0.1
     """AdamW's weight decay."""
-    batch_steps: PositiveInt = 2048
-    """History steps in a batch."""
-    negatives: PositiveInt = 768
-    """Items that a batch's targets compete with."""
+    batch_size: PositiveInt = 2048
+    """Predictions in a batch."""
 
     def continued(self) -> Self:
         """A short, gentle fit, to take in events that were held out."""
-        shorter = {"epochs": -(-self.epochs // 4), "learning_rate": self.learning_rate / 3}
+        shorter = {
+            "epochs": min(-(-self.epochs // 4), 2 + self.epochs // 10),
+            "learning_rate": self.learning_rate / 3,
+        }
         return self.model_copy(update=shorter)
+
+
+class RankerFitConfig(FitConfig, frozen=True):
+    epochs: PositiveInt = 12
+    """Most passes over the data."""
+    batch_size: PositiveInt = 64
+    """Predictions in a batch."""
+
+
+class RankerConfig(Section, frozen=True):
+    enabled: bool = True
+    """Rank the retriever's candidates with a second model."""
+    must_help: bool = True
+    """Publish that model only if held-out events show a gain."""
+    candidates: Annotated[int, Field(ge=64)] = 80
+    """Candidates from the retriever."""
+    related: Annotated[int, Field(ge=0)] = 32
+    """Most further candidates, from the neighbours of the newest items."""
+    steps: Annotated[int, Field(ge=2)] = 12
+    """How many of a history's newest steps the ranker reads."""
+    neighbours: PositiveInt = 64
+    """Neighbours kept for each item, by co-occurrence and by text."""
+    width: PositiveInt = 48
+    """Hidden units."""
+    pairs: bool = True
+    """Use how each candidate relates to each step: likeness, co-occurrence, repetition."""
+    interests: bool = False
+    """Use SESRec's interests, from browsing and searching encoded apart."""
+    searches: bool = True
+    """Let those interests see searches."""
+    split: bool = True
+    """Split each history into what the other resembles and the rest (multi-interest extraction)."""
+    alignment: Weight = 0.1
+    """Weight of aligning queries with the items clicked after them."""
+    triplet: Weight = 0.001
+    """Weight of the triplet loss that guides the split."""
+    fit: RankerFitConfig = RankerFitConfig()
 
 
 class Config(Section, frozen=True):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Seeds every random choice."""
     model: ModelConfig = ModelConfig()
+    loss: LossConfig = LossConfig()
     fit: FitConfig = FitConfig()
+    ranker: RankerConfig = RankerConfig()
+
+    @model_validator(mode="after")
+    def _seq2seq_has_prototypes(self) -> Self:
+        if self.loss.seq2seq and self.model.head != "prototypes":
+            raise ValueError("loss.seq2seq needs model.head=prototypes")
+        return self

@@ -15,22 +15,27 @@ from intently.contract.bundle import Bundle, Manifest
 from intently.contract.errors import BundleError
 from intently.contract.events import Event
 from intently.engine.encoder import Encoder
+from intently.engine.runtime import Graph
 from intently_training.data.sequences import Sequences
 from intently_training.index import build_index
+from intently_training.model.ranker import Ranker
 from intently_training.model.retriever import Retriever
 
 _TOLERANCE: Final = 1e-3
 
 
 @torch.no_grad()
-def export(
+def export_retriever(
     model: Retriever, manifest: Manifest, trending: Floats, samples: Sequence[Sequence[Event]]
 ) -> Bundle:
     """`samples` are real histories, on which the graph is checked and the index is tuned."""
     vocabulary, window = model.vocabulary, model.config.window
     model = copy.deepcopy(model, {id(vocabulary): vocabulary}).cpu().eval()
     # The extremes too: one step, and a full window.
-    samples = [*samples, [Event(-1, vocabulary.item_ids[0])]]
+    samples = [
+        *(events for events in samples if vocabulary.steps(events)),
+        [Event(-1, vocabulary.item_ids[0])],
+    ]
     samples.append([Event(-1, item_id) for item_id in np.resize(vocabulary.item_ids[:9], window)])
     sequences = Sequences.of(samples, vocabulary)
     items, context, real = model.inputs(sequences.batch(sequences.newest(window), model.device))
@@ -60,6 +65,19 @@ def export(
     served = [encode([vocabulary.steps(events)[-window:]])[0][0] for events in samples]
     check_agreement("encoder", np.array(served), intents)
     return bundle
+
+
+@torch.no_grad()
+def export_ranker(model: Ranker, sample: Mapping[str, Tensor]) -> bytes:
+    model = model.cpu().eval()
+    candidates = {"logits": 1, "own": 2, "pairs": 3, "candidates": 1}
+    axes = {name: {0: "batch"} for name in sample}
+    for name in candidates.keys() & sample.keys():
+        axes[name][candidates[name]] = "candidates"
+    graph = to_onnx(model, {name: value[:2] for name, value in sample.items()}, axes, ["scores"])
+    (served,) = Graph(graph, "cpu")({name: value.numpy() for name, value in sample.items()})
+    check_agreement("ranker", served, model(*sample.values()).numpy())
+    return graph
 
 
 def to_onnx(

@@ -1,18 +1,22 @@
-"""Scoring a bundle on held-out cases, through the engine that serves it."""
+"""Scoring lists on held-out cases. A bundle's lists come from the engine that serves it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import permutations
 from typing import Final, Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from intently.contract.arrays import Floats
+from intently.contract.arrays import Floats, best_first
+from intently.contract.bundle import Bundle
 from intently.contract.events import Event
+from intently.engine.encoder import Encoder
 from intently.engine.engine import Ask, Engine
-from intently_training.data.splits import Case
+from intently_training.data.splits import Case, repeat_share
 
 CUTOFF: Final = 10
-_MANY_REPEATS: Final = 0.2
+_MANY_REPEATS: Final = 0.3
 
 Lists = list[list[str]]
 
@@ -20,47 +24,76 @@ Lists = list[list[str]]
 class Scores(BaseModel, frozen=True):
     hit_rate: float
     ndcg: float
+    mrr: float
+    margins: dict[str, float]
+    """Half the width of each one's 95% confidence interval, taking users as independent."""
     coverage: float
     """The share of offered items that are in at least one list."""
 
+
+@dataclass(frozen=True)
+class Judge:
+    cases: Sequence[Case]
+    exclude_seen: bool
+
     @classmethod
-    def of(cls, lists: Lists, cases: Sequence[Case], offered: int) -> Self:
-        found = ranks(lists, cases)
-        return cls(
-            hit_rate=float(np.isfinite(found).mean()),
-            ndcg=float(gains(found).mean()),
+    def of(cls, cases: Sequence[Case], exclude_seen: bool | None = None) -> Self:
+        """By default seen items are removed from lists, unless users often return to them. If
+        they are removed, so are the cases that no list could then hit."""
+        if exclude_seen is None:
+            exclude_seen = repeat_share(cases) < _MANY_REPEATS
+        return cls([case for case in cases if not (exclude_seen and case.is_repeat)], exclude_seen)
+
+    def served(self, engine: Engine) -> Scores:
+        return self.scores(self.served_lists(engine), engine.vocabulary.offered)
+
+    def popular(self, engine: Engine) -> Scores:
+        return self.scores(self.popular_lists(engine), engine.vocabulary.offered)
+
+    def served_lists(self, engine: Engine) -> Lists:
+        return _lists(engine, [Ask(c.events, CUTOFF, (), self.exclude_seen) for c in self.cases])
+
+    def popular_lists(self, engine: Engine) -> Lists:
+        """The engine's own fallback."""
+        return _lists(engine, [Ask((), CUTOFF, self.left_out(case)) for case in self.cases])
+
+    def left_out(self, case: Case) -> list[str]:
+        return [event.item_id for event in case.events if self.exclude_seen and event.is_interest]
+
+    def ranks(self, lists: Lists) -> Floats:
+        """Each target's place in its list, from 1; infinite for a miss."""
+        pairs = zip(lists, (case.target.item_id for case in self.cases), strict=True)
+        return np.array([own.index(item) + 1 if item in own else np.inf for own, item in pairs])
+
+    def scores(self, lists: Lists, offered: int) -> Scores:
+        ranks = self.ranks(lists)
+        values = {
+            "hit_rate": np.isfinite(ranks) * 1.0,
+            "ndcg": 1 / np.log2(1 + ranks),
+            "mrr": 1 / ranks,
+        }
+        users = np.unique([case.user_id for case in self.cases], return_inverse=True)[1]
+        return Scores(
+            **{name: float(own.mean()) for name, own in values.items()},
+            margins={
+                name: float(1.96 * np.linalg.norm(np.bincount(users, own - own.mean())) / len(own))
+                for name, own in values.items()
+            },
             coverage=len({item_id for own in lists for item_id in own}) / offered,
         )
 
 
-def ranks(lists: Lists, cases: Sequence[Case]) -> Floats:
-    """Each target's place in its list, from 1; infinite for a miss."""
-    targets = (case.target.item_id for case in cases)
-    pairs = zip(lists, targets, strict=True)
-    return np.array([own.index(target) + 1 if target in own else np.inf for own, target in pairs])
-
-
-def gains(found: Floats) -> Floats:
-    """Each case's NDCG, from its rank."""
-    return 1 / np.log2(1 + found)
-
-
-def has_many_repeats(cases: Sequence[Case]) -> bool:
-    """Whether users return to items so often that lists should be scored with seen items in."""
-    return bool(np.mean([case.is_repeat for case in cases]) > _MANY_REPEATS)
-
-
-def served_lists(engine: Engine, cases: Sequence[Case], exclude_seen: bool) -> Lists:
-    return _lists(engine, [Ask(case.events, CUTOFF, (), exclude_seen) for case in cases])
-
-
-def popular_lists(engine: Engine, cases: Sequence[Case], exclude_seen: bool) -> Lists:
-    """The baseline: the engine's own fallback, less what each user has seen."""
-    return _lists(engine, [Ask((), CUTOFF, _seen(c.events) if exclude_seen else ()) for c in cases])
-
-
-def _seen(events: Sequence[Event]) -> list[str]:
-    return [event.item_id for event in events if event.is_interest]
+def intent_overlap(bundle: Bundle, samples: Sequence[Sequence[Event]]) -> float | None:
+    """The share of an intent's top ten that another's has too, for histories with at least as
+    many steps as there are intents. None if there is only one intent, or no such history."""
+    encode, shares = Encoder(bundle, "cpu"), []
+    for events in samples:
+        if steps := bundle.vocabulary.steps(events)[-bundle.manifest.window :]:
+            (intents,), _ = encode([steps])
+            if len(steps) >= len(intents):
+                tops = [set(best_first(own, CUTOFF).tolist()) for own in intents @ bundle.vectors.T]
+                shares += [len(one & other) / len(one) for one, other in permutations(tops, 2)]
+    return float(np.mean(shares)) if shares else None
 
 
 def _lists(engine: Engine, asks: Sequence[Ask]) -> Lists:

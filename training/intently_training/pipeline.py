@@ -5,88 +5,131 @@ from typing import Final
 
 import numpy as np
 import polars as pl
-import torch
 
 from intently.contract.bundle import Bundle, Manifest
 from intently.contract.errors import InputError
-from intently.contract.log import histories
 from intently.contract.settings import Device
 from intently.engine.engine import Engine
 from intently.home.registry import new_version
-from intently_training.data.catalogue import Catalogue, trending
+from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
-from intently_training.data.splits import Split, leave_last_out
-from intently_training.export import export
+from intently_training.data.splits import Split, hold_out, repeat_share
+from intently_training.export import export_ranker, export_retriever
 from intently_training.fit import fit
-from intently_training.machine import keep_freed_memory, training_device
-from intently_training.metrics import Scores, has_many_repeats, popular_lists, served_lists
-from intently_training.model.retriever import Retriever
+from intently_training.machine import prepare_machine
+from intently_training.metrics import Judge, intent_overlap
 from intently_training.presets import Choices
 from intently_training.progress import stage
+from intently_training.ranking_tables import RankingTables
+from intently_training.ranking_task import Examples, RankingTask
 from intently_training.report import Counts, Report
-from intently_training.sizing import defaults_for
+from intently_training.retrieval_task import RetrievalTask
+from intently_training.sizing import RARE_REPEATS, defaults_for
 from intently_training.validation import Validation
 
-_HELD_OUT_USERS: Final = 10_000
 _FEWEST_USERS: Final = 5
+_MOST_CASES: Final = 30_000
+_MOST_JUDGED: Final = 4_000
+_FEWEST_EXAMPLES: Final = 100
 _SAMPLES: Final = 200
 
 
 def train(
     log: pl.DataFrame, feed: pl.DataFrame | None, choices: Choices, device: Device = "auto"
 ) -> Bundle:
-    """Fit without some users' last items, score that model on them, then fit them too."""
-    where = training_device(device)
-    keep_freed_memory()
-    rng = np.random.default_rng(choices.seed)
-    torch.manual_seed(choices.seed)
-
+    """The retriever learns without the newest events. The ranker learns from those, as the
+    retriever will meet none of its own training data when it serves. Both are scored on a part
+    that neither has learnt. Last, the retriever learns everything."""
     with stage("Preparing the data"):
-        counts = Counts.of(log, feed)
-        split = leave_last_out(log, _HELD_OUT_USERS, rng)
-        _check_enough(counts, split)
-        catalogue = Catalogue.of(log, feed)
-        vocabulary = catalogue.vocabulary
-        given, everything = (
-            Sequences.of((events for _, events in histories(rows)), vocabulary)
-            for rows in (split.given, log)
-        )
-        config = choices.over(defaults_for(everything, len(vocabulary.item_ids)))
-        exclude_seen = not has_many_repeats(split.cases)
-        samples = [case.events for case in split.cases[:_SAMPLES]]
-        manifest = Manifest(version=new_version(), window=config.model.window)
+        run = _Run(log, feed, choices, device)
+    task, config, judge = run.task, run.config, run.judge
 
-    with stage(f"Training on {where.type.upper()}") as watch:
-        model = Retriever(config.model, catalogue).to(where)
-        validation = Validation(model, split.cases, exclude_seen)
-        curve = fit(model, given, config.fit, rng, watch, validation)
+    with stage(f"Training on {task.model.device.type.upper()}") as watch:
+        curve = fit(task, config.fit, watch, Validation(task.model, judge))
 
     with stage("Scoring on held-out events"):
-        engine = Engine(export(model, manifest, trending(split.given, vocabulary), samples))
-        served, popular = (
-            Scores.of(lists(engine, split.cases, exclude_seen), split.cases, vocabulary.offered)
-            for lists in (served_lists, popular_lists)
-        )
+        bundle = run.bundle(run.split.given)
+        engine = Engine(replace(bundle, ranking=None))
+        scores = {"popularity": judge.popular(engine), "retriever": judge.served(engine)}
+
+    ranker = run.fit_ranker(bundle)
+    if ranker:
+        scores["with ranker"] = judge.served(Engine(replace(bundle, ranker=ranker)))
+        if config.ranker.must_help and scores["with ranker"].ndcg <= scores["retriever"].ndcg:
+            ranker = None
 
     with stage("Learning those events too") as watch:
-        fit(model, everything, config.fit.continued(), rng, watch)
-        bundle = export(model, manifest, trending(log, vocabulary), samples)
+        task.sequences = run.everything
+        fit(task, config.fit.continued(), watch)
+        bundle = run.bundle(log, with_ranking=ranker is not None)
 
     report = Report(
-        counts=counts,
-        cases=len(split.cases),
-        exclude_seen=exclude_seen,
-        model=served,
-        popularity=popular,
+        counts=run.counts,
+        cases=len(judge.cases),
+        exclude_seen=judge.exclude_seen,
+        scores=scores,
+        served="with ranker" if ranker else "retriever",
+        intent_overlap=intent_overlap(bundle, run.samples),
         curve=curve,
-        device=where.type,
+        device=task.model.device.type,
     )
     facts = {
         "archive_mark": log.select(pl.col("arrival").max() + 1).item(),
+        "preset": choices.preset,
         "config": config.model_dump(),
         "report": report.model_dump(),
     }
-    return replace(bundle, manifest=manifest.model_copy(update=facts))
+    return replace(bundle, ranker=ranker, manifest=bundle.manifest.model_copy(update=facts))
+
+
+class _Run:
+    """The data, settings and retriever of one training run."""
+
+    def __init__(
+        self, log: pl.DataFrame, feed: pl.DataFrame | None, choices: Choices, device: Device
+    ) -> None:
+        where = prepare_machine(device, choices.plain.seed)
+        self._rng = np.random.default_rng(choices.plain.seed)
+        self.counts, self.split = Counts.of(log, feed), hold_out(log, _MOST_CASES, self._rng)
+        _check_enough(self.counts, self.split)
+        cases = self.split.cases[:_MOST_CASES]
+        judged = min(len(cases) // 5, _MOST_JUDGED) if len(cases) > 500 else len(cases)
+        self.judge, self._for_ranker = Judge.of(cases[:judged]), cases[judged:]
+        self.samples = [case.events for case in cases[:_SAMPLES]]
+        self._repeats = repeat_share(cases[:_MOST_JUDGED])
+
+        self._catalogue = catalogue = Catalogue(log, feed, choices.plain.model.searches)
+        self.everything = Sequences.from_log(log, catalogue.vocabulary)
+        self.config = choices.over(defaults_for(self.everything, len(catalogue), self._repeats))
+        given = Sequences.from_log(self.split.given, catalogue.vocabulary)
+        self.task = RetrievalTask(self.config, catalogue, given, self._rng).to(where)
+        self._tables = RankingTables(self.config, catalogue) if self.config.ranker.enabled else None
+        if choices.start:
+            self.task.model.start_from(choices.start)
+
+    def bundle(self, log: pl.DataFrame, with_ranking: bool = True) -> Bundle:
+        """The retriever as it stands, with counts from `log`, which is what it has learnt."""
+        manifest = Manifest(version=new_version(), window=self.config.model.window)
+        bundle = export_retriever(
+            self.task.model, manifest, self._catalogue.trending(log), self.samples
+        )
+        if with_ranking and self._tables:
+            return replace(bundle, ranking=self._tables(self.task.model, self.task.sequences, log))
+        return bundle
+
+    def fit_ranker(self, bundle: Bundle) -> bytes | None:
+        """The ranker's graph, unless it is switched off or has too little to learn from."""
+        if not bundle.ranking:
+            return None
+        with stage("Training the ranker") as watch:
+            examples = Examples(
+                Engine(bundle), self._for_ranker, self._repeats < RARE_REPEATS, watch
+            )
+            if len(examples) < _FEWEST_EXAMPLES:
+                return None
+            task = RankingTask(self.config.ranker, examples, self._rng).to(self.task.model.device)
+            fit(task, self.config.ranker.fit, watch)
+            return export_ranker(task.model, task.sample())
 
 
 def _check_enough(counts: Counts, split: Split) -> None:

@@ -6,7 +6,8 @@ import polars as pl
 from pydantic import BaseModel
 
 from intently.contract.log import IS_ITEM_INTEREST
-from intently_training.metrics import CUTOFF, Scores
+from intently_training.metrics import Scores
+from intently_training.tables import protocol, score_table
 
 
 class Counts(BaseModel, frozen=True):
@@ -34,8 +35,10 @@ class Report(BaseModel, frozen=True):
     counts: Counts
     cases: int
     exclude_seen: bool
-    model: Scores
-    popularity: Scores
+    scores: dict[str, Scores]
+    served: str
+    """Which of the scores is the published model's."""
+    intent_overlap: float | None
     curve: list[float]
     """The early-stopping score after each epoch."""
     device: str
@@ -53,16 +56,10 @@ class Report(BaseModel, frozen=True):
                 f"Items in the item file with no events: {counts.without_events:,}. "
                 "They are recommended by their text and attributes."
             )
-        seen = "removed" if self.exclude_seen else "left in, as users often return to them"
-        lines += [
-            f"Held out: the last item of {self.cases:,} users, ranked against the whole catalogue "
-            f"with seen items {seen}.",
-            "",
-            f"  {'':<12}{f'HR@{CUTOFF}':>8}{f'NDCG@{CUTOFF}':>10}{'coverage':>10}",
-            *(
-                f"  {name:<12}{scores.hit_rate:>8.4f}{scores.ndcg:>10.4f}{scores.coverage:>10.1%}"
-                for name, scores in (("intently", self.model), ("popularity", self.popularity))
-            ),
-            "",
-        ]
+        lines += [f"Held out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."]
+        lines += ["", score_table(self.scores), ""]
+        if self.served == "retriever" and "with ranker" in self.scores:
+            lines.append("The ranker gained nothing, so the retriever serves alone.")
+        if self.intent_overlap is not None:
+            lines.append(f"Two intents of a user share {self.intent_overlap:.0%} of their top ten.")
         return "\n".join(lines)

@@ -1,24 +1,38 @@
 """Defaults that follow from the shape of the data."""
 
+from typing import Final
+
 import numpy as np
 
 from intently_training.data.sequences import Sequences
 from intently_training.presets import Tree
 
+RARE_REPEATS: Final = 0.01
+"""Below this share of repeats, nothing is learnt about offering an item again."""
 
-def defaults_for(sequences: Sequences, items: int) -> Tree:
+
+def defaults_for(sequences: Sequences, items: int, repeats: float) -> Tree:
     transitions = sequences.transitions
+    # With many events an item there is more to learn, and less risk of learning it by heart.
     is_dense = transitions / items > 100
-    typical_length = np.quantile(sequences.lengths, 0.75)
+    is_long = np.quantile(sequences.lengths, 0.75) > 50
     # Small logs get small batches and more epochs, so that they too get enough updates.
-    batch_steps = int(np.clip(transitions // 40, 128, 2048))
-    epochs = max(12 * min(1, 500_000 / transitions) ** 0.3, 600 * batch_steps / transitions)
-    epochs = min(round(epochs), 100)
+    batch_size = int(np.clip(transitions // 40, 128, 2048))
+    passes = (24 if is_dense else 12) * min(1, 1e6 / transitions) ** 0.5
+    epochs = int(np.clip(round(max(passes, 600 * batch_size / transitions)), 2, 100))
     return {
         "model": {
-            "window": 50 if typical_length <= 50 else 100,
+            "window": 100 if is_long else 50,
             "blocks": 2 if is_dense else 1,
-            "dropout": 0.1 if is_dense else 0.3,
+            "width": 96 if is_dense else 64,
+            "dropout": 0.15 if is_dense else 0.3,
         },
-        "fit": {"batch_steps": batch_steps, "epochs": epochs, "patience": max(4, epochs // 3)},
+        "loss": {
+            "spare_seen": repeats < RARE_REPEATS,
+            "negatives": 512 if items < 5_000 else 768,
+            # In a tiny catalogue a list reaches past the items that ever come next.
+            "lookahead": 0.15 if items < 500 else 0,
+        },
+        "fit": {"batch_size": batch_size, "epochs": epochs, "patience": max(4, epochs // 3)},
+        "ranker": {"neighbours": 256 if is_dense else 64},
     }

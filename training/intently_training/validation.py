@@ -1,25 +1,23 @@
 """A quick score of the PyTorch model on held-out cases, for early stopping."""
 
-from collections.abc import Sequence
 from typing import Final
 
 import numpy as np
 import torch
 
 from intently_training.data.sequences import Sequences
-from intently_training.data.splits import Case
+from intently_training.metrics import Judge
 from intently_training.model.retriever import Retriever
 
-_CASES: Final = 3_000
 _LOGITS_AT_ONCE: Final = 2**22
 
 
 class Validation:
-    def __init__(self, model: Retriever, cases: Sequence[Case], exclude_seen: bool) -> None:
+    def __init__(self, model: Retriever, judge: Judge) -> None:
         vocabulary = model.vocabulary
-        usable = [case for case in cases[:_CASES] if case.target.item_id in vocabulary.rows]
+        usable = [case for case in judge.cases if case.target.item_id in vocabulary.rows]
         usable.sort(key=lambda case: len(case.events))
-        self._model, self._exclude_seen = model, exclude_seen
+        self._model, self._exclude_seen = model, judge.exclude_seen
         self._sequences = Sequences.of((case.events for case in usable), vocabulary)
         self._targets = np.array([vocabulary.rows[case.target.item_id] for case in usable])
 

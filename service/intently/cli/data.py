@@ -34,9 +34,9 @@ def import_files(
     feed = read_items(items, columns) if items else None
     new = import_tables(archive, log, feed, append=append, force=force)
     if log:
-        print(f"{events}: {log.rows.height:,} events, {new:,} of them new.", *log.notes, sep="\n  ")
+        print(log.summary(f", {new:,} of them new"))
     if feed:
-        print(f"{items}: {feed.rows.height:,} items.", *feed.notes, sep="\n  ")
+        print(feed.summary())
 
 
 def recommend(
@@ -76,7 +76,7 @@ def recommend(
     engine = Engine(Bundle.read(place.models.live()), settings.device)
     if events:
         table = read_events(events, options.pairs("--column", column))
-        print(f"{events}: {table.rows.height:,} events.", *table.notes, sep="\n  ")
+        print(table.summary())
         log = table.rows
     else:
         with place.archive.reading() as view:

@@ -22,6 +22,8 @@ app.command("import")(data.import_files)
 app.command()(training.train)
 app.command()(serving.serve)
 app.command()(data.recommend)
+app.command()(training.evaluate)
+app.command()(training.pretrain)
 app.command()(serving.worker)
 
 

@@ -29,6 +29,15 @@ Redis = Annotated[
 Device = Annotated[
     Literal["auto", "cpu", "cuda"] | None, Option(help="Where the model runs. [default: auto]")
 ]
+Config = Annotated[Path | None, Option(help="Training settings, as a TOML file.")]
+Overrides = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="A training setting, such as fit.epochs=8."),
+]
+Seed = Annotated[int | None, Option(help="Seeds every random choice. [default: 0]")]
+Start = Annotated[
+    Path | None, Option("--from", help="Fine-tune what `intently pretrain` wrote to this folder.")
+]
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:

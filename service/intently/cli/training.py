@@ -1,27 +1,29 @@
 """Commands that need the `train` extra."""
 
 import shlex
+import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from intently.cli import options
 from intently.cli.data import import_files
 from intently.contract.errors import InputError
 
+_TRUTH: dict[str | None, bool] = {"true": True, "false": False}
+_PRESETS = "default, sasrec, dssrec, iclrec, unisrec, sesrec or difsr"
+
 
 def train(
     events: options.Events = None,
     items: options.Items = None,
-    preset: Annotated[str, Option(help="A named set of training settings.")] = "default",
-    config: Annotated[Path | None, Option(help="Training settings, as a TOML file.")] = None,
-    overrides: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="A training setting, such as fit.epochs=8."),
-    ] = None,
-    seed: Annotated[int | None, Option(help="Seeds every random choice. [default: 0]")] = None,
+    preset: Annotated[str | None, Option(help=f"The model: {_PRESETS}.")] = None,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = None,
+    start: options.Start = None,
     device: options.Device = None,
     home: options.Home = None,
     column: options.Columns = None,
@@ -34,7 +36,7 @@ def train(
 
     _need_extra()
     settings = Settings.load(home=home, device=device)
-    choices = Choices.of(preset, config, options.pairs("--set", overrides), seed)
+    choices = Choices.of(preset, config, options.pairs("--set", overrides), seed, start)
     if events or items:
         import_files(events, items, home, column, append, force)
 
@@ -43,6 +45,79 @@ def train(
 
     train_and_publish(Home(settings.home), choices, settings.device)
     print(f"Next: intently serve{f' --home {shlex.quote(str(home))}' if home else ''}")
+
+
+def evaluate(
+    events: Annotated[Path, Argument(help="An event log: CSV, gzipped CSV or Parquet.")],
+    items: options.Items = None,
+    preset: Annotated[
+        str | None, Option(metavar="A,B", help=f"Models to compare: {_PRESETS}.")
+    ] = None,
+    split: Annotated[
+        Literal["leave-one-out", "temporal"] | None,
+        Option(help="[default: temporal if the log has times]"),
+    ] = None,
+    event_type: Annotated[
+        str | None, Option("--type", help="Score only events of this type, such as purchase.")
+    ] = None,
+    exclude_seen: Annotated[
+        Literal["true", "false"] | None,
+        Option(help="Remove seen items from lists. [default: true, unless repeats are common]"),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = None,
+    start: options.Start = None,
+    device: options.Device = None,
+    column: options.Columns = None,
+) -> None:
+    """Compare models and baselines on a log's held-out events. Touches no home."""
+    from intently.contract.log import distinct
+    from intently.contract.settings import Settings
+    from intently.files.events import read_events
+    from intently.files.items import read_items
+    from intently_training.presets import Choices
+
+    _need_extra()
+    settings, columns = Settings.load(device=device), options.pairs("--column", column)
+    chosen = config, options.pairs("--set", overrides), seed, start
+    names = preset.replace(" ", "").split(",") if preset else [None]
+    models = [Choices.of(name, *chosen) for name in names]
+    log, feed = read_events(events, columns), read_items(items, columns) if items else None
+    for table in filter(None, (log, feed)):
+        print(table.summary(), file=sys.stderr)
+
+    from intently_training.evaluate import Trial
+
+    trial = Trial(distinct(log.rows), split, event_type, _TRUTH.get(exclude_seen))
+    evaluation = trial.compare(feed.rows if feed else None, models, settings.device)
+    print(evaluation.model_dump_json(indent=2) if as_json else evaluation)
+
+
+def pretrain(
+    folders: Annotated[list[Path], Argument(help="Domains, each with events.csv and items.csv.")],
+    out: Annotated[Path, Option("-o", "--out", help="A new folder for the result.")],
+    config: options.Config = None,
+    overrides: options.Overrides = None,
+    seed: options.Seed = None,
+    device: options.Device = None,
+) -> None:
+    """Pre-train UniSRec on the item text and histories of other catalogues."""
+    from intently.contract.settings import Settings
+    from intently_training.presets import PRETRAINING, Choices
+
+    _need_extra()
+    choices = Choices("pretraining", PRETRAINING).updated(
+        config, options.pairs("--set", overrides), seed
+    )
+    if out.exists() or not out.parent.is_dir():
+        raise InputError(f"Cannot create {out}. Give -o a new name in a folder that exists.")
+
+    from intently_training.pretrain import pretrain
+
+    pretrain(folders, choices, Settings.load(device=device).device).write(out)
+    print(f"Next: intently train events.csv --items items.csv --from {shlex.quote(str(out))}")
 
 
 def demo(

@@ -10,7 +10,7 @@ import faiss
 import numpy as np
 from pydantic import BaseModel
 
-from intently.contract.arrays import Floats
+from intently.contract.arrays import Floats, Ints
 from intently.contract.disk import appearing
 from intently.contract.errors import BundleError, check_format
 from intently.contract.history import Vocabulary
@@ -20,17 +20,49 @@ FORMAT: Final = 1
 MANIFEST: Final = "manifest.json"
 
 
+class Plan(BaseModel, frozen=True):
+    """What the ranker is given."""
+
+    candidates: int
+    """From the retriever, at least."""
+    related: int
+    """From the history and its neighbours, at most."""
+    steps: int
+    interests: bool
+
+
 class Manifest(BaseModel, frozen=True):
     format: int = FORMAT
     version: str
     window: int
     """How many of a history's newest steps the encoder reads."""
+    plan: Plan | None = None
     archive_mark: int = 0
     """The model learnt from the archive's rows below this arrival number."""
+    preset: str = ""
     config: dict[str, Any] = {}
     report: dict[str, Any] = {}
     checksums: dict[str, str] = {}
     """SHA-256 of every other file."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The tables that the ranker's features come from."""
+
+    plan: Plan
+    traits: Floats
+    """[items, D + T] Each item's learned unit vector, then its text's."""
+    groups: Ints
+    """[items, G] The item's group, in each of G ways of grouping."""
+    rarities: Floats
+    """[items, G] How much sharing that group says: from 0, for no group, towards 1."""
+    counts: Floats
+    """[items, n] Popularity over several spans of time."""
+    neighbours: Ints
+    """[items, M] Rows, best first, padded with the number of items."""
+    links: Floats
+    """[items, M, n] How each neighbour is linked to the item."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +80,9 @@ class Bundle:
     """Over `vectors`."""
     trending: Floats
     """[offered] Each item's share of recent interest, always above 0."""
+    ranking: Ranking | None = None
+    ranker: bytes | None = None
+    """ONNX: the inputs of `engine.features` give `scores` [B, C], as logits."""
 
     def write(self, folder: Path) -> None:
         """Create `folder`, whole or not at all."""
@@ -60,15 +95,20 @@ class Bundle:
         }
         arrays = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= {f"word_{name}": getattr(lexicon, name) for name in _WORD_ARRAYS}
+        if self.ranking:
+            arrays |= {name: getattr(self.ranking, name) for name in _RANKING_ARRAYS}
         with appearing(folder) as draft:
             draft.mkdir(parents=True)
             (draft / "vocabulary.json").write_text(json.dumps(names))
             (draft / "encoder.onnx").write_bytes(self.encoder)
+            if self.ranker:
+                (draft / "ranker.onnx").write_bytes(self.ranker)
             faiss.write_index(self.index, str(draft / "index.faiss"))
             for name, array in arrays.items():
                 np.save(draft / f"{name}.npy", array, allow_pickle=False)
             checksums = {path.name: _checksum(path) for path in sorted(draft.iterdir())}
-            manifest = self.manifest.model_copy(update={"checksums": checksums})
+            plan = self.ranking.plan if self.ranking else None
+            manifest = self.manifest.model_copy(update={"checksums": checksums, "plan": plan})
             (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2))
 
     @classmethod
@@ -82,16 +122,20 @@ class Bundle:
 
         names = json.loads((folder / "vocabulary.json").read_bytes())
         lexicon = Lexicon(names["words"], *(array(f"word_{name}") for name in _WORD_ARRAYS))
+        plan = manifest.plan
         return cls(
             manifest=manifest,
             vocabulary=Vocabulary(names["item_ids"], names["offered"], names["types"], lexicon),
             encoder=(folder / "encoder.onnx").read_bytes(),
             index=faiss.read_index(str(folder / "index.faiss")),
+            ranking=Ranking(plan, *map(array, _RANKING_ARRAYS)) if plan else None,
+            ranker=(folder / "ranker.onnx").read_bytes() if plan else None,
             **{name: array(name) for name in _ARRAYS},
         )
 
 
 _ARRAYS: Final = ("inputs", "vectors", "trending")
+_RANKING_ARRAYS: Final = ("traits", "groups", "rarities", "counts", "neighbours", "links")
 _WORD_ARRAYS: Final = ("starts", "rows", "weights")
 _REMEDY: Final = "Copy the whole bundle again, or run `intently train` for a new one."
 

@@ -9,6 +9,7 @@ from intently.contract.text import Lexicon
 
 REPEAT_SECONDS: Final = 5
 """The model sees an item and type that repeat this quickly once: a reload, or a second copy."""
+KINDS: Final = 16
 GAP_CLASSES: Final = 16
 QUERY: Final = -1
 

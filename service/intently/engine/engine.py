@@ -1,6 +1,5 @@
 """The one engine behind HTTP, batch output and evaluation."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Final, NamedTuple
 
@@ -8,19 +7,23 @@ import faiss
 import msgspec
 import numpy as np
 
+from intently.contract.arrays import best_first
 from intently.contract.bundle import Bundle
 from intently.contract.events import HIDING_TYPES, Event
 from intently.contract.history import QUERY, Step
 from intently.contract.settings import Device
 from intently.contract.wire import ListOptions
 from intently.engine.encoder import Encoder
-from intently.engine.retrieval import Found, Retriever, first_eligible
-from intently.engine.runtime import device_of
+from intently.engine.features import Features
+from intently.engine.retrieval import Retriever, first_eligible
+from intently.engine.runtime import Graph
+from intently.engine.shortlist import RETRIEVED, Shortlists, widened
 
 PERSONAL: Final = "personal"
 TRENDING: Final = "trending"
 _STEPS_PER_CALL: Final = 1024
-"""Padded steps in one model call. Larger calls fall out of the cache and are no faster."""
+_USERS_PER_CALL: Final = 32
+"""Larger calls fall out of the cache and are no faster."""
 
 
 class Ask(NamedTuple):
@@ -54,31 +57,67 @@ class Answer(NamedTuple):
 
 class Engine:
     def __init__(self, bundle: Bundle, device: Device = "cpu") -> None:
-        self.version = bundle.manifest.version
-        self._bundle, self._vocabulary = bundle, bundle.vocabulary
+        self.version, self.vocabulary = bundle.manifest.version, bundle.vocabulary
+        self._bundle, self._ranking = bundle, bundle.ranking
         self._encode = Encoder(bundle, device)
         self._retrieve = Retriever(bundle.index, bundle.vectors)
+        self.features = Features(bundle, bundle.ranking) if bundle.ranking else None
+        self._rank = Graph(bundle.ranker, device) if bundle.ranker else None
         self._by_trend = np.argsort(-bundle.trending, kind="stable")
-        self.device = device_of(self._encode.session)
+        self.device = self._encode.graph.device
 
     def recommend(self, asks: Sequence[Ask]) -> list[Answer]:
         """Answer each ask. A history with nothing that the model knows gets trending items."""
-        faiss.omp_set_num_threads(1)  # Holds for the calling thread only, so it is set here.
-        window = self._bundle.manifest.window
-        histories = [self._vocabulary.steps(ask.events)[-window:] for ask in asks]
-        excluded = [self._excluded(ask) for ask in asks]
         answers: dict[int, Answer] = {}
-        for users in _similar_lengths(histories):
-            intents, anchors = self._encode([histories[user] for user in users])
-            found = self._retrieve(
-                intents, [asks[user].k for user in users], [excluded[user] for user in users]
+        for users, lists in self.shortlists(asks):
+            ranked = self._ranked(lists, [asks[user].k for user in users])
+            answers.update(zip(users, ranked, strict=True))
+        return [answers.get(user) or self._trending(ask) for user, ask in enumerate(asks)]
+
+    def shortlists(self, asks: Sequence[Ask]) -> Iterator[tuple[list[int], Shortlists]]:
+        """The first stage, in groups: positions in `asks`, and their eligible candidates."""
+        faiss.omp_set_num_threads(1)  # Holds for the calling thread only, so it is set here.
+        window, ranking = self._bundle.manifest.window, self._ranking
+        fewest, more = (
+            (ranking.plan.candidates, ranking.plan.related) if ranking else (RETRIEVED, 0)
+        )
+        everyone = [self.vocabulary.steps(ask.events)[-window:] for ask in asks]
+        for users in _similar_lengths(everyone):
+            histories = [everyone[user] for user in users]
+            counts = [max(asks[user].k, fewest) for user in users]
+            excluded = [self._excluded(asks[user]) for user in users]
+            intents, anchors = self._encode(histories)
+            rows = np.full((len(users), max(counts) + more), -1)
+            for n, found in enumerate(self._retrieve(intents, counts, excluded)):
+                if ranking:
+                    found = widened(
+                        found, histories[n], excluded[n], ranking, self.vocabulary.offered
+                    )
+                rows[n, : len(found)] = found
+            valid = rows >= 0
+            rows = np.where(valid, rows, np.maximum(rows[:, :1], 0))
+            by_intent = intents @ self._bundle.vectors[rows].swapaxes(1, 2)
+            yield users, Shortlists(histories, anchors, rows, valid, by_intent)
+
+    def _ranked(self, lists: Shortlists, counts: Sequence[int]) -> Iterator[Answer]:
+        if self._rank and self.features:
+            (logits,) = self._rank(self.features(lists))
+        else:
+            logits = lists.by_intent.max(axis=1)
+        # Each candidate's chance of being next, if one of them is. The floor keeps it above 0.
+        logits = np.where(lists.valid, logits, -1e9)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True)) + 1e-30
+        scores, intents = odds / odds.sum(axis=1, keepdims=True), lists.by_intent.argmax(axis=1)
+        item_ids = self.vocabulary.item_ids
+        for n, steps in enumerate(lists.histories):
+            anchors = [steps[position].row for position in lists.anchors[n].tolist()]
+            because = [() if row == QUERY else (item_ids[row],) for row in anchors]
+            best = best_first(logits[n, lists.valid[n]], counts[n])
+            chosen = zip(
+                *(part[n, best].tolist() for part in (lists.rows, scores, intents)), strict=True
             )
-            for user, best, own in zip(users, found, anchors.tolist(), strict=True):
-                answers[user] = self._personal(best, [histories[user][step] for step in own])
-        return [
-            answers.get(user) or self._trending(ask.k, excluded[user])
-            for user, ask in enumerate(asks)
-        ]
+            picks = [Pick(item_ids[row], score, i, because[i]) for row, score, i in chosen]
+            yield Answer(picks, PERSONAL)
 
     def _excluded(self, ask: Ask) -> set[int]:
         types = () if isinstance(ask.exclude_seen, bool) else frozenset(ask.exclude_seen)
@@ -89,23 +128,12 @@ class Engine:
             or event.type in HIDING_TYPES
             or event.type in types
         ]
-        rows = self._vocabulary.rows
+        rows = self.vocabulary.rows
         return {rows[item_id] for item_id in (*seen, *ask.exclude) if item_id in rows}
 
-    def _personal(self, found: Found, anchors: Sequence[Step]) -> Answer:
-        item_ids = self._vocabulary.item_ids
-        because = [() if step.row == QUERY else (item_ids[step.row],) for step in anchors]
-        # The odds of an item against a catalogue of items with logit 0, as a share in (0, 1).
-        scores = 1 / (1 + np.exp(math.log(len(item_ids)) - found.logits.astype(np.float64)))
-        picks = zip(found.rows.tolist(), scores.tolist(), found.intents.tolist(), strict=True)
-        return Answer(
-            [Pick(item_ids[row], score, intent, because[intent]) for row, score, intent in picks],
-            PERSONAL,
-        )
-
-    def _trending(self, count: int, excluded: set[int]) -> Answer:
-        shares, item_ids = self._bundle.trending, self._vocabulary.item_ids
-        rows = first_eligible(self._by_trend, count, excluded)
+    def _trending(self, ask: Ask) -> Answer:
+        shares, item_ids = self._bundle.trending, self.vocabulary.item_ids
+        rows = first_eligible(map(int, self._by_trend), ask.k, self._excluded(ask))
         return Answer([Pick(item_ids[row], float(shares[row])) for row in rows], TRENDING)
 
 
@@ -113,7 +141,8 @@ def _similar_lengths(histories: Sequence[Sequence[Step]]) -> Iterator[list[int]]
     """Group the non-empty histories for model calls, so that one long one does not pad them all."""
     group: list[int] = []
     for user in sorted(range(len(histories)), key=lambda user: len(histories[user])):
-        if group and (len(group) + 1) * len(histories[user]) > _STEPS_PER_CALL:
+        steps = (len(group) + 1) * len(histories[user])
+        if len(group) == _USERS_PER_CALL or (group and steps > _STEPS_PER_CALL):
             yield group
             group = []
         if histories[user]:

@@ -1,4 +1,7 @@
-"""Running ONNX graphs on a chosen device."""
+"""Running an ONNX graph on a chosen device."""
+
+from collections.abc import Mapping
+from typing import Any
 
 import onnxruntime as ort
 
@@ -8,20 +11,24 @@ from intently.contract.settings import Device
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
-def open_graph(graph: bytes, device: Device) -> ort.InferenceSession:
-    """A session on one thread: parallel work comes from workers, which must not spin on cores."""
-    options = ort.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    try_cuda = device != "cpu" and _CUDA in ort.get_available_providers()
-    session = ort.InferenceSession(graph, options, providers=[_CUDA, _CPU] if try_cuda else [_CPU])
-    # ONNX Runtime falls back to the CPU by itself when CUDA does not load.
-    if device == "cuda" and device_of(session) != "cuda":
-        raise InputError(
-            "CUDA was asked for, but ONNX Runtime cannot use it here. On a machine with an NVIDIA "
-            "GPU, install onnxruntime-gpu in place of onnxruntime; otherwise use --device cpu."
-        )
-    return session
+class Graph:
+    """Runs on one thread: parallel work comes from workers, which must not spin on cores."""
 
+    def __init__(self, graph: bytes, device: Device) -> None:
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        try_cuda = device != "cpu" and _CUDA in ort.get_available_providers()
+        self._session = ort.InferenceSession(graph, options, [_CUDA, _CPU] if try_cuda else [_CPU])
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self._outputs = [each.name for each in self._session.get_outputs()]
+        # ONNX Runtime falls back to the CPU by itself when CUDA does not load.
+        self.device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
+        if device == "cuda" != self.device:
+            raise InputError(
+                "CUDA was asked for, but ONNX Runtime cannot use it here. With an NVIDIA GPU, "
+                "install onnxruntime-gpu in place of onnxruntime; otherwise use --device cpu."
+            )
 
-def device_of(session: ort.InferenceSession) -> str:
-    return "cuda" if _CUDA in session.get_providers() else "cpu"
+    def __call__(self, inputs: Mapping[str, Any]) -> Any:
+        """Inputs that the graph has no use for are left out."""
+        return self._session.run(self._outputs, {name: inputs[name] for name in self._inputs})

@@ -39,6 +39,9 @@ class Table:
             ) from error
         return cls(path, rows.filter(~pl.all_horizontal(pl.exclude(LINE).is_null())))
 
+    def summary(self, remark: str = "") -> str:
+        return "\n  ".join([f"{self.path}: {self.rows.height:,} rows{remark}.", *self.notes])
+
     def name_columns(self, usual: Mapping[str, Sequence[str]], chosen: Mapping[str, str]) -> None:
         """Give each field's column the field's name. It is the `chosen` one, else the one already
         so named, else one of its `usual` names; case and punctuation do not count."""

@@ -25,8 +25,8 @@ def test_training_ends_with_counts_a_baseline_coverage_and_the_next_command(trai
     assert "not in the item file: 1." in report
     assert "with no events: 1." in report
     assert "coverage" in report
-    ours, popular = (float(n) for n in re.findall(r"^  \w+ +\S+ +(0\.\d+)", report, re.MULTILINE))
-    assert ours > 0.8 > 0.3 > popular
+    ndcg = dict(re.findall(r"^  (\w+) +\S+ ±\S+ +(\S+)", report, re.MULTILINE))
+    assert float(ndcg["retriever"]) > 0.8 > 0.3 > float(ndcg["popularity"])
     assert report.endswith(f"Next: intently serve --home {home.path}\n")
 
 
@@ -75,6 +75,7 @@ def test_batch_lists_for_a_files_users(home, tmp_path):
         ("train {}/events.csv --items {}/nope.csv", "There is no file"),
         ("train {}/events.csv --set fit.epoch=3", "fit.epoch: unknown name"),
         ("train {}/events.csv --preset nope", "Choose from: default"),
+        ("train {}/events.csv --from {}/nope", "not a whole pre-trained model"),
         ("train", "no events in"),
         ("serve", "no model in"),
         ("serve --port 0", "--port"),

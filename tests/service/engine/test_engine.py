@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from intently.contract.events import NOW, Event
 from intently.engine.engine import Ask, Engine
 from intently.engine.retrieval import Retriever
+from intently.engine.shortlist import RETRIEVED
 from intently_training.index import build_index
 from tests.support import BAGS, ODD_IDS, TEAS
 
@@ -84,25 +85,23 @@ def space():
     return vectors, vectors[rng.integers(5000, size=(100, 4))] * 10
 
 
-@pytest.mark.parametrize("seen", [0, 150, 4_995])
+@pytest.mark.parametrize("seen", [0, 20, 150, 4_995])
 def test_the_index_finds_the_best_eligible_items_by_maximum_over_intents(space, seen):
     vectors, intents = space
     index = build_index(vectors, intents[50:].reshape(-1, 32))
-    assert isinstance(index, faiss.IndexRefine)
+    assert isinstance(index, faiss.IndexPQFastScan)
     exact = np.argsort(-(intents[:50] @ vectors.T).max(axis=1))
     excluded = [set(order[:seen].tolist()) for order in exact]
-    found = Retriever(index, vectors)(intents[:50], [10] * 50, excluded)
+    found = Retriever(index, vectors)(intents[:50], [RETRIEVED] * 50, excluded)
     wanted = exact[:, seen : seen + 10]
-    assert {len(own.rows) for own in found} == {wanted.shape[1]}
-    assert (
-        np.mean([np.isin(want, own.rows) for want, own in zip(wanted, found, strict=True)]) > 0.98
-    )
+    assert {len(own) for own in found} == {min(RETRIEVED, 5000 - seen)}
+    assert np.mean([np.isin(want, own) for want, own in zip(wanted, found, strict=True)]) > 0.98
 
 
 def test_a_starved_index_still_fills_the_list(space):
     vectors, intents = space
-    index = faiss.index_factory(32, "IVF100,Flat", faiss.METRIC_INNER_PRODUCT)
+    index = faiss.index_factory(32, "IVF1000,Flat", faiss.METRIC_INNER_PRODUCT)
     index.train(vectors)
     index.add(vectors)
-    (found,) = Retriever(index, vectors)(intents[:1, :1], [250], [set()])
-    assert len(set(found.rows.tolist()) - {-1}) == 250
+    (found,) = Retriever(index, vectors)(intents[:1, :1], [30], [set()])
+    assert len(set(found) - {-1}) == 30

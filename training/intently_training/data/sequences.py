@@ -7,12 +7,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 import torch
 from torch import Tensor
 
 from intently.contract.arrays import Floats, Ints
 from intently.contract.events import Event
 from intently.contract.history import QUERY, Vocabulary
+from intently.contract.log import histories
 from intently.contract.text import MATCHES
 
 _MOST_STEPS = 5_000
@@ -32,6 +34,8 @@ class Batch(NamedTuple):
     """[B, L] False at padding."""
     targets: Tensor
     """[B, L] The row of the item that came next, or negative if none did."""
+    users: Tensor
+    """[B] A long history has several rows."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,10 @@ class Sequences:
             query_rows[number, : len(rows)], query_shares[number, : len(rows)] = rows, shares
         return cls(np.array(flat).reshape(-1, 3), np.array(starts), query_rows, query_shares)
 
+    @classmethod
+    def from_log(cls, log: pl.DataFrame, vocabulary: Vocabulary) -> "Sequences":
+        return cls.of((events for _, events in histories(log)), vocabulary)
+
     @cached_property
     def lengths(self) -> Ints:
         return np.diff(self.starts)
@@ -70,11 +78,15 @@ class Sequences:
         """How many steps have a next one."""
         return int((self.lengths - 1).clip(0).sum())
 
-    def counts(self, items: int) -> Ints:
-        """How many steps each item has."""
-        return np.bincount(self.steps[:, 0][self.steps[:, 0] >= 0], minlength=items)
+    def counts(self, items: int, half_life: float = np.inf) -> Floats:
+        """How many steps each item has. One that lies `half_life` steps from its history's end
+        counts half, which tells what is current even in a log without times."""
+        rows = self.steps[:, 0]
+        age = np.repeat(self.starts[1:], self.lengths) - np.arange(1, len(rows) + 1)
+        weights = 0.5 ** (age[rows >= 0] / half_life)
+        return np.bincount(rows[rows >= 0], weights, items).astype(np.float32)
 
-    def epoch(self, window: int, batch_steps: int, rng: np.random.Generator) -> list[Ints]:
+    def epoch(self, window: int, batch_size: int, rng: np.random.Generator) -> list[Ints]:
         """Cut every history into spans that hold each transition once, and group them."""
         inputs = (self.lengths - 1).clip(0)
         # A long history is cut at other places each epoch; `shift` shortens its newest span.
@@ -85,7 +97,7 @@ class Sequences:
         first, last = self.starts[user], self.starts[user] + inputs[user]
         stops = last + shift[user] - piece * window
         spans = np.stack([np.maximum(stops - window, first), np.minimum(stops, last)], axis=1)
-        groups = _by_length(rng.permutation(spans), batch_steps)
+        groups = by_length(rng.permutation(spans), batch_size)
         return [groups[number] for number in rng.permutation(len(groups))]
 
     def newest(self, window: int) -> Ints:
@@ -107,7 +119,8 @@ class Sequences:
         steps = self.steps[where.clip(0)].astype(np.int64) * real[..., None]
         following = self.steps[(where + 1).clip(0, len(self.steps) - 1), 0].astype(np.int64)
         rows, shares = self._blends(steps[..., 0])
-        parts = rows, shares, steps[..., 1:], real, np.where(real, following, -1)
+        users = np.searchsorted(self.starts, spans[:, 0], side="right")
+        parts = rows, shares, steps[..., 1:], real, np.where(real, following, -1), users
         return Batch(*(torch.from_numpy(part).to(device) for part in parts))
 
     def _blends(self, steps: Ints) -> tuple[Ints, Floats]:
@@ -121,11 +134,11 @@ class Sequences:
         return rows, shares
 
 
-def _by_length(spans: Ints, batch_steps: int) -> list[Ints]:
+def by_length(spans: Ints, batch_size: int) -> list[Ints]:
     """Group spans of like length, so that little of a batch is padding."""
     if not len(spans):
         return []
     lengths = spans[:, 1] - spans[:, 0]
     order = np.argsort(lengths, kind="stable")
-    batches = np.cumsum(lengths[order]) // batch_steps
+    batches = np.cumsum(lengths[order]) // batch_size
     return np.split(spans[order], np.flatnonzero(np.diff(batches)) + 1)

@@ -1,6 +1,6 @@
 """Holding events out of a log, to test a model on what it has not seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,44 +8,99 @@ import polars as pl
 
 from intently.contract.events import Event
 from intently.contract.history import interests
-from intently.contract.log import IS_ITEM_INTEREST, histories, in_order
+from intently.contract.log import IS_ITEM_INTEREST, TIME, histories, in_order
+
+_MOST_PER_USER = 100
+"""Cases, so that no bot decides a score."""
+_FEWEST_BY_TIME = 500
 
 
 class Case(NamedTuple):
     """What a user had done, and what they did next."""
 
-    events: Sequence[Event]
-    target: Event
+    user_id: str
+    history: Sequence[Event]
+    """All of the user's events, shared among their cases."""
+    position: int
+
+    @property
+    def events(self) -> Sequence[Event]:
+        return self.history[: self.position]
+
+    @property
+    def target(self) -> Event:
+        return self.history[self.position]
 
     @property
     def is_repeat(self) -> bool:
-        return any(e.item_id == self.target.item_id and e.is_interest for e in self.events)
+        item_id = self.target.item_id
+        return any(event.item_id == item_id and event.is_interest for event in self.events)
 
 
 class Split(NamedTuple):
     given: pl.DataFrame
     """The log without the cases' targets or anything that their users did afterwards."""
     cases: list[Case]
-    """In random order, so that the first few are a fair sample."""
+    """In random order, so that the first few are a fair sample. No case is a user's first item."""
 
 
-def leave_last_out(log: pl.DataFrame, most: int, rng: np.random.Generator) -> Split:
-    """Hold out the last item of up to `most` users, among those with an earlier one."""
-    counts = log.filter(IS_ITEM_INTEREST).group_by("user_id").len().sort("user_id")
-    users = counts.filter(pl.col("len") > 1)["user_id"]
-    chosen = in_order(log.filter(pl.col("user_id").is_in(_some(users, most, rng).implode())))
+def leave_last_out(
+    log: pl.DataFrame, rng: np.random.Generator, count: int = 1, most_users: int | None = None
+) -> Split:
+    """Hold out users' last items: up to `count`, but beyond one, no more than a tenth."""
+    lengths = log.filter(IS_ITEM_INTEREST).group_by("user_id").len().sort("user_id")
+    users = lengths.filter(pl.col("len") > 1)["user_id"]
+    users = users.gather(rng.permutation(len(users))[:most_users])
+
+    def cut(events: Sequence[Event], items: list[int]) -> int:
+        return items[-min(count, max(1, len(items) // 10))] if len(items) > 1 else len(events)
+
+    return _split(log, users, cut, rng)
+
+
+def leave_latest_out(log: pl.DataFrame, rng: np.random.Generator, share: float) -> Split:
+    """Hold out everything after one moment: about the newest `share` of the timed items."""
+    timed = log.filter(IS_ITEM_INTEREST, pl.col("timestamp").is_not_null())
+    moment = timed.select(TIME.sort().gather(int((timed.height - 1) * (1 - share)))).item()
+    users = log.filter(moment < TIME)["user_id"].unique()
+    return _split(log, users, lambda events, _: sum(e.time <= moment for e in events), rng)
+
+
+def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
+    """About `wanted` cases at most. By time if possible, as serving also predicts the future."""
+    if is_timed(log):
+        split = leave_latest_out(log, rng, min(0.1, wanted / log.height))
+        if len(split.cases) > _FEWEST_BY_TIME:
+            return split
+    return leave_last_out(log, rng, max(1, wanted // max(log["user_id"].n_unique(), 1)), wanted)
+
+
+def repeat_share(cases: Sequence[Case]) -> float:
+    return sum(case.is_repeat for case in cases) / max(len(cases), 1)
+
+
+def is_timed(log: pl.DataFrame) -> bool:
+    times = log.filter(IS_ITEM_INTEREST)["timestamp"]
+    return times.null_count() < len(times) / 2 and times.n_unique() > 2
+
+
+def _split(
+    log: pl.DataFrame,
+    users: pl.Series,
+    cut: Callable[[Sequence[Event], list[int]], int],
+    rng: np.random.Generator,
+) -> Split:
+    """`cut` is given a user's events and the positions of their items, and says where to cut."""
+    chosen = in_order(log.filter(pl.col("user_id").is_in(users.implode())))
     held_out: list[int] = []
     cases, first = [], 0
-    for _, events in histories(chosen):
-        items = [event for event in interests(events) if event.item_id]
-        if len(items) > 1:
-            cut = next(n for n in reversed(range(len(events))) if events[n] is items[-1])
-            cases.append(Case(events[:cut], items[-1]))
-            held_out += range(first + cut, first + len(events))
+    for user_id, events in histories(chosen):
+        kept = {id(event) for event in interests(events) if event.item_id}
+        items = [position for position, event in enumerate(events) if id(event) in kept]
+        start = cut(events, items)
+        own = [position for position in items[1:] if position >= start][:_MOST_PER_USER]
+        cases += [Case(user_id, events, position) for position in own]
+        held_out += range(first + start, first + len(events))
         first += len(events)
     given = log.join(chosen[held_out], on="arrival", how="anti", maintain_order="left")
     return Split(given, [cases[number] for number in rng.permutation(len(cases))])
-
-
-def _some(values: pl.Series, most: int, rng: np.random.Generator) -> pl.Series:
-    return values.gather(rng.permutation(len(values))[:most])

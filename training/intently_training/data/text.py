@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,15 @@ _NUMBER = re.compile(r"\d{1,15}(\.\d+)?")
 _LINK = re.compile(r"https?://")
 
 
+class Content(NamedTuple):
+    """Items' text and attributes as unit vectors, or zero for an item with none."""
+
+    vectors: Floats
+    """[items, T]"""
+    terms: sparse.csr_matrix
+    """[items, terms] Before the reduction."""
+
+
 def lexicon_of(items: pl.DataFrame) -> Lexicon:
     """Index the words of every field that people might search by."""
     names, matrix = _tf_idf(map(_searchable_words, items.iter_rows(named=True)))
@@ -28,17 +38,18 @@ def lexicon_of(items: pl.DataFrame) -> Lexicon:
     return Lexicon(names, by_word.indptr, by_word.indices, by_word.data)
 
 
-def text_vectors(items: pl.DataFrame) -> Floats | None:
-    """A unit vector an item, from the terms that it shares with others; None if none do."""
+def content_of(items: pl.DataFrame) -> Content | None:
+    """From the terms that items share with others; None if none do."""
     _, matrix = _tf_idf(map(_terms, items.iter_rows(named=True)))
     shared = matrix[:, matrix.getnnz(axis=0) > 1]
     if shared.shape[1] == 0:
         return None
+    shared = normalize(shared)
     left, strengths, _ = randomized_svd(
-        normalize(shared), min(_TEXT_WIDTH, *shared.shape), n_iter=2, random_state=0
+        shared, min(_TEXT_WIDTH, *shared.shape), n_iter=2, random_state=0
     )
     has_text = shared.getnnz(axis=1)[:, None] > 0
-    return np.asarray(normalize(left * strengths) * has_text, np.float32)
+    return Content(np.ascontiguousarray(normalize(left * strengths) * has_text, np.float32), shared)
 
 
 def _searchable_words(item: Mapping[str, object]) -> list[str]:

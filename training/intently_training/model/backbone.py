@@ -1,64 +1,63 @@
 """A causal transformer over item vectors (SASRec), with a learned bias for each step's age."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
-from intently.contract.history import GAP_CLASSES
+from intently.contract.history import GAP_CLASSES, KINDS
 from intently_training.config import ModelConfig
-from intently_training.model.layers import Dropout
+from intently_training.model.decoupled import SideScores
+from intently_training.model.layers import Dropout, by_head, offsets
 
 
 class Backbone(nn.Module):
-    def __init__(self, config: ModelConfig, kinds: int) -> None:
+    def __init__(self, config: ModelConfig, attributes: int) -> None:
+        """With `attributes`, attention is decoupled, and positions are one more source of it."""
         super().__init__()
-        self.kinds, self.gaps = _offsets(kinds, config.width), _offsets(GAP_CLASSES, config.width)
+        self.widths = [config.width, *[config.attribute_width] * attributes]
+        if attributes:
+            self.positions = nn.Parameter(0.3 * torch.randn(config.window, config.attribute_width))
+        self.kinds, self.gaps = offsets(KINDS, config.width), offsets(GAP_CLASSES, config.width)
         self.entry = nn.LayerNorm(config.width)
         self.dropout = Dropout(config.dropout)
-        self.blocks = nn.ModuleList(Block(config) for _ in range(config.blocks))
+        self.blocks = nn.ModuleList(Block(config, attributes) for _ in range(config.blocks))
         self.exit = nn.LayerNorm(config.width)
 
     def forward(self, items: Tensor, context: Tensor, age: Tensor, mask: Tensor) -> Tensor:
-        """[B, L, D] -> [B, L, D]; `age` and `mask` come from `ages`."""
+        """[B, L, W] -> [B, L, D]; `age` and `mask` come from `ages`."""
+        sides = []
+        if len(self.widths) > 1:
+            items, *sides = items.split(self.widths, dim=-1)
+            sides.append(self.positions[-items.shape[1] :].expand_as(sides[0]))
         x = self.entry(items) + self.kinds(context[..., 0]) + self.gaps(context[..., 1])
         x = self.dropout(x)
         for block in self.blocks:
-            x = block(x, age, mask)
+            x = block(x, age, mask, sides)
         hidden: Tensor = self.exit(x)
         return hidden
 
 
 class Block(nn.Module):
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig, attributes: int = 0) -> None:
         super().__init__()
         width, self.heads = config.width, config.heads
+        self.scale = (width / config.heads) ** -0.5
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.project = nn.Linear(width, 3 * width)
+        self.side_scores = SideScores(config, attributes) if attributes else None
         self.age_bias = nn.Parameter(torch.zeros(config.heads, config.window))
         self.join = nn.Linear(width, width)
         self.feed = nn.Sequential(
             nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
         )
         self.dropout = Dropout(config.dropout)
-        # A block starts by changing nothing. From random weights, a second block drowned the item
-        # in noise, and an ids-only model spent most of its epochs learning popularity alone.
-        for parameter in *self.join.parameters(), *self.feed[-1].parameters():
-            nn.init.zeros_(parameter)
 
-    def forward(self, x: Tensor, age: Tensor, mask: Tensor) -> Tensor:
-        projected = self.project(self.attention_norm(x)).unflatten(-1, (3 * self.heads, -1))
-        query, key, value = projected.transpose(1, 2).chunk(3, dim=1)  # [B, H, L, D / H] each
-        scores = (
-            query @ key.transpose(2, 3) * query.shape[-1] ** -0.5
-            + self.age_bias[:, age]
-            + mask[:, None]
-        )
-        attended = (scores.softmax(-1) @ value).transpose(1, 2).flatten(2)
-        x = torch.add(x, self.dropout(self.join(attended)))
+    def forward(self, x: Tensor, age: Tensor, mask: Tensor, sides: Sequence[Tensor] = ()) -> Tensor:
+        query, key, value = by_head(self.project(self.attention_norm(x)), self.heads, parts=3)
+        scores = query @ key.transpose(2, 3)  # [B, H, L, L]
+        if self.side_scores:
+            scores = self.side_scores(scores, sides, mask)
+        weights = (scores * self.scale + self.age_bias[:, age] + mask[:, None]).softmax(-1)
+        x = torch.add(x, self.dropout(self.join((weights @ value).transpose(1, 2).flatten(2))))
         return torch.add(x, self.dropout(self.feed(self.feed_norm(x))))
-
-
-def _offsets(count: int, width: int) -> nn.Embedding:
-    """Class 0, and any class that training never meets, adds nothing."""
-    table = nn.Embedding(count, width, padding_idx=0)
-    nn.init.zeros_(table.weight)
-    return table

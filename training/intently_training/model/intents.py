@@ -1,4 +1,4 @@
-"""The intent head: from a history's hidden states to K vectors, one for each interest."""
+"""The intent heads: from a history's hidden states to K vectors, one for each interest."""
 
 import torch
 from torch import Tensor, nn
@@ -39,7 +39,7 @@ class AnchoredIntents(nn.Module):
         asked = age.shape[0]
         anchors, likeness = self._anchors(normalize(items.detach(), dim=-1), age, mask)
         logits = _FOCUS * likeness + self.age_bias[:, age].transpose(0, 1) + mask[:, :, None]
-        pooled = (logits.softmax(-1).flatten(1, 2) @ hidden).unflatten(1, (asked, self.count))
+        pooled = _pool(logits.softmax(-1), hidden)
         change = self.from_pooled(pooled) + self.from_last(hidden[:, -asked:])[:, :, None]
         correction, gate = change.split([hidden.shape[-1], 1], dim=-1)
         return normalize(pooled + correction, dim=-1) * (gate + 2).sigmoid(), anchors
@@ -58,3 +58,58 @@ class AnchoredIntents(nn.Module):
             covered = torch.maximum(covered, likeness[-1])
             anchor = (covered + cost).argmin(-1, keepdim=True)
         return torch.cat(anchors, dim=-1), torch.stack(likeness, dim=2)
+
+
+class PrototypeIntents(nn.Module):
+    """DSSRec's head: steps are shared out among K prototypes, and weighted by importance."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        width, self.scale = config.width, config.width**-0.5
+        self.prototypes = nn.Parameter(torch.randn(config.intents, width))
+        self.positions = nn.Parameter(0.02 * torch.randn(config.window, width))
+        self.to_key = nn.Linear(width, width)
+        self.query_bias = nn.Parameter(torch.zeros(width))
+        self.biases = nn.Parameter(self.scale * torch.randn(2, config.intents, width))
+        """One set for histories and one for futures."""
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(5))
+
+    def forward(
+        self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor, future: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        weights = self.weights(hidden, mask)
+        pooled = _pool(weights, hidden)
+        intents = self.norms[4](self.biases[int(future)] + pooled)
+        return normalize(intents, dim=-1), weights.argmax(-1)
+
+    def weights(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        """p(k|i) p_i, as [B, Q, K, L]."""
+        states, prototypes = self.norms[0](hidden), self.norms[1](self.prototypes)
+        shares: Tensor = (prototypes @ states.transpose(1, 2) * self.scale).softmax(1)  # [B, K, L]
+        placed = hidden + self.positions[-hidden.shape[1] :]
+        keys = self.norms[2](placed)
+        keys = keys + self.to_key(keys).relu()
+        queries = self.norms[3](placed[:, -mask.shape[1] :] + self.query_bias)
+        importance: Tensor = (queries @ keys.transpose(1, 2) * self.scale + mask).softmax(-1)
+        return shares[:, None] * importance[:, :, None]
+
+
+class LastState(nn.Module):
+    """One intent, as in SASRec."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+
+    def forward(
+        self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        states = hidden[:, -age.shape[0] :, None]
+        return normalize(states, dim=-1), (age - mask).argmin(-1, keepdim=True)
+
+
+def _pool(weights: Tensor, hidden: Tensor) -> Tensor:
+    """[B, Q, K, L], [B, L, D] -> [B, Q, K, D]"""
+    return (weights.flatten(1, 2) @ hidden).reshape(*weights.shape[:3], -1)
+
+
+HEADS = {"anchored": AnchoredIntents, "prototypes": PrototypeIntents, "last": LastState}

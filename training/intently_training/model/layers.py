@@ -36,3 +36,26 @@ def ages(real: Tensor) -> tuple[Tensor, Tensor]:
     age = position[:, None] - position
     visible = ((age > 0) & real[:, None, :]) | (age == 0)
     return age.clamp(min=0), torch.where(visible, 0.0, MASKED)
+
+
+def by_head(x: Tensor, heads: int, parts: int) -> list[Tensor]:
+    """[B, L, parts * D] -> `parts` times [B, H, L, D / H]"""
+    split = x.reshape(x.shape[0], x.shape[1], parts * heads, -1).transpose(1, 2)
+    return list(split.split([heads] * parts, dim=1))
+
+
+def offsets(count: int, width: int) -> nn.Embedding:
+    """Class 0, and any class that training never meets, adds nothing."""
+    table = nn.Embedding(count, width, padding_idx=0)
+    nn.init.zeros_(table.weight)
+    return table
+
+
+def masked_mean(states: Tensor, kept: Tensor) -> Tensor:
+    """[B, L, D], [B, L] -> [B, D]; zero if nothing is kept."""
+    return (states * kept[..., None]).sum(1) / kept.sum(1, keepdim=True).clamp(min=1)
+
+
+def masked_softmax(logits: Tensor, kept: Tensor) -> Tensor:
+    """Over the last axis; all zero if nothing is kept."""
+    return torch.where(kept, logits, MASKED).softmax(-1) * kept

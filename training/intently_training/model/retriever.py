@@ -1,43 +1,60 @@
 """The retrieval model: an item tower, and an encoder from item vectors to intents."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, normalize
 
+from intently.contract.errors import InputError
 from intently_training.config import ModelConfig
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Batch
 from intently_training.model.backbone import Backbone
-from intently_training.model.intents import AnchoredIntents
+from intently_training.model.intents import HEADS
 from intently_training.model.layers import ages
 from intently_training.model.tower import ItemTower
+from intently_training.pretrained import FIXED, Pretrained
+
+
+class Steps(NamedTuple):
+    """What the encoder reads: see `Bundle.encoder`."""
+
+    items: Tensor
+    context: Tensor
+    real: Tensor
+
+    def at(self, positions: Tensor, kept: Tensor) -> "Steps":
+        """Rearrange each history by `positions` [B, L]; what is not `kept` becomes padding."""
+        users = torch.arange(len(positions), device=positions.device)[:, None]
+        items, context, real = (part[users, positions] for part in self)
+        return Steps(items, context, real & kept)
 
 
 class HistoryEncoder(nn.Module):
     """Reads vectors, not ids, so anything with a vector can be a step: a query, a new item."""
 
-    def __init__(self, config: ModelConfig, kinds: int) -> None:
+    def __init__(self, config: ModelConfig, attributes: int = 0) -> None:
         super().__init__()
-        self.backbone = Backbone(config, kinds)
-        self.head = AnchoredIntents(config)
+        self.backbone = Backbone(config, attributes)
+        self.head = HEADS[config.head](config)
         self.temperature = config.temperature
 
     def forward(self, items: Tensor, context: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
         """The served graph: intents [B, K, D] and anchors [B, K] after the newest step."""
-        intents, anchors = self._encode(items, context, real, slice(-1, None))
+        _, intents, anchors = self.encode(Steps(items, context, real), slice(-1, None))
         return intents[:, 0], anchors[:, 0]
 
-    def at_every_step(self, items: Tensor, context: Tensor, real: Tensor) -> Tensor:
-        """Intents [B, L, K, D]."""
-        return self._encode(items, context, real, slice(None))[0]
+    def encode(self, steps: Steps, after: slice, **options: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """States [B, L, D], and intents [B, Q, K, D] and anchors `after` each of the last steps."""
+        age, mask = ages(steps.real)
+        hidden = self.backbone(steps.items, steps.context, age, mask)
+        intents, anchors = self.head(hidden, steps.items, age[after], mask[:, after], **options)
+        return hidden, intents / self.temperature, anchors
 
-    def _encode(
-        self, items: Tensor, context: Tensor, real: Tensor, steps: slice
-    ) -> tuple[Tensor, Tensor]:
-        age, mask = ages(real)
-        hidden = self.backbone(items, context, age, mask)
-        intents, anchors = self.head(hidden, items, age[steps], mask[:, steps])
-        return intents / self.temperature, anchors
+    def states(self, steps: Steps) -> Tensor:
+        hidden: Tensor = self.backbone(steps.items, steps.context, *ages(steps.real))
+        return hidden
 
 
 class Retriever(nn.Module):
@@ -45,21 +62,36 @@ class Retriever(nn.Module):
         super().__init__()
         self.config, self.vocabulary = config, catalogue.vocabulary
         self.tower = ItemTower(config, catalogue)
-        self.encoder = HistoryEncoder(config, len(self.vocabulary.types))
+        self.encoder = HistoryEncoder(config, len(self.tower.attributes))
 
     @property
     def device(self) -> torch.device:
-        return self.tower.ids.weight.device
+        return self.encoder.backbone.exit.weight.device
 
-    def inputs(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        """What the encoder reads of a batch."""
+    def pretrained(self) -> Pretrained:
+        # Event types are numbered anew in each log, so what was learnt of them cannot carry over.
+        weights = {n: w.cpu().numpy() for n, w in self.state_dict().items() if ".kinds." not in n}
+        return Pretrained(self.config.model_dump(include=set(FIXED)), weights)
+
+    def start_from(self, start: Pretrained) -> None:
+        """Take the weights, and freeze the blocks: only the items' side adapts to the new log."""
+        weights = {name: torch.from_numpy(array) for name, array in start.weights.items()}
+        try:
+            self.load_state_dict(weights, strict=False)
+        except RuntimeError as error:
+            raise InputError(
+                "The pre-trained weights do not fit. Use the text encoder that they were made with."
+            ) from error
+        self.encoder.backbone.blocks.requires_grad_(False)
+
+    def inputs(self, batch: Batch) -> Steps:
         distinct, where = batch.rows.unique(return_inverse=True)
         blended = (embedding(where, self.tower(distinct)) * batch.shares[..., None]).sum(-2)
-        return blended, batch.context, batch.real
+        return Steps(blended, batch.context, batch.real)
 
     def keys(self, rows: Tensor) -> Tensor:
         """[N, D] The vectors that intents are scored against."""
-        return normalize(self.tower(rows), dim=-1)
+        return normalize(self.tower.vectors(rows), dim=-1)
 
     def all_rows(self) -> Tensor:
         return torch.arange(len(self.vocabulary.item_ids), device=self.device)

@@ -2,25 +2,83 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from intently_training.data.negatives import Negatives
-from intently_training.data.sequences import Batch
+from intently_training.config import LossConfig
+from intently_training.data.sequences import Batch, Sequences
 from intently_training.model.layers import MASKED
 from intently_training.model.retriever import Retriever
+from intently_training.objectives.base import Objective, Pass
 
 
-def next_item_loss(model: Retriever, batch: Batch, negatives: Negatives) -> Tensor:
-    known = batch.targets >= 0
-    intents = model.encoder.at_every_step(*model.inputs(batch))[known]  # [T, K, D]
-    targets, (rows, log_chance) = batch.targets[known], negatives
-    target_keys, keys = model.keys(torch.cat([targets, rows])).split([len(targets), len(rows)])
-    positive = (intents * target_keys[:, None]).sum(-1).amax(-1) - log_chance[targets]
-    offsets = torch.where(targets[:, None] == rows, MASKED, -log_chance[rows])
-    rivals = _Rivals.apply(intents, keys, offsets)  # type: ignore[no-untyped-call]
-    losses: Tensor = torch.logaddexp(positive, rivals) - positive
-    return losses.sum() / max(len(targets), 1)
+class NextItem(Objective):
+    """A batch shares its negatives. Popular items are drawn more often, because they hold more of
+    the softmax; each logit is lowered by its log-chance of being drawn, which undoes the bias."""
+
+    def __init__(self, config: LossConfig, rng: np.random.Generator) -> None:
+        super().__init__()
+        self._config, self._draws, self._rng = config, config.negatives, rng
+
+    def begin_epoch(self, model: Retriever, sequences: Sequences) -> None:
+        weights = (sequences.counts(len(model.vocabulary.item_ids)) + 1.0) ** 0.75
+        shares = weights / weights.sum()
+        self._takes_all, self._ends = len(shares) <= self._draws, np.cumsum(shares)[:-1]
+        chance = np.ones(len(shares)) if self._takes_all else 1 - (1 - shares) ** self._draws
+        self._log_chance = torch.tensor(np.log(chance), dtype=torch.float32, device=model.device)
+
+    def forward(self, run: Pass) -> Tensor:
+        following = _sometimes_later(run.batch.targets, self._config.lookahead)
+        known, rows = following >= 0, self._negatives(run.model)
+        intents, targets = run.intents[known], following[known]  # [T, K, D], [T]
+        own_keys, keys = run.model.keys(torch.cat([targets, rows])).split([len(targets), len(rows)])
+        own = (intents * own_keys[:, None]).sum(-1) - self._log_chance[targets, None]
+        spared = targets[:, None] == rows
+        if self._config.spare_seen:
+            spared |= _seen(run.batch, rows)[known]
+        offsets = torch.where(spared, MASKED, -self._log_chance[rows])
+        losses = softmax_losses(own, intents, keys, offsets, self._config.over_intents)
+        return losses.sum() / max(len(targets), 1)
+
+    def _negatives(self, model: Retriever) -> Tensor:
+        """Distinct rows, in order."""
+        if self._takes_all:
+            return model.all_rows()
+        drawn = np.searchsorted(self._ends, self._rng.random(self._draws))
+        return torch.from_numpy(np.unique(drawn)).to(model.device)
+
+
+def softmax_losses(
+    own: Tensor, intents: Tensor, keys: Tensor, offsets: Tensor, over: str
+) -> Tensor:
+    """[T] Each target's logits, `own` [T, K], against the negatives' `keys` [N, D]."""
+    if over == "max":
+        rivals = _Rivals.apply(intents, keys, offsets)  # type: ignore[no-untyped-call]
+        return torch.logaddexp(own.amax(1), rivals) - own.amax(1)
+    rivals = (intents @ keys.T).add_(offsets[:, None]).flatten(1).logsumexp(1)
+    return torch.logaddexp(own.logsumexp(1), rivals) - own.amax(1)
+
+
+def _sometimes_later(targets: Tensor, chance: float) -> Tensor:
+    """Replace some of the targets [B, L] with one of the next four."""
+    jumps = torch.randint_like(targets, 1, 5) * (
+        torch.rand_like(targets, dtype=torch.float) < chance
+    )
+    position = torch.arange(targets.shape[1], device=targets.device) + jumps
+    later = targets.gather(1, position.clamp(max=targets.shape[1] - 1))
+    return torch.where((targets >= 0) & (later >= 0), later, targets)
+
+
+def _seen(batch: Batch, rows: Tensor) -> Tensor:
+    """[B, L, N] Whether each of the sorted `rows` has been a step yet."""
+    steps, length = batch.rows[..., 0].contiguous(), batch.real.shape[1]
+    place = torch.searchsorted(rows, steps).clamp(max=len(rows) - 1)
+    position = torch.arange(length, device=rows.device, dtype=torch.int16)
+    is_step = (rows[place] == steps) & batch.real & (batch.shares[..., 0] == 1)
+    first = position.new_full((len(steps), len(rows)), length)
+    first.scatter_reduce_(1, place, torch.where(is_step, position, length), "amin")
+    return first[:, None] <= position[:, None]
 
 
 class _Rivals(torch.autograd.Function):

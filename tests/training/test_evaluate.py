@@ -1,0 +1,87 @@
+import json
+import math
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+
+from intently.contract.errors import InputError
+from intently.contract.events import Event
+from intently_training.data.splits import Case
+from intently_training.evaluate import Trial
+from intently_training.metrics import Judge
+from intently_training.pipeline import train
+from intently_training.presets import Choices
+from tests.support import intently, log_of, walks
+
+
+@pytest.fixture(scope="module")
+def random_log(tmp_path_factory):
+    """1,000 items at random. In the last twentieth of the time, a new item takes a tenth."""
+    rng = random.Random(0)
+    rows = [
+        (
+            f"u{rng.randrange(2000)}",
+            "late" if n > 19_000 and n % 10 == 0 else f"i{rng.randrange(1000)}",
+            60 * n,
+        )
+        for n in range(20_000)
+    ]
+    frame = pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row")
+    return log_of(tmp_path_factory.mktemp("random"), frame)
+
+
+@pytest.mark.parametrize("split", [None, "leave-one-out"])
+def test_nothing_leaks_on_a_random_log(random_log, split):
+    log = random_log.remove(item_id="late") if split else random_log
+    trial = Trial(log, split)
+    evaluation = trial.compare(None, [Choices.of(overrides={"fit.epochs": 4})])
+    assert list(evaluation.results) == ["default", "item-knn", "popularity"]
+    assert all(result.hit_rate < 0.02 for result in evaluation.results.values())
+    assert "late" not in trial.given["item_id"]
+    assert str(evaluation).startswith(f"Split: {split or 'temporal'}.")
+
+
+def test_leave_one_out_trains_on_neither_last_event(tmp_path):
+    trial = Trial(log_of(tmp_path, "user_id,item_id\nu,a\nu,b\nu,c\nu,d\n"))
+    (case,) = trial.judge.cases
+    assert trial.given["item_id"].to_list() == ["a", "b"]
+    assert ([event.item_id for event in case.events], case.target.item_id) == ([*"abc"], "d")
+    with pytest.raises(InputError, match="needs timestamps"):
+        Trial(trial.given, "temporal")
+
+
+def test_scores_by_hand():
+    cases = [Case(user, [Event(0, "x"), Event(1, "target")], 1) for user in "uvwz"]
+    lists = [["target"], ["a", "b", "target"], ["a"], []]
+    scores = Judge(cases, True).scores(lists, offered=6)
+    assert (scores.hit_rate, scores.ndcg, scores.coverage) == (0.5, 1.5 / 4, 0.5)
+    assert scores.mrr == pytest.approx(1 / 3)
+    assert scores.margins["hit_rate"] == pytest.approx(1.96 * math.sqrt(0.25 / 4))
+
+
+def test_one_bundle_scores_the_same_twice_and_a_user_with_nothing_left_is_a_miss(tmp_path):
+    log = walks().drop("timestamp")
+    sated = pl.DataFrame({"user_id": "all", "item_id": [*log["item_id"].unique().sort(), "new"]})
+    trial = Trial(log_of(tmp_path, pl.concat([log, sated])))
+    bundle = train(trial.given, None, Choices.of(overrides={"fit.epochs": 5}))
+    result = trial.served(bundle)
+    assert result == trial.served(bundle)
+    assert np.isfinite([result.ndcg, result.mrr, *result.margins.values()]).all()
+    (unseen,) = (s for s in result.slices if (s.by, s.range) == ("item popularity", "0"))
+    assert (unseen.cases, unseen.hit_rate) == (1, 0)
+    assert trial.baselines(bundle)["item-knn"].hit_rate > 0.8
+
+
+def test_the_command_compares_presets_on_one_event_type_and_touches_no_home(
+    shop_folder, shop, tmp_path
+):
+    files = shop_folder / "events.csv", "--items", shop_folder / "items.csv"
+    options = "--preset", "default,sasrec", "--type", "purchase", "--set", "fit.epochs=1", "--json"
+    result = intently("evaluate", *files, *options, INTENTLY_HOME=str(tmp_path / "home"))
+    evaluation = json.loads(result.stdout)
+    assert list(evaluation["results"]) == ["default", "sasrec", "item-knn", "popularity"]
+    assert (evaluation["split"], evaluation["exclude_seen"]) == ("temporal", False)
+    assert 0 < evaluation["cases"] < shop[0].filter(type="purchase").height / 4
+    assert not list(tmp_path.iterdir())

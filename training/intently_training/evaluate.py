@@ -1,0 +1,138 @@
+"""`intently evaluate`: train on the past, and score served lists on what came next."""
+
+import sys
+from collections.abc import Sequence
+from typing import Final, Literal
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from intently.contract.bundle import Bundle
+from intently.contract.errors import InputError
+from intently.contract.history import interests
+from intently.contract.log import IS_ITEM_INTEREST
+from intently.contract.settings import Device
+from intently.engine.engine import Engine
+from intently_training.baselines import item_knn_lists
+from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out
+from intently_training.metrics import CUTOFF, Judge, Lists, Scores
+from intently_training.pipeline import train
+from intently_training.presets import Choices
+from intently_training.tables import protocol, score_table, table
+
+SplitName = Literal["leave-one-out", "temporal"]
+
+_TEST_SHARE: Final = 0.1
+_MOST_CASES: Final = 50_000
+_SLICES: Final = {"history length": (1, 5, 10, 50), "item popularity": (0, 1, 5, 20, 100)}
+"""Each slice's lowest value: a user's earlier events, and the target's events in training."""
+
+
+class Slice(BaseModel):
+    by: str
+    range: str
+    cases: int
+    hit_rate: float
+    ndcg: float
+
+
+class Result(Scores, frozen=True):
+    slices: list[Slice]
+
+
+class Evaluation(BaseModel):
+    split: SplitName
+    cutoff: int = CUTOFF
+    cases: int
+    repeats_left_out: int
+    exclude_seen: bool
+    results: dict[str, Result]
+
+    def __str__(self) -> str:
+        lines = [f"Split: {self.split}. {self.cases:,} cases, {protocol(self.exclude_seen)}."]
+        if self.repeats_left_out:
+            lines.append(f"Left out: {self.repeats_left_out:,} returns to an item already seen.")
+        lines += ["", score_table(self.results)]
+        for by in _SLICES:
+            slices = {n: [s for s in own.slices if s.by == by] for n, own in self.results.items()}
+            header = [f"{s.range} ({s.cases:,})" for s in slices["popularity"]]
+            rows = [[name, *(f"{s.ndcg:.4f}" for s in own)] for name, own in slices.items()]
+            lines += ["", f"NDCG@{CUTOFF} by {by} (cases):", table(["", *header], rows)]
+        return "\n".join(lines)
+
+
+class Trial:
+    """One split of a log, on which any number of models can be scored."""
+
+    def __init__(
+        self,
+        log: pl.DataFrame,
+        split: SplitName | None = None,
+        event_type: str | None = None,
+        exclude_seen: bool | None = None,
+    ) -> None:
+        """The split is the same whatever seed the models have."""
+        self.split: SplitName = split or ("temporal" if is_timed(log) else "leave-one-out")
+        rng = np.random.default_rng(0)
+        if self.split == "leave-one-out":
+            given, cases = leave_last_out(log, rng)
+            given = leave_last_out(given, rng).given  # The second last item is input only.
+        elif is_timed(log):
+            given, cases = leave_latest_out(log, rng, _TEST_SHARE)
+        else:
+            raise InputError("A temporal split needs timestamps. Use --split leave-one-out.")
+        cases = [case for case in cases if event_type in {None, case.target.type}][:_MOST_CASES]
+        self.given, self.judge = given, Judge.of(cases, exclude_seen)
+        self._repeats_left_out = len(cases) - len(self.judge.cases)
+        if not self.judge.cases:
+            raise InputError(
+                f"The {self.split} split leaves no {event_type or 'event'} to predict. It needs "
+                "users with two or more events; check --type and --exclude-seen too."
+            )
+
+    def compare(
+        self, feed: pl.DataFrame | None, models: Sequence[Choices], device: Device = "auto"
+    ) -> Evaluation:
+        results = {}
+        for choices in models:
+            print(f"Preset {choices.preset}", file=sys.stderr)
+            bundle = train(self.given, feed, choices, device)
+            results[choices.preset] = self.served(bundle)
+        return Evaluation(
+            split=self.split,
+            cases=len(self.judge.cases),
+            repeats_left_out=self._repeats_left_out,
+            exclude_seen=self.judge.exclude_seen,
+            results=results | self.baselines(bundle),
+        )
+
+    def served(self, bundle: Bundle) -> Result:
+        return self._result(self.judge.served_lists(Engine(bundle)), bundle)
+
+    def baselines(self, bundle: Bundle) -> dict[str, Result]:
+        """The bundle gives them its catalogue, and its counts of the training events."""
+        lists = {
+            "item-knn": item_knn_lists(self.given, bundle.vocabulary, self.judge),
+            "popularity": self.judge.popular_lists(Engine(bundle)),
+        }
+        return {name: self._result(own, bundle) for name, own in lists.items()}
+
+    def _result(self, lists: Lists, bundle: Bundle) -> Result:
+        cases, ranks = self.judge.cases, self.judge.ranks(lists)
+        counts = dict(self.given.filter(IS_ITEM_INTEREST).group_by("item_id").len().iter_rows())
+        values = {
+            "history length": [len(interests(case.events)) for case in cases],
+            "item popularity": [counts.get(case.target.item_id, 0) for case in cases],
+        }
+        slices = []
+        for by, lows in _SLICES.items():
+            groups = np.digitize(values[by], lows) - 1
+            for group in np.unique(groups):
+                own, low, higher = ranks[groups == group], lows[group], lows[group + 1 :]
+                label = f"{low}+" if not higher else f"{low}-{higher[0] - 1}".removeprefix("0-")
+                hit_rate, ndcg = np.isfinite(own).mean(), (1 / np.log2(1 + own)).mean()
+                slices.append(
+                    Slice(by=by, range=label, cases=len(own), hit_rate=hit_rate, ndcg=ndcg)
+                )
+        return Result(**dict(self.judge.scores(lists, bundle.vocabulary.offered)), slices=slices)

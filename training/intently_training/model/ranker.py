@@ -1,0 +1,67 @@
+"""The second stage: scores each candidate from how it relates to the history's newest steps."""
+
+from collections.abc import Mapping
+from typing import Final
+
+import torch
+from torch import Tensor, nn
+
+from intently.contract.history import GAP_CLASSES, KINDS
+from intently_training.config import RankerConfig
+from intently_training.model.interests import Interests, Reading
+from intently_training.model.layers import offsets
+
+_POOLS: Final = 4
+
+
+class Ranker(nn.Module):
+    """Its inputs are made by `intently.engine.features`, which describes them."""
+
+    def __init__(self, config: RankerConfig, example: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.config = config
+        # Each pool is a weighting of the steps. They start as the last, the one before, the
+        # recent and all, and learn how much each type of event and each pause should count.
+        age = torch.arange(config.steps - 1, -1, -1.0)
+        self.by_age = nn.Parameter(
+            torch.stack([age == 0, age == 1, 0.4 * 0.7**age, 0.1 * 1**age], 1)
+        )
+        self.by_kind, self.by_pause = offsets(KINDS, _POOLS), offsets(GAP_CLASSES, _POOLS)
+        self.last_kind = offsets(KINDS, config.width)
+        self.from_own = nn.Linear(example["own"].shape[1], config.width)
+        self.from_pairs = nn.Linear(example["pairs"].shape[2] * (_POOLS + 1), config.width)
+        self.interests = Interests(config, example["items"].shape[-1]) if config.interests else None
+        if self.interests:
+            self.from_interests = nn.Linear(self.interests.width, config.width)
+            nn.init.zeros_(self.from_interests.weight)
+        self.score = nn.Sequential(nn.ReLU(), nn.Linear(config.width, 1, bias=False))
+        self.trust = nn.Parameter(torch.tensor(0.7))
+        """In the retriever's logit."""
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        """The served graph: logits [B, C]."""
+        return self.logits(*inputs)[0]
+
+    def logits(
+        self,
+        logits: Tensor,
+        own: Tensor,
+        pairs: Tensor,
+        context: Tensor,
+        real: Tensor,
+        *rest: Tensor,
+    ) -> tuple[Tensor, Reading | None]:
+        kinds, pauses = context[..., 0], context[..., 1]
+        hidden = self.from_own(own.transpose(1, 2)) + self.last_kind(kinds[:, -1:])  # [B, C, width]
+        if self.config.pairs:
+            weights = self.by_age * (self.by_kind(kinds) + self.by_pause(pauses)).exp()
+            flat = pairs.flatten(2)  # [B, L, P * C], zero at padding
+            pooled = torch.cat([weights.transpose(1, 2) @ flat, flat.amax(1, keepdim=True)], dim=1)
+            features = pooled.reshape(pooled.shape[0], self.from_pairs.in_features, -1)
+            hidden = hidden + self.from_pairs(features.transpose(1, 2))
+        reading = None
+        if self.interests:
+            items, words, candidates = rest
+            reading = self.interests.read(items, words, real)
+            hidden = hidden + self.from_interests(self.interests(reading, candidates))
+        return self.trust * logits + self.score(hidden)[..., 0], reading

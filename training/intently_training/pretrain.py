@@ -1,0 +1,59 @@
+"""Pre-training UniSRec on several domains at once, from item text alone."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from intently.contract.errors import InputError
+from intently.contract.settings import Device
+from intently.files.events import read_events
+from intently.files.items import read_items
+from intently_training.data.catalogue import Catalogue
+from intently_training.data.sequences import Sequences
+from intently_training.fit import fit
+from intently_training.machine import prepare_machine
+from intently_training.presets import Choices
+from intently_training.pretrained import Pretrained
+from intently_training.progress import stage
+from intently_training.retrieval_task import RetrievalTask
+from intently_training.sizing import defaults_for
+
+
+def pretrain(folders: Sequence[Path], choices: Choices, device: Device = "auto") -> Pretrained:
+    """Each folder is a domain. A history stays in its own, and a batch mixes them."""
+    where, rng = (
+        prepare_machine(device, choices.plain.seed),
+        np.random.default_rng(choices.plain.seed),
+    )
+    logs, feeds = zip(*(_domain(folder, n) for n, folder in enumerate(folders)), strict=True)
+    log = pl.concat(logs)
+    catalogue = Catalogue(log, pl.concat(feeds, how="diagonal_relaxed"), searches=False)
+    sequences = Sequences.from_log(log, catalogue.vocabulary)
+    if not sequences.transitions:
+        raise InputError("No user has two events, so there is nothing to learn from.")
+    config = choices.over(defaults_for(sequences, len(catalogue), repeats=0))
+    if config.model.ids or config.model.text != "encoder" or config.model.fusion != "none":
+        raise InputError(
+            "Only text carries over between catalogues. Leave out model.ids, model.text and "
+            "model.fusion."
+        )
+    task = RetrievalTask(config, catalogue, sequences, rng).to(where)
+    with stage(f"Pre-training on {where.type.upper()}") as watch:
+        fit(task, config.fit, watch)
+    return task.model.pretrained()
+
+
+def _domain(folder: Path, number: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    found = [sorted(folder.glob(f"{name}.*")) for name in ("events", "items")]
+    if any(len(files) != 1 for files in found):
+        raise InputError(
+            f"{folder} must hold one events file and one items file, such as events.csv and "
+            "items.csv."
+        )
+    log, feed = read_events(found[0][0], {}).rows, read_items(found[1][0], {}).rows
+    user_id, item_id = (
+        (f"{number}:" + pl.col(name)).alias(name) for name in ("user_id", "item_id")
+    )
+    return log.with_columns(user_id, item_id), feed.with_columns(item_id)

@@ -1,0 +1,80 @@
+"""Training the ranker on held-out cases, with the candidates and features that serving makes."""
+
+from collections.abc import Sequence
+from typing import Final
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from intently.contract.arrays import Ints
+from intently.engine.engine import Ask, Engine
+from intently_training.config import RankerConfig
+from intently_training.data.splits import Case
+from intently_training.fit import Task
+from intently_training.model.layers import MASKED
+from intently_training.model.ranker import Ranker
+from intently_training.objectives.search import Alignment, split_loss
+from intently_training.progress import Watcher
+
+_ASKS_AT_ONCE: Final = 512
+
+
+class Examples:
+    """The cases whose target is among their candidates; the rest teach a ranker nothing."""
+
+    def __init__(self, engine: Engine, cases: Sequence[Case], exclude_seen: bool, watch: Watcher):
+        parts, rows, features = [], engine.vocabulary.rows, engine.features
+        assert features
+        for first in range(0, len(cases), _ASKS_AT_ONCE):
+            some = cases[first : first + _ASKS_AT_ONCE]
+            for users, lists in engine.shortlists(
+                [Ask(c.events, 1, (), exclude_seen) for c in some]
+            ):
+                targets = np.array([rows.get(some[user].target.item_id, -1) for user in users])
+                is_target = (lists.rows == targets[:, None]) & lists.valid
+                hits = is_target.any(axis=1)
+                if hits.any():
+                    kept = lists.only(hits)
+                    part = features(kept) | {"valid": kept.valid}
+                    part["pairs"] = part["pairs"].astype(np.float16)  # It is most of the memory.
+                    parts.append(part | {"targets": is_target[hits].argmax(axis=1)})
+            watch(first / len(cases), "finding candidates")
+        self._arrays = {
+            name: torch.from_numpy(np.concatenate([part.pop(name) for part in parts]))
+            for name in (list(parts[0]) if parts else ())
+        }
+
+    def __len__(self) -> int:
+        return len(self._arrays.get("targets", ()))
+
+    def batch(self, chosen: Ints, device: torch.device) -> tuple[dict[str, Tensor], Tensor, Tensor]:
+        """The ranker's inputs, which candidates are real, and the targets' positions."""
+        inputs = {name: array[chosen].to(device) for name, array in self._arrays.items()}
+        inputs["pairs"] = inputs["pairs"].float()
+        return inputs, inputs.pop("valid"), inputs.pop("targets")
+
+
+class RankingTask(Task):
+    def __init__(self, config: RankerConfig, examples: Examples, rng: np.random.Generator) -> None:
+        super().__init__()
+        self._config, self._examples, self._rng = config, examples, rng
+        self.model = Ranker(config, self.sample())
+        self.alignment = Alignment()
+
+    def sample(self) -> dict[str, Tensor]:
+        return self._examples.batch(np.arange(len(self._examples))[:50], torch.device("cpu"))[0]
+
+    def epoch(self, batch_size: int) -> Sequence[Ints]:
+        count = len(self._examples)
+        return np.array_split(self._rng.permutation(count), -(-count // batch_size))
+
+    def forward(self, chosen: Ints) -> Tensor:
+        inputs, valid, targets = self._examples.batch(chosen, self.model.trust.device)
+        logits, reading = self.model.logits(*inputs.values())
+        loss = cross_entropy(logits.masked_fill(~valid, MASKED), targets)
+        if reading:
+            loss = loss + self._config.alignment * self.alignment(reading)
+            loss = loss + self._config.triplet * split_loss(reading)
+        return loss

@@ -1,0 +1,68 @@
+"""Training the retriever: its data, and the losses that its settings switch on."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from intently.contract.arrays import Ints
+from intently_training.config import Config
+from intently_training.data.catalogue import Catalogue
+from intently_training.data.neighbours import spectral_vectors
+from intently_training.data.sequences import Sequences
+from intently_training.fit import Task
+from intently_training.model.retriever import Retriever
+from intently_training.objectives.attributes import PredictAttribute
+from intently_training.objectives.base import Objective, Pass
+from intently_training.objectives.in_batch import WORDS_DROPPED, DropContrast, InBatch
+from intently_training.objectives.intent_contrast import IntentContrast
+from intently_training.objectives.next_item import NextItem
+from intently_training.objectives.seq2seq import SeqToSeq
+
+
+class RetrievalTask(Task):
+    def __init__(
+        self, config: Config, catalogue: Catalogue, sequences: Sequences, rng: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.model, self.sequences, self._rng = Retriever(config.model, catalogue), sequences, rng
+        tower = self.model.tower
+        if tower.ids and tower.text is None:
+            # From random vectors alone, a model can spend most of its epochs on popularity.
+            start = spectral_vectors(sequences, len(catalogue), config.model.width)
+            tower.ids.weight.data.mul_(0.5).add_(torch.from_numpy(start), alpha=0.15)
+        self._weighted = list(_objectives(config, catalogue, rng))
+        self.objectives = nn.ModuleList(objective for _, objective in self._weighted)
+
+    def epoch(self, batch_size: int) -> Sequence[Ints]:
+        for _, objective in self._weighted:
+            objective.begin_epoch(self.model, self.sequences)
+        return self.sequences.epoch(self.model.config.window, batch_size, self._rng)
+
+    def forward(self, chosen: Ints) -> Tensor:
+        batch = self.sequences.batch(chosen, self.model.device)
+        steps = self.model.inputs(batch)
+        hidden, intents, _ = self.model.encoder.encode(steps, slice(None))
+        run = Pass(self.model, batch, steps, hidden, intents)
+        return torch.stack([weight * objective(run) for weight, objective in self._weighted]).sum()
+
+
+def _objectives(
+    config: Config, catalogue: Catalogue, rng: np.random.Generator
+) -> Iterator[tuple[float, Objective]]:
+    loss = config.loss
+    if loss.next_item:
+        yield loss.next_item, NextItem(loss, rng)
+    if loss.seq2seq:
+        yield loss.seq2seq, SeqToSeq(loss.seq2seq_share)
+    if loss.intent_contrast or loss.sequence_contrast:
+        yield 1, IntentContrast(loss)
+    if loss.in_batch:
+        yield loss.in_batch, InBatch()
+    if loss.drop_contrast:
+        shortened = catalogue.encoded(config.model.text_encoder, WORDS_DROPPED)
+        yield loss.drop_contrast, DropContrast(shortened)
+    if loss.attributes:
+        for values in catalogue.attributes:
+            yield loss.attributes, PredictAttribute(values, config.model.width)
