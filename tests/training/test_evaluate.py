@@ -44,12 +44,18 @@ def test_nothing_leaks_on_a_random_log(random_log, split):
 
 
 def test_leave_one_out_trains_on_neither_last_event(tmp_path):
-    trial = Trial(log_of(tmp_path, "user_id,item_id\nu,a\nu,b\nu,c\nu,d\n"))
-    (case,) = trial.judge.cases
+    trial = Trial(log_of(tmp_path, "user_id,item_id\nu,a\nu,b\nu,c\nu,d\nv,a\nv,b\n"))
+    case = min(trial.judge.cases)
     assert trial.given["item_id"].to_list() == ["a", "b"]
     assert ([event.item_id for event in case.events], case.target.item_id) == ([*"abc"], "d")
     with pytest.raises(InputError, match="needs timestamps"):
         Trial(trial.given, "temporal")
+
+
+def test_a_log_of_a_few_dates_is_tested_on_its_last(tmp_path):
+    rows = "".join(f"u,i{day},2024010{day}\n" for day in range(1, 5))
+    trial = Trial(log_of(tmp_path, "user_id,item_id,date\n" + rows))
+    assert [case.target.timestamp.isoformat()[:10] for case in trial.judge.cases] == ["2024-01-04"]
 
 
 def test_scores_by_hand():

@@ -51,10 +51,26 @@ def test_held_out_events_do_not_reach_the_scored_model(tmp_path):
 
 
 def test_the_last_fit_learns_the_held_out_events(tmp_path):
-    rows = [(f"u{n}", f"{kind}{n % 20}") for n in range(400) for kind in ("first", "last")]
-    bundle = train(log_of(tmp_path, frame(rows)), None, Choices.of())
+    names = [("a", "b")] * 5400 + [("first", "last")] * 600
+    rows = [(f"u{n}", f"{name}{n % 20}") for n, own in enumerate(names) for name in own]
+    log = frame(rows).with_columns(timestamp=60 * pl.int_range(pl.len()))
+    bundle = train(log_of(tmp_path, log), None, Choices.of())
+    assert bundle.manifest.report["scores"]["retriever"]["ndcg"] < 0.3
     answers = Engine(bundle).recommend([Ask([Event(NOW, f"first{n}")], 1) for n in range(20)])
     assert [answer.picks[0].item_id for answer in answers] == [f"last{n}" for n in range(20)]
+
+
+def test_a_log_of_two_event_users_is_still_learnt_before_it_is_scored(tmp_path):
+    rows = [(f"u{n}", f"{name}{n % 20}") for n in range(400) for name in "ab"]
+    log = log_of(tmp_path, frame(rows))
+    assert (
+        train(log, None, Choices.of(overrides={"fit.epochs": 20})).manifest.report["scores"][
+            "retriever"
+        ]["ndcg"]
+        > 0.8
+    )
+    with pytest.raises(InputError, match="ranker needs 100"):
+        train(log, None, Choices.of("sesrec", None, {"fit.epochs": 1}))
 
 
 def test_a_graph_that_disagrees_with_pytorch_is_refused():

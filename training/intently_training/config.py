@@ -128,7 +128,7 @@ class RankerConfig(Section, frozen=True):
     """Rank the retriever's candidates with a second model."""
     must_help: bool = True
     """Publish that model only if held-out events show a gain."""
-    candidates: Annotated[int, Field(ge=64)] = 80
+    candidates: Annotated[int, Field(ge=32)] = 80
     """Candidates from the retriever."""
     related: Annotated[int, Field(ge=0)] = 32
     """Most further candidates, from the neighbours of the newest items."""

@@ -77,7 +77,10 @@ class Trial:
         rng = np.random.default_rng(0)
         if self.split == "leave-one-out":
             given, cases = leave_last_out(log, rng)
-            given = leave_last_out(given, rng).given  # The second last item is input only.
+            # The second last item is input only. For some users it is also the first.
+            given, earlier = leave_last_out(given, rng)
+            emptied = {case.user_id for case in cases} - {case.user_id for case in earlier}
+            given = given.remove(pl.col("user_id").is_in(list(emptied)))
         elif is_timed(log):
             given, cases = leave_latest_out(log, rng, _TEST_SHARE)
         else:

@@ -12,7 +12,7 @@ from intently.engine.shortlist import RETRIEVED
 _EXACT_UP_TO: Final = 4_000
 _UNPARTITIONED_UP_TO: Final = 100_000
 _RECALL: Final = 0.99
-"""Of a query's true top ten, among half as many results as the engine takes at least."""
+"""Of a query's true top ten, among the fewest results that the engine takes."""
 
 
 def build_index(vectors: Floats, queries: Floats) -> faiss.Index:
@@ -33,7 +33,7 @@ def build_index(vectors: Floats, queries: Floats) -> faiss.Index:
         for probes in (16, 32, 64, 128, 256) if lists else (0,):
             if probes:
                 faiss.extract_index_ivf(index).nprobe = probes
-            found = index.search(queries, RETRIEVED // 2)[1]
+            found = index.search(queries, RETRIEVED)[1]
             if (best[:, :, None] == found[:, None]).any(axis=-1).mean() >= _RECALL:
                 return index
     return exact

@@ -8,12 +8,13 @@ import polars as pl
 
 from intently.contract.bundle import Bundle, Manifest
 from intently.contract.errors import InputError
+from intently.contract.events import SEARCH
 from intently.contract.settings import Device
 from intently.engine.engine import Engine
 from intently.home.registry import new_version
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
-from intently_training.data.splits import Split, hold_out, repeat_share
+from intently_training.data.splits import FEWEST_USERS, Split, hold_out, repeat_share
 from intently_training.export import export_ranker, export_retriever
 from intently_training.fit import fit
 from intently_training.machine import prepare_machine
@@ -27,7 +28,6 @@ from intently_training.retrieval_task import RetrievalTask
 from intently_training.sizing import RARE_REPEATS, defaults_for
 from intently_training.validation import Validation
 
-_FEWEST_USERS: Final = 5
 _MOST_CASES: Final = 30_000
 _MOST_JUDGED: Final = 4_000
 _FEWEST_EXAMPLES: Final = 100
@@ -68,6 +68,7 @@ def train(
         cases=len(judge.cases),
         exclude_seen=judge.exclude_seen,
         scores=scores,
+        searches_unread=run.searches_unread,
         served="with ranker" if ranker else "retriever",
         intent_overlap=intent_overlap(bundle, run.samples),
         curve=curve,
@@ -100,6 +101,8 @@ class _Run:
 
         self._catalogue = catalogue = Catalogue(log, feed, choices.plain.model.searches)
         self.everything = Sequences.from_log(log, catalogue.vocabulary)
+        reads_searches = choices.plain.model.searches and SEARCH in catalogue.vocabulary.types
+        self.searches_unread = reads_searches and not len(self.everything.query_rows)
         self.config = choices.over(defaults_for(self.everything, len(catalogue), self._repeats))
         given = Sequences.from_log(self.split.given, catalogue.vocabulary)
         self.task = RetrievalTask(self.config, catalogue, given, self._rng).to(where)
@@ -126,16 +129,21 @@ class _Run:
                 Engine(bundle), self._for_ranker, self._repeats < RARE_REPEATS, watch
             )
             if len(examples) < _FEWEST_EXAMPLES:
-                return None
+                if self.config.ranker.must_help:
+                    return None
+                raise InputError(
+                    f"This model's ranker needs {_FEWEST_EXAMPLES} held-out events whose item the "
+                    f"retriever finds, and has {len(examples)}. Use a larger log, or the default."
+                )
             task = RankingTask(self.config.ranker, examples, self._rng).to(self.task.model.device)
             fit(task, self.config.ranker.fit, watch)
             return export_ranker(task.model, task.sample())
 
 
 def _check_enough(counts: Counts, split: Split) -> None:
-    if len(split.cases) < _FEWEST_USERS or counts.items < 2:
+    if len(split.cases) < FEWEST_USERS or counts.items < 2:
         raise InputError(
             f"Too little data to train: found {counts.events:,} events, {counts.items:,} items "
             f"and {counts.users:,} users, of whom {len(split.cases)} have two or more events. "
-            f"Training needs 2 items, and {_FEWEST_USERS} users with two or more events each."
+            f"Training needs 2 items, and {FEWEST_USERS} users with two or more events each."
         )

@@ -38,6 +38,7 @@ class Report(BaseModel, frozen=True):
     scores: dict[str, Scores]
     served: str
     """Which of the scores is the published model's."""
+    searches_unread: bool
     intent_overlap: float | None
     curve: list[float]
     """The early-stopping score after each epoch."""
@@ -51,6 +52,8 @@ class Report(BaseModel, frozen=True):
                 f"Items in the log but not in the item file: {counts.not_in_feed:,}. "
                 "They inform histories and are not recommended."
             )
+        if self.searches_unread:
+            lines.append("No search matches any item's words. Give --items a file with titles.")
         if counts.without_events:
             lines.append(
                 f"Items in the item file with no events: {counts.without_events:,}. "

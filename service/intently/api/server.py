@@ -4,6 +4,7 @@ import asyncio
 import errno
 import http.client
 import os
+import signal
 import socket
 import tempfile
 import threading
@@ -60,7 +61,12 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             timeout_worker_healthcheck=60,  # A busy machine may be slow to start a process.
         )
         threading.Thread(target=_announce, args=(settings, on_ready), daemon=True).start()
-        Multiprocess(config, [listener]).run()
+        hangup = signal.getsignal(signal.SIGHUP)
+        processes = Multiprocess(config, [listener])
+        # uvicorn would restart on a hang-up, and outlive its terminal. Under nohup, stay.
+        stays = hangup == signal.SIG_IGN
+        signal.signal(signal.SIGHUP, hangup if stays else lambda *_: processes.should_exit.set())
+        processes.run()
 
 
 def check_can_serve(settings: Settings) -> None:

@@ -1,5 +1,6 @@
 """The one definition of an event, its time, and what its type means."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Final
 
@@ -25,6 +26,8 @@ LAST_TIME: Final = 84_006 * DAY
 """The year 2200. Redis scripts count in doubles, which hold microseconds exactly until 2255."""
 EPOCH_UNITS: Final = ((1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (float("inf"), 1e-3))
 """(bound, microseconds per unit): a number is in the first unit whose bound it is under."""
+COMPACT_DATE: Final = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
+"""20261005 is a date, not a moment in August 1970."""
 TIME_FORMS: Final = (
     "ISO 8601, such as 2026-10-05T03:31:00Z, or seconds, milliseconds or microseconds since 1970"
 )
@@ -56,17 +59,17 @@ class Event(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc
 
 def parse_time(value: str | float) -> int:
     """Read one of TIME_FORMS as microseconds since 1970. A time without a zone is in UTC."""
+    text = re.sub(COMPACT_DATE, r"\1-\2-\3", str(value))
     try:
-        time = _from_number(value)
+        time = _from_number(float(text))
     except ValueError:
-        time = _from_iso(str(value))
+        time = _from_iso(text)
     if not 0 <= time < LAST_TIME:
         raise ValueError(f"must be between 1970 and 2200, given as {TIME_FORMS}")
     return round(time)
 
 
-def _from_number(value: str | float) -> float:
-    number = float(str(value))  # By way of text, an integer too large for a float is infinite.
+def _from_number(number: float) -> float:
     return next((number * unit for bound, unit in EPOCH_UNITS if number < bound), number)
 
 

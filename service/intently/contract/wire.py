@@ -63,8 +63,8 @@ class Body(BaseModel, extra="forbid", use_attribute_docstrings=True):
 class HistoryEvent(Body):
     item_id: Id | None = None
     """Needed, except in a search without a click and in an `identify`."""
-    type: Id | None = None
-    """`view` if absent."""
+    type: Annotated[Id, AfterValidator(str.lower)] | None = None
+    """`view` if absent. Case does not count."""
     timestamp: Time | None = Field(None, description=f"{TIME_FORMS}. The server's, if absent.")
     query: Annotated[str, AfterValidator(_query)] | None = None
     """What a `search` looked for."""

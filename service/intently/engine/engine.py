@@ -22,7 +22,7 @@ from intently.engine.shortlist import RETRIEVED, Shortlists, widened
 PERSONAL: Final = "personal"
 TRENDING: Final = "trending"
 _STEPS_PER_CALL: Final = 1024
-_USERS_PER_CALL: Final = 32
+_USERS_PER_CALL: Final = 16
 """Larger calls fall out of the cache and are no faster."""
 
 
@@ -120,7 +120,7 @@ class Engine:
             yield Answer(picks, PERSONAL)
 
     def _excluded(self, ask: Ask) -> set[int]:
-        types = () if isinstance(ask.exclude_seen, bool) else frozenset(ask.exclude_seen)
+        types = () if isinstance(ask.exclude_seen, bool) else {*map(str.lower, ask.exclude_seen)}
         seen = [
             event.item_id
             for event in ask.events

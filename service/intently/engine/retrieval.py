@@ -26,11 +26,12 @@ class Retriever:
         found: list[list[int]] = [[] for _ in counts]
         if users := [user for user, depth in enumerate(depths) if depth <= self._deepest]:
             queries = intents[users].reshape(-1, intents.shape[-1])
-            results = self._index.search(queries, max(depths[user] for user in users))
-            rough, hits = (part.reshape(len(users), -1) for part in results)
-            for n, user in enumerate(users):
-                # The index's scores are rough, so twice as many as are needed are scored again.
-                rows = _distinct(hits[n, np.argsort(-rough[n])])[: 2 * depths[user]]
+            hits = self._index.search(queries, max(depths[user] for user in users))[1]
+            for user, own in zip(
+                users, hits.reshape(len(users), intents.shape[1], -1), strict=True
+            ):
+                # The index's scores are rough, so all that it finds are scored again.
+                rows = _distinct(own[:, : depths[user]])
                 best = rows[_best(intents[user], self._vectors[rows], depths[user])]
                 found[user] = first_eligible(best.tolist(), counts[user], excluded[user])
         for user, count in enumerate(counts):
@@ -40,10 +41,10 @@ class Retriever:
         return found
 
 
-def _distinct(rows: Ints) -> Ints:
-    kept = dict.fromkeys(rows.tolist())
-    kept.pop(-1, None)  # What faiss fills short results with.
-    return np.fromiter(kept, np.int64, len(kept))
+def _distinct(hits: Ints) -> Ints:
+    """Leaves out -1 too, which faiss fills short results with."""
+    rows = np.sort(hits, axis=None)
+    return rows[rows != np.concatenate(([-1], rows[:-1]))]
 
 
 def _best(intents: Floats, vectors: Floats, count: int) -> Ints:

@@ -24,14 +24,17 @@ USUAL_NAMES: Final = {
     "anonymous_id": (),
     "value": ("rating", "event_value"),
 }
+ITEM_FILE_ID: Final = "items.item_id"
+"""The field by which `--column` names the item file's id column."""
 _IDS: Final = ("user_id", "item_id", "type", "event_id", "anonymous_id")
 _LIKE_A_TIME: Final = re.compile(r"time|date|(^|_)(ts|at|when|day)$", re.IGNORECASE)
 
 
 def read_events(path: Path, columns: Mapping[str, str]) -> Table:
     """Read a file as rows of SCHEMA. `columns` names a field's column; an empty name means none."""
-    if unknown := set(columns) - set(USUAL_NAMES):
-        raise InputError(f"--column knows {', '.join(USUAL_NAMES)}; not {', '.join(unknown)}.")
+    known = *USUAL_NAMES, ITEM_FILE_ID
+    if unknown := set(columns).difference(known):
+        raise InputError(f"--column knows {', '.join(known)}; not {', '.join(unknown)}.")
     table = Table.open(path)
     absent = [name for name, column in columns.items() if not column]
     table.rows = table.rows.drop(absent, strict=False)
@@ -43,7 +46,7 @@ def read_events(path: Path, columns: Mapping[str, str]) -> Table:
         **text
         | {
             "user_id": text["user_id"].fill_null(text["anonymous_id"]),
-            "type": text["type"].fill_null(VIEW),
+            "type": text["type"].str.to_lowercase().fill_null(VIEW),
         }
     )
     _skip_unusable(table)
@@ -65,6 +68,9 @@ def _check_columns(table: Table, untimed_by_choice: bool) -> None:
         raise table.missing("user_id")
     if "item_id" not in table.rows:
         raise table.missing("item_id")
+    for name, kind in table.rows.schema.items():
+        if name in USUAL_NAMES and (kind.is_nested() or kind in (pl.Time, pl.Duration)):
+            raise InputError(f"In {table.path}, {name} is a {kind}. Export it as text.")
     unused = table.rows.drop(LINE, *USUAL_NAMES, strict=False).schema
     times = [
         name for name, kind in unused.items() if kind.is_temporal() or _LIKE_A_TIME.search(name)
@@ -95,10 +101,9 @@ def _times(table: Table) -> pl.Expr | None:
         return None
     table.rows = table.rows.with_columns(parsed=parse_times(table.rows["timestamp"]))
     unread = pl.col("parsed").is_null()
-    written = table.rows.filter(unread & pl.col("timestamp").is_not_null())
-    if 2 * written.height > table.rows["timestamp"].count():
+    if 2 * (failed := table.rows.filter(unread)).height > table.rows.height:
         raise InputError(
-            f"Most times in {table.path} cannot be read: {places(written, 'timestamp')}. "
+            f"Most times in {table.path} cannot be read: {places(failed, 'timestamp')}. "
             f"Write them as {TIME_FORMS}."
         )
     table.skip(unread, f"whose time is not {TIME_FORMS}", showing="timestamp")

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from intently.contract.errors import InputError
-from intently.files.events import USUAL_NAMES
+from intently.files.events import ITEM_FILE_ID, USUAL_NAMES
 from intently.files.tables import LINE, Table, places
 
 _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
@@ -17,8 +17,13 @@ _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromk
 def read_items(path: Path, columns: Mapping[str, str]) -> Table:
     """One row an item, with `item_id`, `available` and the file's other columns as they are."""
     table = Table.open(path)
-    id_names = (*USUAL_NAMES["item_id"], columns.get("item_id", "item_id"))
-    table.name_columns({"item_id": id_names, "available": (), "title": (), "description": ()}, {})
+    table.prefix = "items."
+    # Unless told otherwise, the id is in the column that it has in the event file.
+    shared = columns.get("item_id", "")
+    chosen = columns.get(ITEM_FILE_ID, shared if shared in table.rows else None)
+    usual = {"item_id": USUAL_NAMES["item_id"], "available": (), "title": (), "description": ()}
+    table.name_columns(usual, {"item_id": chosen} if chosen else {})
+    table.name_columns({"item_id": ("id",)}, {})
     if "item_id" not in table.rows:
         raise table.missing("item_id")
     table.rows = table.rows.with_columns(table.text("item_id"), table.text("available"))

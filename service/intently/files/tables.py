@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Final
 
 import polars as pl
+import polars.selectors as cs
 
 from intently.contract.errors import InputError
 
@@ -23,6 +24,8 @@ class Table:
     path: Path
     rows: pl.DataFrame
     notes: list[str] = field(default_factory=list)
+    prefix: str = ""
+    """Of this file's fields in `--column`."""
 
     @classmethod
     def open(cls, path: Path) -> "Table":
@@ -35,7 +38,8 @@ class Table:
         except (pl.exceptions.PolarsError, OSError) as error:
             raise InputError(
                 f"{path} cannot be read: {str(error).splitlines()[0]}. Save it as Parquet, or as "
-                "UTF-8 CSV whose first line is the header and whose rows all have its columns."
+                "UTF-8 CSV with the header first, no more cells in a row than it has, and "
+                "quotes around any cell that holds a quote or the separator."
             ) from error
         return cls(path, rows.filter(~pl.all_horizontal(pl.exclude(LINE).is_null())))
 
@@ -54,7 +58,7 @@ class Table:
             if len(found) > 1:
                 raise InputError(
                     f"In {self.path}, {' and '.join(found)} could each be the {name}. "
-                    f"Say which, as in --column {name}={found[0]}"
+                    f"Say which, as in --column {self.prefix}{name}={found[0]}"
                 )
             if found and found[0] != name:
                 renamed[found[0]] = name
@@ -67,7 +71,7 @@ class Table:
         return InputError(
             f"{self.path} has no {looked_for or name} column; its first line has: {found}. "
             f"Start the file with a header, and if the column has another name, "
-            f"add --column {name}=NAME."
+            f"add --column {self.prefix}{name}=NAME."
         )
 
     def text(self, name: str) -> pl.Expr:
@@ -75,7 +79,7 @@ class Table:
         if name not in self.rows:
             return pl.lit(None, pl.String).alias(name)
         column, values = pl.col(name), self.rows[name]
-        if values.dtype.is_nested():
+        if values.dtype.is_nested() or values.dtype == pl.Binary:
             raise InputError(f"In {self.path}, {name} is a {values.dtype}. Export it as text.")
         if values.dtype.is_float():  # What pandas makes of whole numbers once one is missing.
             column = column.fill_nan(None)
@@ -119,14 +123,18 @@ def _is_parquet(path: Path) -> bool:
 
 
 def _read_parquet(path: Path) -> pl.DataFrame:
-    return pl.read_parquet(path, glob=False).with_row_index(LINE, offset=1)
+    rows = pl.read_parquet(path, glob=False)
+    return rows.cast({cs.categorical() | cs.enum(): pl.String}).with_row_index(LINE, offset=1)
 
 
 def _read_csv(path: Path) -> pl.DataFrame:
     """Every cell as text, since inference would merge the ids 007 and 7."""
     header = pl.scan_lines(path, glob=False).filter(pl.first() != "").head(1).collect()
-    separator = max(_SEPARATORS, key="".join(header.to_series()).count)
-    rows = pl.read_csv(path, separator=separator, infer_schema=False, glob=False)
+    line = "".join(header.to_series())
+    separator = max(_SEPARATORS, key=line.count)
+    # Between tabs a quote is usually text, as in 5" nail, and would swallow the rows after it.
+    quote = None if separator == "\t" and '"' not in line else '"'
+    rows = pl.read_csv(path, separator=separator, quote_char=quote, infer_schema=False, glob=False)
     names = [name.strip() for name in rows.columns]
     if len(set(names)) == len(names):
         rows.columns = names

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from intently.contract.events import EPOCH_UNITS, LAST_TIME
+from intently.contract.events import COMPACT_DATE, EPOCH_UNITS, LAST_TIME
 
 _ISO_FORMS = (
     "%Y-%m-%dT%H:%M:%S%.f%#z",
@@ -18,6 +18,11 @@ def parse_times(values: pl.Series) -> pl.Series:
     if isinstance(values.dtype, pl.Datetime | pl.Date):
         times = values.dt.epoch("us")
     else:
+        # The first few settle it for almost every file, without turning all numbers into text.
+        if all(
+            own.cast(pl.String).str.contains(COMPACT_DATE).all() for own in (values[:9], values)
+        ):
+            values = values.cast(pl.String).str.replace(COMPACT_DATE, "${1}-${2}-${3}")
         times = _from_numbers(values.cast(pl.Float64, strict=False))
         if values.dtype == pl.String and times.has_nulls():
             times = _from_iso(values, times)

@@ -4,22 +4,22 @@ import asyncio
 import logging
 import secrets
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
-from itertools import islice
 from typing import Final, Self
 
 import msgspec
 import polars as pl
 
 from intently.contract.errors import InputError, IntentlyError
-from intently.contract.log import from_histories, histories
+from intently.contract.events import Event
+from intently.contract.log import from_histories, histories, in_order
 from intently.contract.settings import Settings
 from intently.home.archive import Archive
 from intently.store.store import Held, Store
 
 _PAUSE_SECONDS: Final = 0.5
-_USERS_PER_CALL: Final = 250
+_EVENTS_PER_CALL: Final = 4_000
 """Redis does nothing else during a script, so filling goes in calls of a few milliseconds."""
 _ENTRIES_PER_STREAM: Final = 2_000
 
@@ -82,8 +82,8 @@ class Worker:
             return
         with self._archive.reading() as view:
             rows = view.scan().filter(pl.col("arrival") >= (held.end or 0)).collect()
-        users = histories(rows)
-        while some := dict(islice(users, _USERS_PER_CALL)):
+        newer = pl.int_range(pl.len()).reverse().over("user_id", "type")
+        for some in _calls(histories(in_order(rows).filter(newer < self._store.largest_cap))):
             await self._store.merge(some, posted=False)
         await self._store.swap_held(held, msgspec.structs.replace(held, end=view.contents.end))
 
@@ -103,3 +103,13 @@ class Worker:
                 held, msgspec.structs.replace(held, end=change.contents.end)
             )
         return any(len(ids) == _ENTRIES_PER_STREAM for ids in posted.entries.values())
+
+
+def _calls(users: Iterable[tuple[str, list[Event]]]) -> Iterator[dict[str, list[Event]]]:
+    some, size = {}, 0
+    for user_id, events in users:
+        some[user_id], size = events, size + len(events)
+        if size >= _EVENTS_PER_CALL:
+            yield some
+            some, size = {}, 0
+    yield some

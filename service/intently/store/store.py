@@ -13,7 +13,7 @@ from redis.asyncio import RedisCluster
 from redis.exceptions import NoScriptError
 
 from intently.contract.errors import check_format
-from intently.contract.events import PASSIVE_TYPES, SEARCH, Event
+from intently.contract.events import HIDING_TYPES, PASSIVE_TYPES, SEARCH, Event
 from intently.contract.settings import Settings
 from intently.store import keys
 from intently.store.connection import Client, attempt, connect
@@ -59,8 +59,10 @@ class Store:
         is_cluster = isinstance(client, RedisCluster)
         self._get_all = self._client.mget_nonatomic if is_cluster else self._client.mget
         own_caps = dict.fromkeys((SEARCH, *PASSIVE_TYPES), settings.history_searches)
+        caps = own_caps | dict.fromkeys(("", *HIDING_TYPES), settings.history_events)
+        self.largest_cap = max(caps.values())
         self._rules = {
-            "caps": {"": settings.history_events, **own_caps},
+            "caps": caps,
             "seconds": settings.history_days * 86_400,
             "overflow": settings.max_batch,
             "overflow_seconds": _OVERFLOW_SECONDS,

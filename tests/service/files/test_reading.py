@@ -10,6 +10,7 @@ from intently.contract.errors import InputError
 from intently.contract.events import parse_time
 from intently.contract.log import histories
 from intently.files.events import read_events
+from intently.files.items import read_items
 from intently.files.lists import read_users
 from intently.files.times import parse_times
 from tests.support import ODD_IDS, feed_of, log_of, written
@@ -69,6 +70,7 @@ def test_parquet_keeps_ids_and_zones(tmp_path):
         ("user_id,item_id,timestamp\nu,a,05-10-2020 03:31\n", 'line 2 "05-10-2020 03:31".*ISO'),
         ("user_id,item_id\nu,caf\xe9\n".encode("latin-1"), "UTF-8"),
         ("user_id,item_id\nu,a,b\n", "cannot be read"),
+        ("user_id,item_id,timestamp\nu,a,5\nu,b,\nu,c,\n", "Most times"),
     ],
 )
 def test_an_unclear_file_is_refused_with_the_remedy(tmp_path, content, message):
@@ -108,6 +110,44 @@ def test_files_and_requests_read_every_form_of_a_time_alike(time, zone):
     }
     assert parse_times(pl.Series(list(forms))).to_list() == list(forms.values())
     assert [parse_time(text) for text in forms] == list(forms.values())
+
+
+def test_eight_digit_dates_are_dates_unless_other_times_are_plain_numbers():
+    day = parse_time("2024-01-05")
+    assert parse_times(pl.Series([20240105, None])).to_list() == [day, None]
+    assert parse_time(20240105) == day
+    assert parse_times(pl.Series(["20240105", "20240199"]))[0] == 20240105 * 10**6
+
+
+def test_quotes_between_tabs_are_text_and_types_have_no_case(tmp_path):
+    log = log_of(tmp_path, 'user_id\titem_id\ttype\tquery\nu\t\tSearch\t"tea\nu\t\tSEARCH\t55"\n')
+    assert log.select("type", "query").rows() == [("search", '"tea'), ("search", '55"')]
+
+
+@pytest.mark.parametrize("column", [{"item_id": [b"\xff"]}, {"value": [[1]]}, {"timestamp": [[1]]}])
+def test_a_parquet_type_that_cannot_be_read_is_named(tmp_path, column):
+    frame = pl.DataFrame({"user_id": ["u"], "item_id": ["a"]} | column)
+    with pytest.raises(InputError, match=f"{next(iter(column))} is a "):
+        log_of(tmp_path, frame, "events.parquet")
+
+
+def test_categorical_columns_are_text(tmp_path):
+    frame = pl.read_csv(CLEAN.encode(), infer_schema=False).cast(pl.Categorical)
+    assert log_of(tmp_path, frame, "events.parquet").equals(log_of(tmp_path, CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("title,id", {}),
+        ("id,sku", {"item_id": "code"}),
+        ("item_id,sku", {"item_id": "sku"}),
+        ("product_id,sku", {"items.item_id": "sku"}),
+    ],
+)
+def test_the_item_files_id_column(tmp_path, header, columns):
+    table = read_items(written(tmp_path, f"{header}\nwrong,right\n"), columns)
+    assert table.rows["item_id"].to_list() == ["right"]
 
 
 def test_availability(tmp_path):

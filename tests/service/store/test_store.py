@@ -88,6 +88,11 @@ def test_histories_and_searches_are_capped_apart_keep_the_newest_and_expire(redi
     assert client.zcard(keys.overflow("u")) == 10_000
 
 
+def test_views_do_not_push_a_dislike_out(redis_url):
+    post(redis_url, {"u": [Event(0, "a", "dislike"), *[Event(NOW, "b")] * 20]}, history_events=5)
+    assert [event.item_id for event in history(redis_url)] == [*"abbbbb"]
+
+
 def test_a_retry_is_known_even_if_the_cap_has_pushed_its_events_out(redis_url):
     batch = {"u": [Event(NOW, f"i{n}", event_id=f"e{n}") for n in range(30)]}
     assert [post(redis_url, batch, history_events=10) for _ in range(2)] == [30, 0]

@@ -13,6 +13,8 @@ from intently.contract.log import IS_ITEM_INTEREST, TIME, histories, in_order
 _MOST_PER_USER = 100
 """Cases, so that no bot decides a score."""
 _FEWEST_BY_TIME = 500
+_MOST_HELD_OUT = 0.3
+FEWEST_USERS = 5
 
 
 class Case(NamedTuple):
@@ -61,18 +63,24 @@ def leave_last_out(
 def leave_latest_out(log: pl.DataFrame, rng: np.random.Generator, share: float) -> Split:
     """Hold out everything after one moment: about the newest `share` of the timed items."""
     timed = log.filter(IS_ITEM_INTEREST, pl.col("timestamp").is_not_null())
-    moment = timed.select(TIME.sort().gather(int((timed.height - 1) * (1 - share)))).item()
+    times = timed.select(TIME.sort()).to_series()
+    earlier = times.filter(times < times[-1])  # With dates alone, the last may be over the share.
+    moment = earlier[min(int(len(times) * (1 - share)), len(earlier) - 1)]
     users = log.filter(moment < TIME)["user_id"].unique()
     return _split(log, users, lambda events, _: sum(e.time <= moment for e in events), rng)
 
 
 def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
-    """About `wanted` cases at most. By time if possible, as serving also predicts the future."""
+    """About `wanted` cases at most, leaving most transitions to learn from. By time if possible,
+    as serving also predicts the future."""
+    users = log.filter(IS_ITEM_INTEREST)["user_id"]
+    transitions = len(users) - users.n_unique()
     if is_timed(log):
         split = leave_latest_out(log, rng, min(0.1, wanted / log.height))
-        if len(split.cases) > _FEWEST_BY_TIME:
+        if _FEWEST_BY_TIME < len(split.cases) <= _MOST_HELD_OUT * transitions:
             return split
-    return leave_last_out(log, rng, max(1, wanted // max(log["user_id"].n_unique(), 1)), wanted)
+    most_users = min(wanted, max(int(_MOST_HELD_OUT * transitions), FEWEST_USERS))
+    return leave_last_out(log, rng, max(1, wanted // max(users.n_unique(), 1)), most_users)
 
 
 def repeat_share(cases: Sequence[Case]) -> float:
