@@ -11,7 +11,7 @@ from intently.engine.engine import Ask, Engine
 from intently_training.export import check_agreement
 from intently_training.pipeline import train
 from intently_training.presets import Choices
-from tests.support import feed_of, log_of, walks, written
+from tests.support import BAGS, TEAS, feed_of, log_of, walks, written
 
 QUICK = Choices.of(overrides={"fit.epochs": 2})
 
@@ -71,6 +71,17 @@ def test_a_log_of_two_event_users_is_still_learnt_before_it_is_scored(tmp_path):
     )
     with pytest.raises(InputError, match="ranker needs 100"):
         train(log, None, Choices.of("sesrec", None, {"fit.epochs": 1}))
+
+
+def test_a_ranker_keeps_each_half_of_the_users_to_its_own_items(tmp_path):
+    choices = Choices.of(overrides={"ranker.must_help": False})
+    bundle = train(log_of(tmp_path, walks(1200)), None, choices)
+    assert bundle.ranker
+    for items in TEAS, BAGS:
+        asks = [Ask([Event(NOW, item) for item in items[n : n + 4]], 5) for n in range(16)]
+        assert {p.item_id for own in Engine(bundle).recommend(asks) for p in own.picks} <= set(
+            items
+        )
 
 
 def test_a_graph_that_disagrees_with_pytorch_is_refused():

@@ -138,6 +138,8 @@ class RankerConfig(Section, frozen=True):
     """Neighbours kept for each item, by co-occurrence and by text."""
     width: PositiveInt = 48
     """Hidden units."""
+    smoothing: Share = 0.0
+    """How much of a target is the retriever's own opinion, which keeps a list's tail in order."""
     pairs: bool = True
     """Use how each candidate relates to each step: likeness, co-occurrence, repetition."""
     interests: bool = False

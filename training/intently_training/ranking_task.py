@@ -6,14 +6,14 @@ from typing import Final
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, one_hot
 
 from intently.contract.arrays import Ints
 from intently.engine.engine import Ask, Engine
 from intently_training.config import RankerConfig
 from intently_training.data.splits import Case
 from intently_training.fit import Task
-from intently_training.model.layers import MASKED
+from intently_training.model.layers import MASKED, masked_softmax
 from intently_training.model.ranker import Ranker
 from intently_training.objectives.search import Alignment, split_loss
 from intently_training.progress import Watcher
@@ -73,7 +73,9 @@ class RankingTask(Task):
     def forward(self, chosen: Ints) -> Tensor:
         inputs, valid, targets = self._examples.batch(chosen, self.model.trust.device)
         logits, reading = self.model.logits(*inputs.values())
-        loss = cross_entropy(logits.masked_fill(~valid, MASKED), targets)
+        opinion = masked_softmax(inputs["logits"], valid)
+        wanted = one_hot(targets, valid.shape[1]).float().lerp(opinion, self._config.smoothing)
+        loss = cross_entropy(logits.masked_fill(~valid, MASKED), wanted)
         if reading:
             loss = loss + self._config.alignment * self.alignment(reading)
             loss = loss + self._config.triplet * split_loss(reading)

@@ -20,6 +20,8 @@ def defaults_for(sequences: Sequences, items: int, repeats: float) -> Tree:
     batch_size = int(np.clip(transitions // 40, 128, 2048))
     passes = (24 if is_dense else 12) * min(1, 1e6 / transitions) ** 0.5
     epochs = int(np.clip(round(max(passes, 600 * batch_size / transitions)), 2, 100))
+    # In a tiny catalogue, a list reaches past the items that ever come next.
+    tail = 0.15 if items < 500 else 0
     return {
         "model": {
             "window": 100 if is_long else 50,
@@ -30,9 +32,8 @@ def defaults_for(sequences: Sequences, items: int, repeats: float) -> Tree:
         "loss": {
             "spare_seen": repeats < RARE_REPEATS,
             "negatives": 512 if items < 5_000 else 768,
-            # In a tiny catalogue a list reaches past the items that ever come next.
-            "lookahead": 0.15 if items < 500 else 0,
+            "lookahead": tail,
         },
         "fit": {"batch_size": batch_size, "epochs": epochs, "patience": max(4, epochs // 3)},
-        "ranker": {"neighbours": 256 if is_dense else 64},
+        "ranker": {"neighbours": 256 if is_dense else 64, "smoothing": tail},
     }

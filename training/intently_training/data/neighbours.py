@@ -38,10 +38,8 @@ def neighbours(
     scale = sparse.diags((sequences.counts(items) + 1.0) ** -0.5, dtype=np.float32)
     text = sparse.csr_matrix((items, items), dtype=np.float32) if text is None else text
     cosine = scale @ near @ scale
-    appeal = scale @ (following + 0.5 * following.T + 0.2 * near) @ scale.sqrt() + 0.3 * text.power(
-        2
-    )
-    appeal = appeal.tocsr()
+    together = scale @ (following + 0.5 * following.T + 0.2 * near) @ scale.sqrt()
+    appeal = (together + 0.3 * text.power(2)).tocsr()
     appeal.eliminate_zeros()
     row, place, entry = best_of_rows(appeal, most)
     column = appeal.indices[entry]
@@ -71,9 +69,8 @@ def spectral_vectors(sequences: Sequences, items: int, width: int) -> Floats:
     vectors = np.zeros((items, width), np.float32)
     vectors[:, : left.shape[1]] = normalize(left * strengths) * (degrees > 0)[:, None]
     # A rotation spreads the strongest components over all coordinates.
-    return vectors @ np.linalg.qr(np.random.default_rng(0).normal(size=(width, width)))[0].astype(
-        np.float32
-    )
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(width, width))).Q
+    return (vectors @ rotation).astype(np.float32)
 
 
 def _co_occurrence(sequences: Sequences, items: int) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:

@@ -62,11 +62,12 @@ class Interests(nn.Module):
         """`items` [B, L, D] has, at a query, the blend of its matches; `words` is 0 elsewhere."""
         has_word = words > 0
         is_query = has_word.sum(-1) > 0
-        browsed, searched = real & ~is_query, real & is_query & torch.tensor(self.config.searches)
+        browsed = real & ~is_query
+        searched = real & is_query if self.config.searches else torch.zeros_like(real)
         vectors = self.item(items)
-        wording = (self.words(words).sum(-2)) / has_word.sum(-1, keepdim=True).clamp(min=1)
+        wording = self.words(words).sum(-2) / has_word.sum(-1, keepdim=True).clamp(min=1)
         queries = self.query(torch.cat([vectors, wording], dim=-1))
-        clicked = searched & torch.cat([browsed[:, 1:], browsed[:, :1] & ~browsed[:, :1]], dim=1)
+        clicked = searched & torch.cat([browsed[:, 1:], torch.zeros_like(real[:, :1])], dim=1)
         clicks = vectors.roll(-1, dims=1) * clicked[..., None]
         browsing = self._encode(0, vectors, browsed)
         searching = self._encode(1, queries + clicks, searched)
@@ -103,8 +104,6 @@ class CoAttention(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """The states are zero at padding, and so are their rows and columns of the affinity."""
         affinity = (searching @ self.link @ browsing.transpose(1, 2)).tanh()  # [B, Ls, Lr]
-        of_browsing = affinity.transpose(1, 2) @ (searching @ self.rate[1])
-        of_searching = affinity @ (browsing @ self.rate[0])
-        return masked_softmax(of_browsing[..., 0], browsed), masked_softmax(
-            of_searching[..., 0], searched
-        )
+        of_browsing = (affinity.transpose(1, 2) @ (searching @ self.rate[1]))[..., 0]
+        of_searching = (affinity @ (browsing @ self.rate[0]))[..., 0]
+        return masked_softmax(of_browsing, browsed), masked_softmax(of_searching, searched)

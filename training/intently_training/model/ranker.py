@@ -23,9 +23,8 @@ class Ranker(nn.Module):
         # Each pool is a weighting of the steps. They start as the last, the one before, the
         # recent and all, and learn how much each type of event and each pause should count.
         age = torch.arange(config.steps - 1, -1, -1.0)
-        self.by_age = nn.Parameter(
-            torch.stack([age == 0, age == 1, 0.4 * 0.7**age, 0.1 * 1**age], 1)
-        )
+        pools = [age == 0, age == 1, 0.4 * 0.7**age, torch.full_like(age, 0.1)]
+        self.by_age = nn.Parameter(torch.stack(pools, dim=1))
         self.by_kind, self.by_pause = offsets(KINDS, _POOLS), offsets(GAP_CLASSES, _POOLS)
         self.last_kind = offsets(KINDS, config.width)
         self.from_own = nn.Linear(example["own"].shape[1], config.width)
