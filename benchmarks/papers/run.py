@@ -31,6 +31,8 @@ from intently_training.pretrain import pretrain
 
 SOURCES = ("beauty", "games")
 """The domains that UniSRec is pre-trained on."""
+PRETRAINING_EPOCHS = 4
+QUICK_EPOCHS = {"games": 4, "shop": 6}
 
 
 def name_of(*parts):
@@ -50,7 +52,8 @@ def read(data, name):
 def pretrained(options, settings):
     folder = options.out / name_of(settings)
     if not folder.exists():
-        choices = Choices("pretraining", PRETRAINING).updated(None, options.set | dict(settings), 0)
+        overrides = {"fit.epochs": PRETRAINING_EPOCHS} | options.set | dict(settings)
+        choices = Choices("pretraining", PRETRAINING).updated(None, overrides, 0)
         pretrain([options.data / name for name in SOURCES], choices, options.device).write(folder)
     return folder
 
@@ -64,7 +67,14 @@ def measure(options, job):
         if run.change:
             getattr(changes, run.change[0])(trial, feed, *run.change[1:])
         start = None if run.pretraining is None else pretrained(options, run.pretraining)
-        choices = Choices.of(run.preset, None, options.set | dict(run.settings), seed, start)
+        shorter = (
+            {"fit.epochs": QUICK_EPOCHS[run.data]}
+            if options.quick and run.data in QUICK_EPOCHS
+            else {}
+        )
+        choices = Choices.of(
+            run.preset, None, shorter | options.set | dict(run.settings), seed, start
+        )
         bundle = train(trial.given, feed, choices, options.device)
         results = {"served": trial.served(bundle)}
         if run.preset == "default":
@@ -88,6 +98,7 @@ def main():
     parser.add_argument("--main", default="beauty", help="the dataset of most studies")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at once")
     parser.add_argument("--seeds", type=int, default=3, help="on scientific and the shop")
+    parser.add_argument("--quick", action="store_true", help=f"cut epochs to {QUICK_EPOCHS}")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()

@@ -25,8 +25,8 @@ NOISE = (0.0, 0.1, 0.2, 0.3, 0.5)
 NO_SEQ2SEQ = {"loss__seq2seq": 0}
 
 
-def presets(main):
-    for data in dict.fromkeys((main, "games", "scientific", "shop")):
+def presets(_):
+    for data in "beauty", "scientific", "shop", "games":
         yield f"Presets on {data}", {name: run(data, name) for name in PRESETS}
 
 

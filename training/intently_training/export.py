@@ -58,7 +58,7 @@ def export_retriever(
         ),
         inputs=inputs,
         vectors=vectors,
-        index=build_index(vectors, intents.reshape(-1, intents.shape[-1])),
+        index=build_index(vectors, intents),
         trending=trending,
     )
     encode = Encoder(bundle, "cpu")

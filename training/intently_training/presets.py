@@ -33,6 +33,8 @@ PRESETS: Final[dict[str, Tree]] = {
             "pairs": False,
             "related": 0,
             "steps": 20,
+            # With more, it learns the few thousand held-out events by heart.
+            "fit": {"epochs": 4, "learning_rate": 3e-3},
         },
     },
     "difsr": _ALONE | {"model": _PLAIN | {"fusion": "gate"}, "loss": {"attributes": 10}},

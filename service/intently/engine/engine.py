@@ -16,7 +16,7 @@ from intently.contract.wire import ListOptions
 from intently.engine.encoder import Encoder
 from intently.engine.features import Features
 from intently.engine.retrieval import Retriever, first_eligible
-from intently.engine.runtime import Graph
+from intently.engine.runtime import Graph, keep_freed_memory
 from intently.engine.shortlist import RETRIEVED, Shortlists, widened
 
 PERSONAL: Final = "personal"
@@ -57,6 +57,7 @@ class Answer(NamedTuple):
 
 class Engine:
     def __init__(self, bundle: Bundle, device: Device = "cpu") -> None:
+        keep_freed_memory()
         self.version, self.vocabulary = bundle.manifest.version, bundle.vocabulary
         self._bundle, self._ranking = bundle, bundle.ranking
         self._encode = Encoder(bundle, device)

@@ -1,6 +1,9 @@
-"""Running an ONNX graph on a chosen device."""
+"""Running models: ONNX graphs on a chosen device, and the allocator that their arrays use."""
 
+import ctypes
+import platform
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import onnxruntime as ort
@@ -9,6 +12,7 @@ from intently.contract.errors import InputError
 from intently.contract.settings import Device
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Graph:
@@ -32,3 +36,11 @@ class Graph:
     def __call__(self, inputs: Mapping[str, Any]) -> Any:
         """Inputs that the graph has no use for are left out."""
         return self._session.run(self._outputs, {name: inputs[name] for name in self._inputs})
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Else glibc hands each large array back to the kernel, and the next pays for its pages."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD:
+            ctypes.CDLL(None).mallopt(option, 2**28)

@@ -88,7 +88,7 @@ def space():
 @pytest.mark.parametrize("seen", [0, 20, 150, 4_995])
 def test_the_index_finds_the_best_eligible_items_by_maximum_over_intents(space, seen):
     vectors, intents = space
-    index = build_index(vectors, intents[50:].reshape(-1, 32))
+    index = build_index(vectors, intents[50:])
     assert isinstance(index, faiss.IndexPQFastScan)
     exact = np.argsort(-(intents[:50] @ vectors.T).max(axis=1))
     excluded = [set(order[:seen].tolist()) for order in exact]

@@ -22,7 +22,9 @@ def text_links(content: Content) -> sparse.csr_matrix:
     """[N, N] The TF-IDF cosine of each item with the few that its reduced vector finds nearest."""
     vectors, terms = content
     count = min(_TEXT_NEIGHBOURS, len(vectors))
-    nearest = build_index(vectors, vectors[:: 1 + len(vectors) // 500]).search(vectors, count)[1]
+    nearest = build_index(vectors, vectors[:: 1 + len(vectors) // 500, None]).search(
+        vectors, count
+    )[1]
     rows, nearest = np.arange(len(vectors)), nearest.clip(0)
     cosines = np.hstack([terms.multiply(terms[column]).sum(axis=1).A for column in nearest.T])
     cosines[nearest == rows[:, None]] = 0

@@ -72,7 +72,9 @@ def _run(texts: Sequence[str], tokenizer_file: Path, graph: Path) -> Floats:
 
     tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file)).compile()
     truncation, padding = tokenizers.Truncation(max_length=_MOST_TOKENS), tokenizers.Padding()
-    session = ort.InferenceSession(graph, providers=["CPUExecutionProvider"])
+    options = ort.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     sums = []
     with stage("Encoding item text") as watch:
         for first in range(0, len(texts), _BATCH):

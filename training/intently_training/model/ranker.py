@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from intently.contract.history import GAP_CLASSES, KINDS
 from intently_training.config import RankerConfig
 from intently_training.model.interests import Interests, Reading
-from intently_training.model.layers import offsets
+from intently_training.model.layers import Dropout, offsets
 
 _POOLS: Final = 4
 
@@ -31,6 +31,7 @@ class Ranker(nn.Module):
         self.from_pairs = nn.Linear(example["pairs"].shape[2] * (_POOLS + 1), config.width)
         self.interests = Interests(config, example["items"].shape[-1]) if config.interests else None
         if self.interests:
+            self.dropout = Dropout(0.5)
             self.from_interests = nn.Linear(self.interests.width, config.width)
             nn.init.zeros_(self.from_interests.weight)
         self.score = nn.Sequential(nn.ReLU(), nn.Linear(config.width, 1, bias=False))
@@ -62,5 +63,5 @@ class Ranker(nn.Module):
         if self.interests:
             items, words, candidates = rest
             reading = self.interests.read(items, words, real)
-            hidden = hidden + self.from_interests(self.interests(reading, candidates))
+            hidden = hidden + self.from_interests(self.dropout(self.interests(reading, candidates)))
         return self.trust * logits + self.score(hidden)[..., 0], reading
