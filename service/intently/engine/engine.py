@@ -15,9 +15,9 @@ from intently.contract.settings import Device
 from intently.contract.wire import ListOptions
 from intently.engine.encoder import Encoder
 from intently.engine.features import Features
-from intently.engine.retrieval import Retriever, first_eligible
+from intently.engine.retrieval import SEARCHED, Retriever, first_eligible
 from intently.engine.runtime import Graph, keep_freed_memory
-from intently.engine.shortlist import RETRIEVED, Shortlists, widened
+from intently.engine.shortlist import Shortlists, widened
 
 PERSONAL: Final = "personal"
 TRENDING: Final = "trending"
@@ -79,9 +79,7 @@ class Engine:
         """The first stage, in groups: positions in `asks`, and their eligible candidates."""
         faiss.omp_set_num_threads(1)  # Holds for the calling thread only, so it is set here.
         window, ranking = self._bundle.manifest.window, self._ranking
-        fewest, more = (
-            (ranking.plan.candidates, ranking.plan.related) if ranking else (RETRIEVED, 0)
-        )
+        fewest, more = (ranking.plan.candidates, ranking.plan.related) if ranking else (SEARCHED, 0)
         everyone = [self.vocabulary.steps(ask.events)[-window:] for ask in asks]
         for users in _similar_lengths(everyone):
             histories = [everyone[user] for user in users]

@@ -9,6 +9,9 @@ import numpy as np
 
 from intently.contract.arrays import Floats, Ints, best_first
 
+TUNED_FOR: Final = 10
+SEARCHED: Final = 32
+"""An index is built to have the best TUNED_FOR items among each intent's first SEARCHED results."""
 _ITEMS_PER_RESULT: Final = 40
 """The index takes as long over one more result as exact scoring does over this many items."""
 
@@ -22,7 +25,11 @@ class Retriever:
         self, intents: Floats, counts: Sequence[int], excluded: Sequence[Set[int]]
     ) -> list[list[int]]:
         """For each user of `intents` [B, K, D], the best `counts` rows that are not excluded."""
-        depths = [count + len(out) for count, out in zip(counts, excluded, strict=True)]
+        # The excluded items may be the best ones, so the index needs its margin for them too.
+        depths = [
+            max(count + len(out), SEARCHED + SEARCHED * len(out) // TUNED_FOR)
+            for count, out in zip(counts, excluded, strict=True)
+        ]
         found: list[list[int]] = [[] for _ in counts]
         if users := [user for user, depth in enumerate(depths) if depth <= self._deepest]:
             queries = intents[users].reshape(-1, intents.shape[-1])
@@ -44,7 +51,7 @@ class Retriever:
 def _distinct(hits: Ints) -> Ints:
     """Leaves out -1 too, which faiss fills short results with."""
     rows = np.sort(hits, axis=None)
-    return rows[rows != np.concatenate(([-1], rows[:-1]))]
+    return np.compress(rows != np.concatenate(([-1], rows[:-1])), rows)
 
 
 def _best(intents: Floats, vectors: Floats, count: int) -> Ints:

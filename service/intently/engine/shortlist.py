@@ -8,8 +8,6 @@ from intently.contract.arrays import Bools, Floats, Ints
 from intently.contract.bundle import Ranking
 from intently.contract.history import QUERY, Step
 
-RETRIEVED: Final = 32
-"""The fewest candidates that come from the index."""
 _SOURCES: Final = 3
 """Neighbours come from this many of the newest items."""
 

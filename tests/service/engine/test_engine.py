@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from intently.contract.events import NOW, Event
 from intently.engine.engine import Ask, Engine
 from intently.engine.retrieval import Retriever
-from intently.engine.shortlist import RETRIEVED
 from intently_training.index import build_index
 from tests.support import BAGS, ODD_IDS, TEAS
 
@@ -82,7 +81,7 @@ def space():
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(50, 32))[rng.integers(50, size=5000)] + rng.normal(size=(5000, 32))
     vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
-    return vectors, vectors[rng.integers(5000, size=(100, 4))] * 10
+    return vectors, vectors[rng.integers(5000, size=(300, 4))] * 10
 
 
 @pytest.mark.parametrize("seen", [0, 20, 150, 4_995])
@@ -92,9 +91,9 @@ def test_the_index_finds_the_best_eligible_items_by_maximum_over_intents(space, 
     assert isinstance(index, faiss.IndexPQFastScan)
     exact = np.argsort(-(intents[:50] @ vectors.T).max(axis=1))
     excluded = [set(order[:seen].tolist()) for order in exact]
-    found = Retriever(index, vectors)(intents[:50], [RETRIEVED] * 50, excluded)
+    found = Retriever(index, vectors)(intents[:50], [10] * 50, excluded)
     wanted = exact[:, seen : seen + 10]
-    assert {len(own) for own in found} == {min(RETRIEVED, 5000 - seen)}
+    assert {len(own) for own in found} == {wanted.shape[1]}
     assert np.mean([np.isin(want, own) for want, own in zip(wanted, found, strict=True)]) > 0.98
 
 

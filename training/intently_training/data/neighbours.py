@@ -72,7 +72,7 @@ def spectral_vectors(sequences: Sequences, items: int, width: int) -> Floats:
     vectors[:, : left.shape[1]] = normalize(left * strengths) * (degrees > 0)[:, None]
     # A rotation spreads the strongest components over all coordinates.
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(width, width))).Q
-    return (vectors @ rotation).astype(np.float32)
+    return np.asarray(vectors @ rotation, np.float32)
 
 
 def _co_occurrence(sequences: Sequences, items: int) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
