@@ -1,5 +1,6 @@
 """The `intently` command."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -43,6 +44,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A report must print in an ASCII locale too.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except IntentlyError as error:

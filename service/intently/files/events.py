@@ -8,7 +8,7 @@ from typing import Final
 import polars as pl
 
 from intently.contract.errors import InputError
-from intently.contract.events import IDENTIFY, SEARCH, TIME_FORMS, VIEW
+from intently.contract.events import IDENTIFY, SEARCH, SECOND, TIME_FORMS, VIEW
 from intently.contract.log import CONTENT_IDENTITY, SCHEMA
 from intently.contract.settings import limits
 from intently.files.tables import LINE, Table, places
@@ -27,6 +27,8 @@ USUAL_NAMES: Final = {
 ITEM_FILE_ID: Final = "items.item_id"
 """The field by which `--column` names the item file's id column."""
 _IDS: Final = ("user_id", "item_id", "type", "event_id", "anonymous_id")
+_SPREADSHEET_DAYS: Final = (25_569 * SECOND, 73_051 * SECOND)
+"""A spreadsheet's numbers for the days of 1970 to 2100, misread as seconds."""
 _LIKE_A_TIME: Final = re.compile(r"time|date|(^|_)(ts|at|when|day)$", re.IGNORECASE)
 
 
@@ -52,10 +54,9 @@ def read_events(path: Path, columns: Mapping[str, str]) -> Table:
     _skip_unusable(table)
     timestamp = _times(table)
     repeat = pl.int_range(pl.len()).over(CONTENT_IDENTITY[:4]) if timestamp is None else pl.lit(0)
-    value = table.rows.get_column("value", default=None)
     table.rows = table.rows.with_columns(
         timestamp=timestamp,
-        value=None if value is None else _numbers(value),
+        value=_values(table),
         repeat=repeat,
         arrival=pl.int_range(pl.len()),
     )
@@ -100,6 +101,11 @@ def _times(table: Table) -> pl.Expr | None:
     if "timestamp" not in table.rows or table.rows["timestamp"].is_null().all():
         return None
     table.rows = table.rows.with_columns(parsed=parse_times(table.rows["timestamp"]))
+    if table.rows["parsed"].is_between(*_SPREADSHEET_DAYS).drop_nulls().mean() == 1:
+        raise InputError(
+            f"The times in {table.path} look like a spreadsheet's day numbers: "
+            f"{places(table.rows, 'timestamp')}. Write them as {TIME_FORMS}."
+        )
     unread = pl.col("parsed").is_null()
     if 2 * (failed := table.rows.filter(unread)).height > table.rows.height:
         raise InputError(
@@ -110,6 +116,14 @@ def _times(table: Table) -> pl.Expr | None:
     return pl.col("parsed")
 
 
-def _numbers(values: pl.Series) -> pl.Series:
-    numbers = values.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
-    return numbers.set(~numbers.is_finite(), None)
+def _values(table: Table) -> pl.Series | None:
+    if "value" not in table.rows:
+        return None
+    text = table.rows["value"].cast(pl.String)
+    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+    numbers = numbers.set(~numbers.is_finite(), None)
+    if (unread := table.rows.filter(numbers.is_null() & text.is_not_null())).height:
+        table.notes.append(
+            f"Kept without their value, which is no number: {places(unread, 'value')}."
+        )
+    return numbers

@@ -131,6 +131,8 @@ def _read_csv(path: Path) -> pl.DataFrame:
     """Every cell as text, since inference would merge the ids 007 and 7."""
     header = pl.scan_lines(path, glob=False).filter(pl.first() != "").head(1).collect()
     line = "".join(header.to_series())
+    if "\r" in line.strip():
+        raise InputError(f"{path} ends its lines with CR alone. Save it with LF or CRLF.")
     separator = max(_SEPARATORS, key=line.count)
     # Between tabs a quote is usually text, as in 5" nail, and would swallow the rows after it.
     quote = None if separator == "\t" and '"' not in line else '"'

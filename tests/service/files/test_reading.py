@@ -71,6 +71,8 @@ def test_parquet_keeps_ids_and_zones(tmp_path):
         ("user_id,item_id\nu,caf\xe9\n".encode("latin-1"), "UTF-8"),
         ("user_id,item_id\nu,a,b\n", "cannot be read"),
         ("user_id,item_id,timestamp\nu,a,5\nu,b,\nu,c,\n", "Most times"),
+        ("user_id,item_id,timestamp\nu,a,45366.42\n", "spreadsheet's day numbers"),
+        ("user_id,item_id,type\ru,a,view\r", "CR alone"),
     ],
 )
 def test_an_unclear_file_is_refused_with_the_remedy(tmp_path, content, message):
@@ -148,6 +150,12 @@ def test_categorical_columns_are_text(tmp_path):
 def test_the_item_files_id_column(tmp_path, header, columns):
     table = read_items(written(tmp_path, f"{header}\nwrong,right\n"), columns)
     assert table.rows["item_id"].to_list() == ["right"]
+
+
+def test_a_value_that_is_no_number_is_reported(tmp_path):
+    table = read_events(written(tmp_path, "user_id;item_id;rating\nu;a;4,5\nu;b;n/a\n"), {})
+    assert table.rows["value"].to_list() == [4.5, None]
+    assert 'line 3 "n/a"' in table.notes[-1]
 
 
 def test_availability(tmp_path):
