@@ -19,7 +19,7 @@ def training_noise(table):
 
 
 def inserted_noise(table):
-    return "random items inserted, as a share of the history", {
+    return "random items inserted per event", {
         name: {share: average(seeds, of=f"noise {share}") for share in NOISE}
         for name, seeds in table.items()
     }

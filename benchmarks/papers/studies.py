@@ -99,13 +99,17 @@ def sesrec(_):
         "+ multi-interest (preset)": {},
         "preset, searches hidden from the ranker": {"ranker__searches": False},
     }
-    for data, change in ("shop", ()), ("scientific", ("synthesise_searches",)):
+    logs = {
+        "the generated shop": ("shop", ()),
+        "synthesised queries": ("scientific", ("synthesise_searches",)),
+    }
+    for title, (data, change) in logs.items():
         runs = {name: run(data, "sesrec", change, **own) for name, own in parts.items()}
         runs["retriever alone"] = run(data, "sesrec", change, ranker__enabled=False)
         runs["preset, searches removed from the log"] = run(
             data, "sesrec", ("remove_searches", *change)
         )
-        yield f"SESRec on {data}", runs
+        yield f"SESRec on {title}", runs
 
 
 def difsr(main):
