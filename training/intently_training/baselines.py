@@ -38,10 +38,7 @@ def item_knn_lists(log: pl.DataFrame, vocabulary: Vocabulary, judge: Judge) -> L
 
 
 def _likeness(sequences: Sequences, items: int) -> sparse.csr_matrix:
-    rows, users = (
-        sequences.steps[:, 0],
-        np.repeat(np.arange(len(sequences.lengths)), sequences.lengths),
-    )
+    rows, users = sequences.steps[:, 0], sequences.owners
     kept = (rows >= 0) & (np.arange(len(rows)) >= sequences.starts[users + 1] - _NEWEST)
     shape = items, len(sequences.lengths)
     had = sparse.csr_matrix(

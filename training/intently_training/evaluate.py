@@ -16,7 +16,7 @@ from intently.contract.settings import Device
 from intently.engine.engine import Engine
 from intently_training.baselines import item_knn_lists
 from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out
-from intently_training.metrics import CUTOFF, Judge, Lists, Scores
+from intently_training.metrics import CUTOFF, Judge, Lists, Scores, case_scores
 from intently_training.pipeline import train
 from intently_training.presets import Choices
 from intently_training.tables import protocol, score_table, table
@@ -134,7 +134,7 @@ class Trial:
             for group in np.unique(groups):
                 own, low, higher = ranks[groups == group], lows[group], lows[group + 1 :]
                 label = f"{low}+" if not higher else f"{low}-{higher[0] - 1}".removeprefix("0-")
-                hit_rate, ndcg = np.isfinite(own).mean(), (1 / np.log2(1 + own)).mean()
+                hit_rate, ndcg = (case_scores(own)[name].mean() for name in ("hit_rate", "ndcg"))
                 slices.append(
                     Slice(by=by, range=label, cases=len(own), hit_rate=hit_rate, ndcg=ndcg)
                 )

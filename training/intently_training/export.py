@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from intently.contract.arrays import Floats
 from intently.contract.bundle import Bundle, Manifest
 from intently.contract.errors import BundleError
-from intently.contract.events import Event
+from intently.contract.events import NOW, Event
 from intently.engine.encoder import Encoder
 from intently.engine.runtime import Graph
 from intently_training.data.sequences import Sequences
@@ -34,9 +34,9 @@ def export_retriever(
     # The extremes too: one step, and a full window.
     samples = [
         *(events for events in samples if vocabulary.steps(events)),
-        [Event(-1, vocabulary.item_ids[0])],
+        [Event(NOW, vocabulary.item_ids[0])],
     ]
-    samples.append([Event(-1, item_id) for item_id in np.resize(vocabulary.item_ids[:9], window)])
+    samples.append([Event(NOW, item_id) for item_id in np.resize(vocabulary.item_ids[:9], window)])
     sequences = Sequences.of(samples, vocabulary)
     items, context, real = model.inputs(sequences.batch(sequences.newest(window), model.device))
     intents = model.encoder(items, context, real)[0].numpy()

@@ -66,12 +66,7 @@ class Judge:
         return np.array([own.index(item) + 1 if item in own else np.inf for own, item in pairs])
 
     def scores(self, lists: Lists, offered: int) -> Scores:
-        ranks = self.ranks(lists)
-        values = {
-            "hit_rate": np.isfinite(ranks) * 1.0,
-            "ndcg": 1 / np.log2(1 + ranks),
-            "mrr": 1 / ranks,
-        }
+        values = case_scores(self.ranks(lists))
         users = np.unique([case.user_id for case in self.cases], return_inverse=True)[1]
         return Scores(
             **{name: float(own.mean()) for name, own in values.items()},
@@ -81,6 +76,11 @@ class Judge:
             },
             coverage=len({item_id for own in lists for item_id in own}) / offered,
         )
+
+
+def case_scores(ranks: Floats) -> dict[str, Floats]:
+    """Each case's value of each metric, from its target's rank."""
+    return {"hit_rate": np.isfinite(ranks) * 1.0, "ndcg": 1 / np.log2(1 + ranks), "mrr": 1 / ranks}
 
 
 def intent_overlap(bundle: Bundle, samples: Sequence[Sequence[Event]]) -> float | None:

@@ -24,10 +24,8 @@ class RankingTables:
     def __init__(self, config: Config, catalogue: Catalogue) -> None:
         self._config, self._catalogue = config.ranker, catalogue
         uses_text = config.model.text != "none" and config.ranker.pairs
-        content, nothing = (
-            catalogue.content if uses_text else None,
-            np.empty((len(catalogue), 0), np.int32),
-        )
+        content = catalogue.content if uses_text else None
+        nothing = np.empty((len(catalogue), 0), np.int32)
         self._text = content.vectors if content else nothing
         self._text_links = text_links(content) if content else None
         self._groups = catalogue.groups() if content else nothing

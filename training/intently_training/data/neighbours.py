@@ -79,7 +79,7 @@ def _co_occurrence(sequences: Sequences, items: int) -> tuple[sparse.csr_matrix,
     """How often the column follows the row, closer counting more; and how often either is near."""
     is_item = sequences.steps[:, 0] >= 0
     rows = sequences.steps[is_item, 0]
-    users = np.repeat(np.arange(len(sequences.lengths)), sequences.lengths)[is_item]
+    users = sequences.owners[is_item]
     following = near = sparse.csr_matrix((items, items), dtype=np.float32)
     for distance in range(1, _REACH + 1):
         before, after = rows[:-distance], rows[distance:]

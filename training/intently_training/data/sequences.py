@@ -74,6 +74,11 @@ class Sequences:
         return np.diff(self.starts)
 
     @property
+    def owners(self) -> Ints:
+        """[S] Each step's user."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    @property
     def transitions(self) -> int:
         """How many steps have a next one."""
         return int((self.lengths - 1).clip(0).sum())
