@@ -62,11 +62,20 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         )
         threading.Thread(target=_announce, args=(settings, on_ready), daemon=True).start()
         hangup = signal.getsignal(signal.SIGHUP)
-        processes = Multiprocess(config, [listener])
+        processes = _Processes(config, [listener])
         # uvicorn would restart on a hang-up, and outlive its terminal. Under nohup, stay.
         stays = hangup == signal.SIG_IGN
         signal.signal(signal.SIGHUP, hangup if stays else lambda *_: processes.should_exit.set())
         processes.run()
+
+
+class _Processes(Multiprocess):
+    def keep_subprocess_alive(self) -> None:
+        # uvicorn holds both ends of each process's pipe. If the process died during a health
+        # check, the pipe would stay open, and its successor would wait for the check's time-out.
+        for process in self.processes:
+            process.child_conn.close()
+        super().keep_subprocess_alive()
 
 
 def check_can_serve(settings: Settings) -> None:

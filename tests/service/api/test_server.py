@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -72,6 +73,8 @@ def test_acknowledged_events_survive_kill_9_of_each_process_and_are_archived_onc
                     (pid,) = (
                         p for p, words in children(server.process.pid).items() if name in words
                     )
+                    os.kill(pid, signal.SIGSTOP)  # So that it dies during a health check.
+                    time.sleep(1)
                     os.kill(pid, signal.SIGKILL)
                 more_are_acknowledged()
                 server.process.kill()
