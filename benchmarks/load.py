@@ -3,6 +3,7 @@
     python benchmarks/load.py HOME
 
 The server runs on a copy of the home, on the loopback address. Each request is for another user.
+Its items need `title`, `categories` and `brand`.
 """
 
 import argparse
@@ -19,11 +20,12 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import numpy as np
 import uvloop
 
+from intently.contract.items import values_of
 from intently.home.layout import Home
 
 LENGTH = re.compile(rb"content-length: (\d+)")
@@ -33,10 +35,10 @@ def get(path):
     return f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
 
 
-def post(path, value):
+def post(path, value, method="POST"):
     body = json.dumps(value)
     head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-    return f"POST {path} HTTP/1.1\r\n{head}\r\n\r\n{body}".encode()
+    return f"{method} {path} HTTP/1.1\r\n{head}\r\n\r\n{body}".encode()
 
 
 async def load(port, requests, connections, seconds):
@@ -49,8 +51,8 @@ async def load(port, requests, connections, seconds):
         while (start := time.perf_counter()) < end:
             writer.write(next(requests))
             head = await reader.readuntil(b"\r\n\r\n")
-            body = await reader.readexactly(int(LENGTH.search(head)[1]))
-            if not head.startswith(b"HTTP/1.1 200") or b'"degraded":true' in body:
+            body = await reader.readexactly(int((LENGTH.findall(head) or [0])[0]))
+            if not head.startswith(b"HTTP/1.1 20") or b'"degraded":true' in body:
                 raise RuntimeError(f"A request failed: {head + body}")
             latencies.append(time.perf_counter() - start)
         writer.close()
@@ -67,10 +69,14 @@ def serving(home):
         copy = shutil.copytree(home, Path(folder) / "home")
         command = [sys.executable, "-m", "intently", "serve", "--home", copy, "--port", str(port)]
         started = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        log = Path(folder) / "log"
+        with (
+            log.open("w") as file,
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=file) as server,
+        ):
             try:
                 if not server.stdout.readline():
-                    sys.exit("The server did not start.")
+                    sys.exit(f"The server did not start: {log.read_text()}")
                 print(f"Ready after {time.perf_counter() - started:.1f} s.")
                 yield port
             finally:
@@ -79,22 +85,63 @@ def serving(home):
 
 def scenarios(home):
     with Home(home).archive.reading() as view:
-        log = view.scan().select("user_id", "item_id").drop_nulls().collect()
+        log, catalogue = (
+            view.scan().select("user_id", "item_id").drop_nulls().collect(),
+            view.items(),
+        )
     rng = random.Random(0)
     users, items = sorted(set(log["user_id"])), log["item_id"].to_list()
     rng.shuffle(users)
+    users, listed = users[:5000], [catalogue.listed.get(item, {}) for item in items]
+
+    def for_each_user(route="recommendations", **options):
+        """An option is a function that gives a new value each time."""
+        queries = (urlencode({n: json.dumps(own()) for n, own in options.items()}) for _ in users)
+        return [get(f"/v1/users/{quote(u, safe='')}/{route}?{next(queries)}") for u in users]
+
+    def category():
+        return rng.choice(values_of(rng.choice(listed).get("categories")) or [""])
+
+    def query():
+        return " ".join(rng.choice(listed).get("title", "none").split()[1:3]) or "none"
 
     def events(count):
         return [{"user_id": rng.choice(users), "item_id": rng.choice(items)} for _ in range(count)]
 
+    def item_paths():
+        return (f"/v1/items/{quote(item, safe='')}" for item in rng.sample(items, 5000))
+
     return {
-        "list": [get(f"/v1/users/{quote(user, safe='')}/recommendations") for user in users],
-        "list for a basket": [
-            post("/v1/recommendations", {"history": rng.sample(items, 3)}) for _ in range(5000)
+        "List": for_each_user(),
+        "List in a category": for_each_user(filter=lambda: {"categories": {"in": [category()]}}),
+        "List with a boost": for_each_user(
+            boost=lambda: {"filter": {"categories": category()}, "factor": 2}
+        ),
+        "List with one item a brand": for_each_user(max_per=lambda: {"brand": 1}),
+        "List for a basket of 3": [
+            post("/v1/recommendations", {"history": rng.sample(items, 3)}) for _ in users
         ],
-        "list for a stranger": [get("/v1/users/nobody/recommendations")],
-        "post 1 event": [post("/v1/events", events(1)) for _ in range(20_000)],
-        "post 100 events": [post("/v1/events", events(100)) for _ in range(1000)],
+        "List for a stranger": [get("/v1/users/nobody/recommendations")],
+        "Intent shelves": for_each_user("intents"),
+        "Similar items": [get(f"{path}/similar") for path in item_paths()],
+        "Search": [post("/v1/search", {"user_id": user, "query": query()}) for user in users],
+        "Re-rank 100 items": [
+            post("/v1/rerank", {"user_id": user, "items": rng.sample(items, 100)}) for user in users
+        ],
+        "Get an item": list(map(get, item_paths())),
+        "Get a user's events": for_each_user("events"),
+        "Post 1 event": [post("/v1/events", events(1)) for _ in range(20_000)],
+        "Post 100 events": [post("/v1/events", events(100)) for _ in range(1000)],
+        "Patch an item": [post(path, {"price": rng.random()}, "PATCH") for path in item_paths()],
+        "Put 100 new items": [
+            post(
+                "/v1/items",
+                [rng.choice(listed) | {"item_id": f"new{n}-{m}"} for m in range(100)],
+                "PUT",
+            )
+            for n in range(20)
+        ],
+        "Erase a user": [post(f"/v1/users/{quote(user, safe='')}", "", "DELETE") for user in users],
     }
 
 
@@ -102,8 +149,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("home", type=Path)
     parser.add_argument("--seconds", type=float, default=4, help="for each row")
+    parser.add_argument("--only", default="", help="rows whose name matches this pattern")
     options = parser.parse_args()
-    rows = scenarios(options.home)
+    rows = {n: own for n, own in scenarios(options.home).items() if re.search(options.only, n)}
     with serving(options.home) as port:
         print("| Request | Connections | A second | p50 ms | p90 ms | p99 ms |")
         print("|---|--:|--:|--:|--:|--:|")

@@ -6,7 +6,20 @@ from hypothesis import HealthCheck, settings
 
 from intently.contract.bundle import Bundle
 from intently.home.layout import Home
-from tests.support import free_port, intently, redis_server, serving, walk_items, walks, written
+from intently_training.data.shop import generate_shop
+from intently_training.pipeline import train
+from intently_training.presets import Choices
+from tests.support import (
+    free_port,
+    intently,
+    items_of,
+    log_of,
+    redis_server,
+    serving,
+    walk_items,
+    walks,
+    written,
+)
 
 settings.register_profile(
     "quick",
@@ -58,6 +71,29 @@ def server(copy_home):
     """Two processes and a private Redis, shared by tests that each use users of their own."""
     with serving(copy_home(), "--workers", 2) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def shop_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    events, items = generate_shop(visitors=500)
+    written(folder, events)
+    written(folder, items, "items.csv")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shop(shop_folder, tmp_path_factory):
+    """The log and the catalogue."""
+    folder = tmp_path_factory.mktemp("read")
+    events, items = ((shop_folder / name).read_text() for name in ("events.csv", "items.csv"))
+    return log_of(folder, events), items_of(folder, items)
+
+
+@pytest.fixture(scope="session")
+def shop_bundle(shop):
+    """With a ranker, which the walks are too few for."""
+    return train(*shop, Choices.of(overrides={"fit.epochs": 5, "ranker.must_help": False}))
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Small data, and real processes to test against."""
 
+import asyncio
 import os
 import random
 import signal
@@ -12,9 +13,13 @@ from contextlib import contextmanager, suppress
 import httpx
 import polars as pl
 
+from intently.contract.items import Items
+from intently.contract.settings import Settings
 from intently.files.events import read_events
-from intently.files.items import read_items
+from intently.files.items import feed_of, read_items
 from intently.home.importing import import_tables
+from intently.jobs.worker import Worker
+from intently.store.store import Store
 
 ODD_IDS = ["007", "7", "7.0", "NA", "9007199254740993"]
 TEAS = [f"A{n}" for n in range(1, 21)]
@@ -57,8 +62,8 @@ def log_of(folder, content, name="events.csv", **columns):
     return read_events(written(folder, content, name), columns).rows
 
 
-def feed_of(folder, content):
-    return read_items(written(folder, content, "items.csv"), {}).rows
+def items_of(folder, content):
+    return Items.of_feed(feed_of(read_items(written(folder, content, "items.csv"), {}).rows))
 
 
 def add(home, events=None, items=None, **flags):
@@ -66,7 +71,7 @@ def add(home, events=None, items=None, **flags):
     folder = home.path.parent
     log = None if events is None else read_events(written(folder, events), {})
     feed = None if items is None else read_items(written(folder, items, "items.csv"), {})
-    return import_tables(home.archive, log, feed, **flags)
+    return import_tables(home.archive, log, feed, **flags).events
 
 
 def archived(home):
@@ -126,6 +131,28 @@ def redis_server(folder, port, *options):
     with running(arguments, cwd=folder, stdout=subprocess.DEVNULL) as process:
         eventually(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
         yield process
+
+
+def with_store(url, use, home=None, **settings):
+    async def run():
+        secret = home.archive.contents().secret if home else "secret"
+        async with Store.open(url, Settings(**settings), secret) as store:
+            return await use(store)
+
+    return asyncio.run(run())
+
+
+def work(url, home, step):
+    async def run():
+        async with Worker.open(home.archive, url, Settings()) as worker:
+            await step(worker)
+
+    asyncio.run(run())
+
+
+def working(home, url, **variables):
+    arguments = command("worker", "--home", home.path, "--redis", url)
+    return running(arguments, env=os.environ | variables)
 
 
 def children(pid):

@@ -21,8 +21,9 @@ import changes
 from results import write_results
 from studies import NOISE, STUDIES
 
+from intently.contract.items import Items
 from intently.files.events import read_events
-from intently.files.items import read_items
+from intently.files.items import feed_of, read_items
 from intently_training.data.shop import generate_shop
 from intently_training.evaluate import Trial
 from intently_training.pipeline import train
@@ -75,7 +76,7 @@ def measure(options, job):
         choices = Choices.of(
             run.preset, None, shorter | options.set | dict(run.settings), seed, start
         )
-        bundle = train(trial.given, feed, choices, options.device)
+        bundle = train(trial.given, Items.of_feed(feed_of(feed)), choices, options.device)
         results = {"served": trial.served(bundle)}
         if run.preset == "default":
             results |= trial.baselines(bundle)

@@ -6,32 +6,17 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from intently.contract.text import words
-from intently_training.data.shop import generate_shop
-from tests.support import feed_of, log_of, written
-
-
-@pytest.fixture(scope="session")
-def shop_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("shop")
-    events, items = generate_shop(visitors=500)
-    written(folder, events)
-    written(folder, items, "items.csv")
-    return folder
-
-
-@pytest.fixture(scope="session")
-def shop(shop_folder, tmp_path_factory):
-    """The log and the feed."""
-    folder = tmp_path_factory.mktemp("read")
-    events, items = ((shop_folder / name).read_text() for name in ("events.csv", "items.csv"))
-    return log_of(folder, events), feed_of(folder, items)
 
 
 @pytest.fixture(scope="session")
 def text_encoder(shop, tmp_path_factory):
     """A real tokenizer and ONNX graph that need no download: a random vector for each word."""
     folder = tmp_path_factory.mktemp("encoder")
-    known = ["[PAD]", "[UNK]", *sorted(set(words(" ".join(shop[1]["title"]))))]
+    known = [
+        "[PAD]",
+        "[UNK]",
+        *sorted(set(words(" ".join(i["title"] for i in shop[1].listed.values())))),
+    ]
     tokenizer = {
         "version": "1.0",
         "added_tokens": [],

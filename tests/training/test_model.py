@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from intently.contract.events import NOW, Event
-from intently.engine.engine import Ask, Engine
+from intently.engine.asks import Ask
+from intently.engine.engine import Engine
 from intently_training.config import ModelConfig
 from intently_training.model.layers import Dropout
 from intently_training.model.retriever import HistoryEncoder
@@ -35,7 +36,7 @@ def at_every_step(encoder, items):
 def test_each_step_gives_what_serving_that_prefix_would():
     encoder, items = encoder_and_items()
     for length in 1, 4, 9:
-        served = encoder(*steps_of(items[:, :length]))[0]
+        served = encoder(*steps_of(items[:, :length]))
         torch.testing.assert_close(at_every_step(encoder, items)[:, length - 1], served)
 
 
@@ -53,7 +54,7 @@ def test_padding_changes_nothing(settings):
     encoder, items = encoder_and_items(**settings)
     padded = steps_of(items)
     padded.real[:, :5] = False
-    torch.testing.assert_close(encoder(*padded)[0], encoder(*steps_of(items[:, 5:]))[0])
+    torch.testing.assert_close(encoder(*padded), encoder(*steps_of(items[:, 5:])))
 
 
 def test_two_interests_get_an_intent_each(bundle):

@@ -7,11 +7,12 @@ import torch
 
 from intently.contract.errors import BundleError, InputError
 from intently.contract.events import NOW, Event
-from intently.engine.engine import Ask, Engine
+from intently.engine.asks import Ask
+from intently.engine.engine import Engine
 from intently_training.export import check_agreement
 from intently_training.pipeline import train
 from intently_training.presets import Choices
-from tests.support import BAGS, TEAS, feed_of, log_of, walks, written
+from tests.support import BAGS, TEAS, items_of, log_of, walks, written
 
 QUICK = Choices.of(overrides={"fit.epochs": 2})
 
@@ -30,7 +31,7 @@ def test_a_tiny_catalogue_with_one_event_users_and_items_without_attributes(tmp_
     rows = [("all", f"i{item}") for item in range(10)]
     rows += [(f"u{n}", f"i{i}") for n in range(199) for i in rng.sample(range(10), 1 + n % 2 * 3)]
     feed = "item_id,brand\n" + "".join(f"i{n},{'acme' * (n % 2)}\n" for n in range(10))
-    bundle = train(log_of(tmp_path, frame(rows)), feed_of(tmp_path, feed), QUICK)
+    bundle = train(log_of(tmp_path, frame(rows)), items_of(tmp_path, feed), QUICK)
     assert bundle.manifest.report["scores"]["retriever"]["hit_rate"] == 1
     everything = [Event(NOW, f"i{item}") for item in range(10)]
     answers = Engine(bundle).recommend([Ask(everything, 20), Ask(everything[:1], 20)])
@@ -106,7 +107,7 @@ def test_asking_for_cuda_without_it_is_an_error(tmp_path, bundle):
     with pytest.raises(InputError, match="CUDA"):
         train(log_of(tmp_path, walks()), None, QUICK, "cuda")
     with pytest.raises(InputError, match="CUDA"):
-        Engine(bundle, "cuda")
+        Engine(bundle, None, "cuda")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")

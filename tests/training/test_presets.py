@@ -8,7 +8,9 @@ import torch
 from intently.contract.bundle import Bundle
 from intently.contract.errors import InputError
 from intently.contract.events import NOW, Event
-from intently.engine.engine import Ask, Engine
+from intently.contract.items import Items
+from intently.engine.asks import Ask
+from intently.engine.engine import Engine
 from intently.home.layout import Home
 from intently_training.data import text_encoder as encoding
 from intently_training.data.catalogue import Catalogue
@@ -56,20 +58,21 @@ def test_a_preset_learns_and_serves(shop, text_encoder, tmp_path, preset, settin
 @pytest.mark.parametrize(
     ("preset", "columns", "needed"),
     [
-        ("unisrec", ["item_id"], "needs item text"),
-        ("unisrec", ["item_id", "title"], "model.text_encoder=FOLDER"),
-        ("difsr", ["item_id", "title"], "needs attributes"),
+        ("unisrec", [], "needs item text"),
+        ("unisrec", ["title"], "model.text_encoder=FOLDER"),
+        ("difsr", ["title"], "needs attributes"),
     ],
 )
 def test_a_preset_says_what_it_lacks(shop, tmp_path, preset, columns, needed):
     choices = Choices.of(preset, None, {"model.text_encoder": str(tmp_path)})
+    feed = {item_id: {c: item[c] for c in columns} for item_id, item in shop[1].listed.items()}
     with pytest.raises(InputError, match=needed):
-        train(shop[0], shop[1].select(*columns, "available"), choices)
+        train(shop[0], Items.of_feed(feed), choices)
 
 
 def test_no_item_gets_the_attributes_of_another(shop):
     rows = [("Y", "acme", True), ("b", "zeta", True), ("a", "acme", False), ("c", "zeta", True)]
-    feed = pl.DataFrame(rows, ["item_id", "brand", "available"], orient="row")
+    feed = Items.of_feed({name: {"brand": brand, "available": yes} for name, brand, yes in rows})
     catalogue = Catalogue(
         shop[0].head(5).with_columns(item_id=pl.Series([*"aXbcX"]), type=pl.lit("view")), feed
     )

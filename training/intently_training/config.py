@@ -20,6 +20,8 @@ class ModelConfig(Section, frozen=True):
     """Transformer blocks."""
     heads: PositiveInt = 2
     """Attention heads; must divide the width."""
+    gated: bool = False
+    """Gate the attention's result, and use SwiGLU in place of GELU."""
     window: Annotated[int, Field(ge=2)] = 50
     """How many of a history's newest steps the model reads."""
     head: Literal["anchored", "prototypes", "last"] = "anchored"
@@ -104,6 +106,8 @@ class FitConfig(Section, frozen=True):
     """AdamW's highest rate, between a short warm-up and a cosine decay."""
     weight_decay: Weight = 0.1
     """AdamW's weight decay."""
+    muon: bool = False
+    """Step the transformer's matrices by Muon in place of AdamW."""
     batch_size: PositiveInt = 2048
     """Predictions in a batch."""
 
@@ -145,7 +149,7 @@ class RankerConfig(Section, frozen=True):
     interests: bool = False
     """Use SESRec's interests, from browsing and searching encoded apart."""
     searches: bool = True
-    """Let those interests see searches."""
+    """Read searches: which candidates have their words, and in those interests."""
     split: bool = True
     """Split each history into what the other resembles and the rest (multi-interest extraction)."""
     alignment: Weight = 0.1

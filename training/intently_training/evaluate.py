@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from intently.contract.bundle import Bundle
 from intently.contract.errors import InputError
 from intently.contract.history import interests
-from intently.contract.log import IS_ITEM_INTEREST
+from intently.contract.items import Items
+from intently.contract.log import is_item_interest
 from intently.contract.settings import Device
 from intently.engine.engine import Engine
 from intently_training.baselines import item_knn_lists
@@ -95,13 +96,13 @@ class Trial:
             )
 
     def compare(
-        self, feed: pl.DataFrame | None, models: Sequence[Choices], device: Device = "auto"
+        self, items: Items | None, models: Sequence[Choices], device: Device = "auto"
     ) -> Evaluation:
         results = {}
         for choices in models:
             print(f"Preset {choices.preset}", file=sys.stderr)
-            bundle = train(self.given, feed, choices, device)
-            results[choices.preset] = self.served(bundle)
+            bundle = train(self.given, items, choices, device)
+            results[choices.preset] = self.served(bundle, items)
         return Evaluation(
             split=self.split,
             cases=len(self.judge.cases),
@@ -110,8 +111,8 @@ class Trial:
             results=results | self.baselines(bundle),
         )
 
-    def served(self, bundle: Bundle) -> Result:
-        return self._result(self.judge.served_lists(Engine(bundle)), bundle)
+    def served(self, bundle: Bundle, items: Items | None = None) -> Result:
+        return self._result(self.judge.served_lists(Engine(bundle, items)), bundle)
 
     def baselines(self, bundle: Bundle) -> dict[str, Result]:
         """The bundle gives them its catalogue, and its counts of the training events."""
@@ -123,7 +124,7 @@ class Trial:
 
     def _result(self, lists: Lists, bundle: Bundle) -> Result:
         cases, ranks = self.judge.cases, self.judge.ranks(lists)
-        counts = dict(self.given.filter(IS_ITEM_INTEREST).group_by("item_id").len().iter_rows())
+        counts = dict(self.given.filter(is_item_interest()).group_by("item_id").len().iter_rows())
         values = {
             "history length": [len(interests(case.events)) for case in cases],
             "item popularity": [counts.get(case.target.item_id, 0) for case in cases],

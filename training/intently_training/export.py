@@ -16,6 +16,7 @@ from intently.contract.errors import BundleError
 from intently.contract.events import NOW, Event
 from intently.engine.encoder import Encoder
 from intently.engine.runtime import Graph
+from intently.engine.stock import Stock
 from intently_training.data.sequences import Sequences
 from intently_training.index import build_index
 from intently_training.model.ranker import Ranker
@@ -39,7 +40,7 @@ def export_retriever(
     samples.append([Event(NOW, item_id) for item_id in np.resize(vocabulary.item_ids[:9], window)])
     sequences = Sequences.of(samples, vocabulary)
     items, context, real = model.inputs(sequences.batch(sequences.newest(window), model.device))
-    intents = model.encoder(items, context, real)[0].numpy()
+    intents = model.encoder(items, context, real).numpy()
     inputs = model.tower(model.all_rows()).numpy()
     if not (np.isfinite(inputs).all() and np.isfinite(intents).all()):
         raise BundleError(
@@ -47,22 +48,20 @@ def export_retriever(
             "published. Lower fit.learning_rate with --set."
         )
 
-    vectors = model.keys(model.all_rows()[: vocabulary.offered]).numpy()
+    vectors = model.keys(model.all_rows()).numpy()
     axes = {0: "batch", 1: "length"}
     example = {"items": items[-2:], "context": context[-2:], "real": real[-2:]}
     bundle = Bundle(
         manifest=manifest,
         vocabulary=vocabulary,
-        encoder=to_onnx(
-            model.encoder, example, dict.fromkeys(example, axes), ["intents", "anchors"]
-        ),
+        encoder=to_onnx(model.encoder, example, dict.fromkeys(example, axes), ["intents"]),
         inputs=inputs,
         vectors=vectors,
-        index=build_index(vectors, intents),
+        index=build_index(vectors[: vocabulary.offered], intents),
         trending=trending,
     )
-    encode = Encoder(bundle, "cpu")
-    served = [encode([vocabulary.steps(events)[-window:]])[0][0] for events in samples]
+    encode = Encoder(bundle, Stock(bundle, None), "cpu")
+    served = [encode([vocabulary.steps(events)]).intents[0] for events in samples]
     check_agreement("encoder", np.array(served), intents)
     return bundle
 
@@ -70,7 +69,7 @@ def export_retriever(
 @torch.no_grad()
 def export_ranker(model: Ranker, sample: Mapping[str, Tensor]) -> bytes:
     model = model.cpu().eval()
-    candidates = {"logits": 1, "own": 2, "pairs": 3, "candidates": 1}
+    candidates = {"logits": 1, "own": 2, "pairs": 3, "matches": 2, "candidates": 1}
     axes = {name: {0: "batch"} for name in sample}
     for name in candidates.keys() & sample.keys():
         axes[name][candidates[name]] = "candidates"

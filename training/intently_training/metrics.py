@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from intently.contract.arrays import Floats, best_first
-from intently.contract.bundle import Bundle
 from intently.contract.events import Event
-from intently.engine.encoder import Encoder
-from intently.engine.engine import Ask, Engine
+from intently.engine.asks import PERSONAL, Ask
+from intently.engine.engine import Engine
+from intently.engine.rules import seen_items
 from intently_training.data.splits import Case, repeat_share
 
 CUTOFF: Final = 10
@@ -58,7 +58,7 @@ class Judge:
         return _lists(engine, [Ask((), CUTOFF, self.left_out(case)) for case in self.cases])
 
     def left_out(self, case: Case) -> list[str]:
-        return [event.item_id for event in case.events if self.exclude_seen and event.is_interest]
+        return seen_items(Ask(case.events, exclude_seen=self.exclude_seen))
 
     def ranks(self, lists: Lists) -> Floats:
         """Each target's place in its list, from 1; infinite for a miss."""
@@ -83,17 +83,28 @@ def case_scores(ranks: Floats) -> dict[str, Floats]:
     return {"hit_rate": np.isfinite(ranks) * 1.0, "ndcg": 1 / np.log2(1 + ranks), "mrr": 1 / ranks}
 
 
-def intent_overlap(bundle: Bundle, samples: Sequence[Sequence[Event]]) -> float | None:
+def intent_overlap(engine: Engine, samples: Sequence[Sequence[Event]]) -> float | None:
     """The share of an intent's top ten that another's has too, for histories with at least as
     many steps as there are intents. None if there is only one intent, or no such history."""
-    encode, shares = Encoder(bundle, "cpu"), []
+    vectors, shares = engine.stock.vectors.keys.trained[: engine.vocabulary.offered], []
     for events in samples:
-        if steps := bundle.vocabulary.steps(events)[-bundle.manifest.window :]:
-            (intents,), _ = encode([steps])
+        if steps := engine.vocabulary.steps(events):
+            (intents,) = engine.encode([steps]).intents
             if len(steps) >= len(intents):
-                tops = [set(best_first(own, CUTOFF).tolist()) for own in intents @ bundle.vectors.T]
+                tops = [set(best_first(own, CUTOFF).tolist()) for own in intents @ vectors.T]
                 shares += [len(one & other) / len(one) for one, other in permutations(tops, 2)]
     return float(np.mean(shares)) if shares else None
+
+
+def typical_total(engine: Engine, samples: Sequence[Sequence[Event]]) -> float:
+    """The log of the odds that a list's candidates usually add up to."""
+    answers = engine.recommend([Ask(events, 50) for events in samples])
+    scores = (
+        np.array([pick.score for pick in own.picks])
+        for own in answers
+        if own.picks and own.strategy == PERSONAL
+    )
+    return float(np.median([np.log((own / (1 - own)).sum()) for own in scores] or [0]))
 
 
 def _lists(engine: Engine, asks: Sequence[Ask]) -> Lists:

@@ -9,7 +9,8 @@ import polars as pl
 from intently.contract.bundle import Bundle, Manifest
 from intently.contract.errors import InputError
 from intently.contract.events import SEARCH
-from intently.contract.settings import Device
+from intently.contract.items import Items
+from intently.contract.settings import Device, limits
 from intently.engine.engine import Engine
 from intently.home.registry import new_version
 from intently_training.data.catalogue import Catalogue
@@ -18,7 +19,7 @@ from intently_training.data.splits import FEWEST_USERS, Split, hold_out, repeat_
 from intently_training.export import export_ranker, export_retriever
 from intently_training.fit import fit
 from intently_training.machine import prepare_machine
-from intently_training.metrics import Judge, intent_overlap
+from intently_training.metrics import Judge, intent_overlap, typical_total
 from intently_training.presets import Choices
 from intently_training.progress import stage
 from intently_training.ranking_tables import RankingTables
@@ -35,13 +36,13 @@ _SAMPLES: Final = 200
 
 
 def train(
-    log: pl.DataFrame, feed: pl.DataFrame | None, choices: Choices, device: Device = "auto"
+    log: pl.DataFrame, items: Items | None, choices: Choices, device: Device = "auto"
 ) -> Bundle:
     """The retriever learns without the newest events. The ranker learns from those, as the
     retriever will meet none of its own training data when it serves. Both are scored on a part
     that neither has learnt. Last, the retriever learns everything."""
     with stage("Preparing the data"):
-        run = _Run(log, feed, choices, device)
+        run = _Run(log, items, choices, device)
     task, config, judge = run.task, run.config, run.judge
 
     with stage(f"Training on {task.model.device.type.upper()}") as watch:
@@ -49,12 +50,12 @@ def train(
 
     with stage("Scoring on held-out events"):
         bundle = run.bundle(run.split.given)
-        engine = Engine(replace(bundle, ranking=None))
+        engine = Engine(replace(bundle, ranking=None), items)
         scores = {"popularity": judge.popular(engine), "retriever": judge.served(engine)}
 
     ranker = run.fit_ranker(bundle)
     if ranker:
-        scores["with ranker"] = judge.served(Engine(replace(bundle, ranker=ranker)))
+        scores["with ranker"] = judge.served(Engine(replace(bundle, ranker=ranker), items))
         if config.ranker.must_help and scores["with ranker"].ndcg <= scores["retriever"].ndcg:
             ranker = None
 
@@ -62,6 +63,7 @@ def train(
         task.sequences = run.everything
         fit(task, config.fit.continued(), watch)
         bundle = run.bundle(log, with_ranking=ranker is not None)
+        engine = Engine(replace(bundle, ranker=ranker))
 
     report = Report(
         counts=run.counts,
@@ -70,12 +72,14 @@ def train(
         scores=scores,
         searches_unread=run.searches_unread,
         served="with ranker" if ranker else "retriever",
-        intent_overlap=intent_overlap(bundle, run.samples),
+        intent_overlap=intent_overlap(engine, run.samples),
         curve=curve,
         device=task.model.device.type,
     )
     facts = {
         "archive_mark": log.select(pl.col("arrival").max() + 1).item(),
+        "offset": typical_total(engine, run.samples),
+        "event_types": limits().event_types,
         "preset": choices.preset,
         "config": config.model_dump(),
         "report": report.model_dump(),
@@ -87,11 +91,12 @@ class _Run:
     """The data, settings and retriever of one training run."""
 
     def __init__(
-        self, log: pl.DataFrame, feed: pl.DataFrame | None, choices: Choices, device: Device
+        self, log: pl.DataFrame, items: Items | None, choices: Choices, device: Device
     ) -> None:
         where = prepare_machine(device, choices.plain.seed)
         self._rng = np.random.default_rng(choices.plain.seed)
-        self.counts, self.split = Counts.of(log, feed), hold_out(log, _MOST_CASES, self._rng)
+        self._items = items
+        self.counts, self.split = Counts.of(log, items), hold_out(log, _MOST_CASES, self._rng)
         _check_enough(self.counts, self.split)
         cases = self.split.cases[:_MOST_CASES]
         judged = min(len(cases) // 5, _MOST_JUDGED) if len(cases) > 500 else len(cases)
@@ -99,7 +104,7 @@ class _Run:
         self.samples = [case.events for case in cases[:_SAMPLES]]
         self._repeats = repeat_share(cases[:_MOST_JUDGED])
 
-        self._catalogue = catalogue = Catalogue(log, feed, choices.plain.model.searches)
+        self._catalogue = catalogue = Catalogue(log, items, choices.plain.model.searches)
         self.everything = Sequences.from_log(log, catalogue.vocabulary)
         reads_searches = choices.plain.model.searches and SEARCH in catalogue.vocabulary.types
         self.searches_unread = reads_searches and not len(self.everything.query_rows)
@@ -126,7 +131,7 @@ class _Run:
             return None
         with stage("Training the ranker") as watch:
             examples = Examples(
-                Engine(bundle), self._for_ranker, self._repeats < RARE_REPEATS, watch
+                Engine(bundle, self._items), self._for_ranker, self._repeats < RARE_REPEATS, watch
             )
             if len(examples) < _FEWEST_EXAMPLES:
                 if self.config.ranker.must_help:

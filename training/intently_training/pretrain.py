@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 
 from intently.contract.errors import InputError
+from intently.contract.items import Items
 from intently.contract.settings import Device
 from intently.files.events import read_events
-from intently.files.items import read_items
+from intently.files.items import feed_of, read_items
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
 from intently_training.fit import fit
@@ -29,7 +30,9 @@ def pretrain(folders: Sequence[Path], choices: Choices, device: Device = "auto")
     )
     logs, feeds = zip(*(_domain(folder, n) for n, folder in enumerate(folders)), strict=True)
     log = pl.concat(logs)
-    catalogue = Catalogue(log, pl.concat(feeds, how="diagonal_relaxed"), searches=False)
+    catalogue = Catalogue(
+        log, Items.of_feed(feed_of(pl.concat(feeds, how="diagonal_relaxed"))), searches=False
+    )
     sequences = Sequences.from_log(log, catalogue.vocabulary)
     if not sequences.transitions:
         raise InputError("No user has two events, so there is nothing to learn from.")

@@ -13,10 +13,10 @@ from intently_training.report import Report
 def train_and_publish(home: Home, choices: Choices, device: Device) -> None:
     started = time.monotonic()
     with home.archive.reading() as view:
-        log, feed = view.scan().collect(), view.feed()
+        log, items = view.events(), view.items()
     busy = f"Another `intently train` is running in {home.path}. Wait for it to finish."
     with claimed(home.path / "training.lock", busy):
-        bundle = train(log, feed, choices, device)
+        bundle = train(log, items, choices, device)
         home.models.publish(bundle)
     print(f"\n{Report.model_validate(bundle.manifest.report)}")
     print(f"Model {bundle.manifest.version} is live, after {time.monotonic() - started:.0f} s.")

@@ -1,15 +1,18 @@
 """Training the ranker on held-out cases, with the candidates and features that serving makes."""
 
 from collections.abc import Sequence
-from typing import Final
+from typing import Any, Final
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from intently.contract.arrays import Ints
-from intently.engine.engine import Ask, Engine
+from intently.contract.events import meaning
+from intently.engine.asks import Ask
+from intently.engine.engine import Engine
 from intently_training.config import RankerConfig
 from intently_training.data.splits import Case
 from intently_training.fit import Task
@@ -29,31 +32,47 @@ class Examples:
         assert features
         for first in range(0, len(cases), _ASKS_AT_ONCE):
             some = cases[first : first + _ASKS_AT_ONCE]
-            for users, lists in engine.shortlists(
-                [Ask(c.events, 1, (), exclude_seen) for c in some]
-            ):
-                targets = np.array([rows.get(some[user].target.item_id, -1) for user in users])
+            wanted = {engine.draft(Ask(c.events, 1, (), exclude_seen)): c.target for c in some}
+            for drafts, _, lists in engine.shortlists(list(wanted)):
+                targets = np.array([rows.get(wanted[draft].item_id, -1) for draft in drafts])
                 is_target = (lists.rows == targets[:, None]) & lists.valid
                 hits = is_target.any(axis=1)
                 if hits.any():
                     kept = lists.only(hits)
                     part = features(kept) | {"valid": kept.valid}
+                    weights = np.array([meaning(wanted[d].type).weight for d in drafts], np.float32)
                     part["pairs"] = part["pairs"].astype(np.float16)  # It is most of the memory.
-                    parts.append(part | {"targets": is_target[hits].argmax(axis=1)})
+                    parts.append(
+                        part | {"targets": is_target[hits].argmax(axis=1), "weights": weights[hits]}
+                    )
             watch(first / len(cases), "finding candidates")
         self._arrays = {
-            name: torch.from_numpy(np.concatenate([part.pop(name) for part in parts]))
+            name: _stacked([part.pop(name) for part in parts])
             for name in (list(parts[0]) if parts else ())
         }
 
     def __len__(self) -> int:
         return len(self._arrays.get("targets", ()))
 
-    def batch(self, chosen: Ints, device: torch.device) -> tuple[dict[str, Tensor], Tensor, Tensor]:
-        """The ranker's inputs, which candidates are real, and the targets' positions."""
+    def batch(
+        self, chosen: Ints, device: torch.device
+    ) -> tuple[dict[str, Tensor], Tensor, Tensor, Tensor]:
+        """The ranker's inputs, which candidates are real, and each target's place and weight."""
         inputs = {name: array[chosen].to(device) for name, array in self._arrays.items()}
         inputs["pairs"] = inputs["pairs"].float()
-        return inputs, inputs.pop("valid"), inputs.pop("targets")
+        return inputs, inputs.pop("valid"), inputs.pop("targets"), inputs.pop("weights")
+
+
+def _stacked(parts: Sequence[NDArray[Any]]) -> Tensor:
+    """Join along the first axis, padding shorter lists of candidates with zeros."""
+    stacked = np.zeros(
+        (sum(map(len, parts)), *max(part.shape[1:] for part in parts)), parts[0].dtype
+    )
+    first = 0
+    for part in parts:
+        stacked[first:][tuple(map(slice, part.shape))] = part
+        first += len(part)
+    return torch.from_numpy(stacked)
 
 
 class RankingTask(Task):
@@ -71,11 +90,11 @@ class RankingTask(Task):
         return np.array_split(self._rng.permutation(count), -(-count // batch_size))
 
     def forward(self, chosen: Ints) -> Tensor:
-        inputs, valid, targets = self._examples.batch(chosen, self.model.trust.device)
+        inputs, valid, targets, weights = self._examples.batch(chosen, self.model.trust.device)
         logits, reading = self.model.logits(*inputs.values())
         opinion = masked_softmax(inputs["logits"], valid)
         wanted = one_hot(targets, valid.shape[1]).float().lerp(opinion, self._config.smoothing)
-        loss = cross_entropy(logits.masked_fill(~valid, MASKED), wanted)
+        loss = cross_entropy(logits.masked_fill(~valid, MASKED), wanted * weights[:, None])
         if reading:
             loss = loss + self._config.alignment * self.alignment(reading)
             loss = loss + self._config.triplet * split_loss(reading)

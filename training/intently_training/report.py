@@ -5,7 +5,8 @@ from typing import Self
 import polars as pl
 from pydantic import BaseModel
 
-from intently.contract.log import IS_ITEM_INTEREST
+from intently.contract.items import Items
+from intently.contract.log import is_item_interest
 from intently_training.metrics import Scores
 from intently_training.tables import protocol, score_table
 
@@ -19,15 +20,14 @@ class Counts(BaseModel, frozen=True):
     without_events: int = 0
 
     @classmethod
-    def of(cls, log: pl.DataFrame, feed: pl.DataFrame | None) -> Self:
-        items = log.filter(IS_ITEM_INTEREST).select("item_id").unique()
-        listed = items if feed is None else feed
+    def of(cls, log: pl.DataFrame, items: Items | None) -> Self:
+        named, items = set(log.filter(is_item_interest())["item_id"].unique()), items or Items()
         return cls(
             events=log.height,
             users=log["user_id"].n_unique(),
-            items=items.height,
-            not_in_feed=items.join(listed, on="item_id", how="anti").height,
-            without_events=listed.join(items, on="item_id", how="anti").height,
+            items=len(named),
+            not_in_feed=len(named - items.listed.keys()) if items.has_feed else 0,
+            without_events=len(items.listed.keys() - named),
         )
 
 

@@ -43,7 +43,7 @@ class RetrievalTask(Task):
     def forward(self, chosen: Ints) -> Tensor:
         batch = self.sequences.batch(chosen, self.model.device)
         steps = self.model.inputs(batch)
-        hidden, intents, _ = self.model.encoder.encode(steps, slice(None))
+        hidden, intents = self.model.encoder.encode(steps, slice(None))
         run = Pass(self.model, batch, steps, hidden, intents)
         return torch.stack([weight * objective(run) for weight, objective in self._weighted]).sum()
 

@@ -29,7 +29,7 @@ class Validation:
         total, at_once = 0.0, int(np.clip(_LOGITS_AT_ONCE // len(keys), 16, 128))
         for first in range(0, len(spans), at_once):
             users = np.arange(first, min(first + at_once, len(spans)))
-            intents, _ = model.encoder(*model.inputs(sequences.batch(spans[users], model.device)))
+            intents = model.encoder(*model.inputs(sequences.batch(spans[users], model.device)))
             logits = (intents @ keys.T).amax(1)
             if self._exclude_seen:
                 logits[sequences.items_of(users)] = -torch.inf

@@ -1,54 +1,75 @@
 """The application that each server process runs."""
 
 import asyncio
-import gc
 import multiprocessing
 import os
 import signal
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from starlette.types import Receive, Scope, Send
 
 from intently import __version__
-from intently.api import problems, routes
+from intently.api import problems
 from intently.api.access import PUBLIC_PATHS, Access
-from intently.api.metrics import Timing
+from intently.api.live import Live
+from intently.api.routes import ROUTES
 from intently.api.service import Service
+from intently.api.tracing import Tracing
 from intently.contract.settings import Settings
-from intently.home.registry import Registry
+from intently.home.layout import Home
 from intently.store.store import Store
 
 
-def create_app(settings: Settings, redis_url: str, models: Registry, archive_end: int) -> FastAPI:
+def create_app(settings: Settings, redis_url: str, archive_end: int) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         _stop_with_parent()
-        async with Store.open(redis_url, settings) as store:
-            service = Service(models, store, settings.device, archive_end)
-            gc.freeze()  # A full collection over the libraries' objects stalls requests for 50 ms.
-            watching = asyncio.create_task(service.watch())
+        home = Home(settings.home)
+        async with Store.open(redis_url, settings, home.archive.contents().secret) as store:
+            live = Live(home, store, settings)
+            await live.refresh()
+            service = Service(live, store, archive_end)
+            tasks = asyncio.gather(live.watch(), service.until_ready())
             yield {"service": service}
-            watching.cancel()
+            tasks.cancel()
+            with suppress(asyncio.CancelledError):
+                await tasks
 
-    app = _Documented(
+    app = _App(
         title="intently",
         version=__version__,
         summary="Next-item recommendations from each user's events and searches.",
         lifespan=lifespan,
         redoc_url=None,
         redirect_slashes=False,
-        routes=list(routes.router.routes),
+        routes=ROUTES,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     problems.add_handlers(app)
     app.add_middleware(Access, settings=settings)
-    app.add_middleware(Timing)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["*"],
+            allow_headers=["Authorization", "X-Request-ID"],
+            expose_headers=["X-Request-ID", "Retry-After"],
+        )
+    app.add_middleware(Tracing, log_requests=settings.log_requests)
     return app
 
 
-class _Documented(FastAPI):
+class _App(FastAPI):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Route before decoding, or the id `a/similar` would name another route."""
+        if scope["type"] == "http":
+            scope["path"] = scope["raw_path"].decode("latin-1")
+        await super().__call__(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         """Add what FastAPI cannot see: the keys, and the media type of errors."""
         if self.openapi_schema:

@@ -12,7 +12,10 @@ Out = TypeVar("Out")
 class Batcher(Generic[In, Out]):
     """A lone call runs at once. Calls that arrive while one is running go together in the next."""
 
-    def __init__(self, run: Callable[[Sequence[In]], Awaitable[Sequence[Out]]], most: int) -> None:
+    def __init__(
+        self, run: Callable[[Sequence[In]], Awaitable[Sequence[Out | Exception]]], most: int
+    ) -> None:
+        """`run` gives an exception in place of one call's result, or raises for all."""
         self._run, self._most = run, most
         self._waiting: deque[tuple[In, asyncio.Future[Out]]] = deque()
         self._draining: asyncio.Task[None] | None = None
@@ -29,12 +32,14 @@ class Batcher(Generic[In, Out]):
             batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), self._most))]
             try:
                 outcomes = await self._run([argument for argument, _ in batch])
-                for (_, result), outcome in zip(batch, outcomes, strict=True):
-                    if not result.done():  # Its caller may have gone.
-                        result.set_result(outcome)
             except Exception as error:
-                for _, result in batch:
-                    if not result.done():
-                        result.set_exception(error)
+                outcomes = [error] * len(batch)
+            for (_, result), outcome in zip(batch, outcomes, strict=True):
+                if result.done():  # Its caller has gone.
+                    continue
+                if isinstance(outcome, Exception):
+                    result.set_exception(outcome)
+                else:
+                    result.set_result(outcome)
             # Send these answers, and let the requests that arrived meanwhile join the next batch.
             await asyncio.sleep(0)

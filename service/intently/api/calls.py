@@ -5,20 +5,38 @@ so pydantic reads them here directly, and JSON is never built as Python objects 
 """
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Final, get_origin, get_type_hints
+from typing import Annotated, Any, Final, get_origin, get_type_hints
+from urllib.parse import unquote
 
-from fastapi import HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.types import Receive, Scope, Send
 
+from intently.api.service import Service
+from intently.contract.errors import InputError
 from intently.contract.settings import limits
+from intently.contract.wire import Problem
 
 ADMIN: Final = "admin"
 """Routes with this tag need the admin key."""
 
 Reader = Callable[[Request], Awaitable[Any]]
+ServiceArg = Annotated[Service, Depends(lambda: None)]
+"""Filled in by `Route`. As a dependency, it stays out of the OpenAPI document."""
+
+
+class _AnyText(PathConvertor):
+    regex = r"[\s\S]+"
+
+
+register_url_convertor("text", _AnyText())
+
+
+def new_router() -> APIRouter:
+    return APIRouter(route_class=Route, responses={"4XX": {"model": Problem}})
 
 
 class Route(APIRoute):
@@ -70,7 +88,10 @@ def _reader(name: str, hint: Any) -> Reader:
         return adapter.validate_python(values)
 
     async def path(request: Request) -> Any:
-        return adapter.validate_python(request.path_params[name])
+        try:
+            return adapter.validate_python(unquote(request.path_params[name], errors="strict"))
+        except UnicodeDecodeError:
+            raise InputError(f"{name}: must be percent-encoded UTF-8.") from None
 
     return {"body": body, "query": query}.get(name, path)
 

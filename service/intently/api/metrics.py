@@ -1,11 +1,9 @@
 """Prometheus metrics, summed over all of a server's processes."""
 
-import time
 from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 REQUEST_SECONDS = Histogram(
     "intently_request_seconds",
@@ -21,7 +19,7 @@ BATCH_SIZE = Histogram(
 )
 
 # Looking labels up costs more than counting does.
-_request_seconds = cache(REQUEST_SECONDS.labels)
+request_seconds = cache(REQUEST_SECONDS.labels)
 lists = cache(LISTS.labels)
 
 
@@ -29,21 +27,3 @@ def exposition() -> bytes:
     registry = CollectorRegistry()
     MultiProcessCollector(registry)
     return generate_latest(registry)
-
-
-class Timing:
-    """Middleware. Its label is the route's pattern, never a path, which holds users' ids."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = time.perf_counter()
-
-        async def timed_send(message: Message) -> None:
-            await send(message)
-            if message["type"] == "http.response.start":
-                route = getattr(scope.get("route"), "path_format", "other")
-                _request_seconds(route, message["status"]).observe(time.perf_counter() - started)
-
-        await self._app(scope, receive, timed_send)

@@ -10,7 +10,13 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from intently.api import metrics
-from intently.contract.errors import StoreError, field_problems
+from intently.contract.errors import (
+    BacklogError,
+    InputError,
+    MissingError,
+    StoreError,
+    field_problems,
+)
 from intently.contract.wire import FieldProblem, Problem
 
 MEDIA_TYPE: Final = "application/problem+json"
@@ -30,6 +36,7 @@ def problem(
 def add_handlers(app: FastAPI) -> None:
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(HTTPException)(_refused)
+    app.exception_handler(InputError)(_mistaken)
     app.exception_handler(StoreError)(_unavailable)
     app.exception_handler(ClientDisconnect)(_gone)
     app.exception_handler(Exception)(_our_fault)
@@ -52,7 +59,13 @@ async def _refused(_: Request, error: HTTPException) -> Response:
     return problem(error.status_code, detail, headers=error.headers)
 
 
+async def _mistaken(_: Request, error: InputError) -> Response:
+    return problem(404 if isinstance(error, MissingError) else 422, str(error))
+
+
 async def _unavailable(_: Request, error: StoreError) -> Response:
+    if isinstance(error, BacklogError):
+        return problem(503, str(error), headers={"Retry-After": "5"})
     metrics.REDIS_FAULTS.inc()
     detail = "Redis is not available. Try again; an event with an event_id never counts twice."
     return problem(503, detail, headers={"Retry-After": "1"})

@@ -35,7 +35,9 @@ _GRACE_SECONDS: Final = 10
 def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """Run until SIGINT or SIGTERM. `on_ready` is given the server's URL."""
     home = Home(settings.home)
-    Engine(Bundle.read(home.models.live()), settings.device)  # One error here, not one a process.
+    Engine(
+        Bundle.read(home.models.live()), None, settings.device
+    )  # One error here, not one a process.
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
         if settings.redis:
@@ -49,7 +51,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         # Read on import by the server processes, which are to use one core each.
         os.environ.update(PROMETHEUS_MULTIPROC_DIR=metrics, OPENBLAS_NUM_THREADS="1")
         config = uvicorn.Config(
-            partial(create_app, settings, url, home.models, archive_end),
+            partial(create_app, settings, url, archive_end),
             factory=True,
             workers=settings.workers,
             ws="none",
@@ -86,6 +88,11 @@ def check_can_serve(settings: Settings) -> None:
 
 def _listen(settings: Settings) -> socket.socket:
     host, port = settings.host, settings.port
+    if settings.cors_origins and not settings.has_keys:
+        raise InputError(
+            "INTENTLY_CORS_ORIGINS would let those pages call every route. "
+            "Set INTENTLY_API_KEY and INTENTLY_ADMIN_KEY too."
+        )
     if not settings.has_keys and not is_loopback(host):
         raise InputError(
             f"Listening on {host} would open every route to the network. "

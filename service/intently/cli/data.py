@@ -19,7 +19,7 @@ def import_files(
 ) -> None:
     """Add an event log, an item file or both to the home. Events it has are not added again."""
     from intently.contract.settings import Settings
-    from intently.files.events import read_events
+    from intently.files.events import read_events, type_notes
     from intently.files.items import read_items
     from intently.home.importing import import_tables
     from intently.home.layout import Home
@@ -34,9 +34,11 @@ def import_files(
     feed = read_items(items, columns) if items else None
     new = import_tables(archive, log, feed, append=append, force=force)
     if log:
-        print(log.summary(f", {new:,} of them new"))
+        log.notes += type_notes(log.rows)
+        print(log.summary(f", {new.events:,} of them new"))
     if feed:
-        print(feed.summary())
+        changed = "{put:,} new, {patch:,} changed, {retire:,} gone".format_map(new.items)
+        print(feed.summary(f"; {changed}"))
 
 
 def recommend(
@@ -53,6 +55,17 @@ def recommend(
         list[str] | None,
         Option(help="true, false, or an event type; repeatable. [default: true]"),
     ] = None,
+    conditions: Annotated[
+        str | None, Option("--filter", metavar="JSON", help='Such as {"price": {"lte": 50}}.')
+    ] = None,
+    boost: Annotated[
+        list[str] | None,
+        Option(metavar="JSON", help='Such as {"filter": {...}, "factor": 1.5}; repeatable.'),
+    ] = None,
+    max_per: Annotated[str | None, Option(metavar="JSON", help='Such as {"brand": 2}.')] = None,
+    fields: Annotated[
+        list[str] | None, Option(help="An item field to add as a column; repeatable.")
+    ] = None,
     home: options.Home = None,
     column: options.Columns = None,
     device: options.Device = None,
@@ -60,27 +73,28 @@ def recommend(
     """Write a list for each user to a file. Needs no Redis."""
     from intently.contract.bundle import Bundle
     from intently.contract.errors import validated
+    from intently.contract.lists import TextOptions
+    from intently.contract.log import joined
     from intently.contract.settings import Settings
-    from intently.contract.wire import TextOptions
-    from intently.engine.engine import Ask, Engine
+    from intently.engine.asks import Ask
+    from intently.engine.engine import Engine
     from intently.files.events import read_events
     from intently.files.lists import check_output, read_users, write_lists
     from intently.home.layout import Home
     from intently.jobs.batch import lists_for
 
     settings = Settings.load(home=home, device=device)
-    given = {"k": k, "exclude": exclude or [], "exclude_seen": exclude_seen or []}
-    ask = Ask.of(validated(TextOptions, given))
+    given = {"k": k, "exclude": exclude, "exclude_seen": exclude_seen, "filter": conditions}
+    given |= {"boost": boost, "max_per": max_per, "fields": fields}
+    ask = Ask.of(validated(TextOptions, {name: v for name, v in given.items() if v is not None}))
     check_output(out)
     place = Home(settings.home)
-    engine = Engine(Bundle.read(place.models.live()), settings.device)
-    if events:
-        table = read_events(events, options.pairs("--column", column))
+    bundle = Bundle.read(place.models.live())
+    if table := read_events(events, options.pairs("--column", column)) if events else None:
         print(table.summary())
-        log = table.rows
-    else:
-        with place.archive.reading() as view:
-            log = view.scan().collect()
+    with place.archive.reading() as view:
+        log, items = joined(view.surviving(table.rows)) if table else view.events(), view.items()
+    engine = Engine(bundle, items, settings.device)
     lists = lists_for(engine, log, read_users(users) if users else None, ask)
     marked = write_lists(lists, out)
     print(f"Wrote lists for {lists['user_id'].n_unique():,} users to {out}.")

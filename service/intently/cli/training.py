@@ -73,10 +73,11 @@ def evaluate(
     column: options.Columns = None,
 ) -> None:
     """Compare models and baselines on a log's held-out events. Touches no home."""
-    from intently.contract.log import distinct
+    from intently.contract.items import Items
+    from intently.contract.log import distinct, joined
     from intently.contract.settings import Settings
     from intently.files.events import read_events
-    from intently.files.items import read_items
+    from intently.files.items import feed_of, read_items
     from intently_training.presets import Choices
 
     _need_extra()
@@ -90,8 +91,10 @@ def evaluate(
 
     from intently_training.evaluate import Trial
 
-    trial = Trial(distinct(log.rows), split, event_type, _TRUTH.get(exclude_seen))
-    evaluation = trial.compare(feed.rows if feed else None, models, settings.device)
+    trial = Trial(joined(distinct(log.rows)), split, event_type, _TRUTH.get(exclude_seen))
+    evaluation = trial.compare(
+        Items.of_feed(feed_of(feed.rows)) if feed else None, models, settings.device
+    )
     print(evaluation.model_dump_json(indent=2) if as_json else evaluation)
 
 

@@ -1,4 +1,4 @@
-"""Array types, and the selection that every stage needs."""
+"""Array types, and the operations that every stage needs."""
 
 from typing import Any
 
@@ -16,3 +16,8 @@ def best_first(scores: Floats, count: int) -> Ints:
         return np.argsort(-scores, kind="stable")[:count]
     best = np.argpartition(-scores, count)[:count]
     return best[np.argsort(-scores[best], kind="stable")]
+
+
+def unit(vectors: Floats) -> Floats:
+    """Of length 1 along the last axis, unless zero."""
+    return np.asarray(vectors / (np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True)) + 1e-9))

@@ -14,7 +14,8 @@ from intently.contract.arrays import Floats, Ints
 from intently.contract.disk import appearing
 from intently.contract.errors import BundleError, check_format
 from intently.contract.history import Vocabulary
-from intently.contract.text import Lexicon
+from intently.contract.lexicon import Lexicon, Postings
+from intently.contract.meanings import Meaning
 
 FORMAT: Final = 1
 MANIFEST: Final = "manifest.json"
@@ -37,6 +38,10 @@ class Manifest(BaseModel, frozen=True):
     window: int
     """How many of a history's newest steps the encoder reads."""
     plan: Plan | None = None
+    offset: float = 0
+    """Taken from every logit, so that a score is roughly the chance of being next."""
+    event_types: dict[str, Meaning] = {}
+    """What the types meant in training."""
     archive_mark: int = 0
     """The model learnt from the archive's rows below this arrival number."""
     preset: str = ""
@@ -60,7 +65,7 @@ class Ranking:
     counts: Floats
     """[items, n] Popularity over several spans of time."""
     neighbours: Ints
-    """[items, M] Rows, best first, padded with the number of items."""
+    """[items, M] Rows, best first, padded with -1."""
     links: Floats
     """[items, M, n] How each neighbour is linked to the item."""
 
@@ -71,15 +76,15 @@ class Bundle:
     vocabulary: Vocabulary
     encoder: bytes
     """ONNX: `items` [B, L, W], `context` [B, L, 2] (kind and gap) and `real` [B, L], padded on
-    the left, give `intents` [B, K, D] and `anchors` [B, K], each intent's main step."""
+    the left, give `intents` [B, K, D]."""
     inputs: Floats
     """[items, W] Each item as the encoder reads it."""
     vectors: Floats
-    """[offered, D] An item's logit is its vector's largest inner product with an intent."""
+    """[items, D] An item's logit is its vector's largest inner product with an intent."""
     index: faiss.Index
-    """Over `vectors`."""
+    """Over the offered items' `vectors`."""
     trending: Floats
-    """[offered] Each item's share of recent interest, always above 0."""
+    """[items] Each item's share of recent interest, always above 0."""
     ranking: Ranking | None = None
     ranker: bytes | None = None
     """ONNX: the inputs of `engine.features` give `scores` [B, C], as logits."""
@@ -91,12 +96,12 @@ class Bundle:
             "item_ids": list(vocabulary.item_ids),
             "offered": vocabulary.offered,
             "types": list(vocabulary.types),
-            "words": list(lexicon.words),
+            "reads_searches": vocabulary.reads_searches,
+            "terms": list(lexicon.terms),
         }
         arrays = {name: getattr(self, name) for name in _ARRAYS}
-        arrays |= {f"word_{name}": getattr(lexicon, name) for name in _WORD_ARRAYS}
-        if self.ranking:
-            arrays |= {name: getattr(self.ranking, name) for name in _RANKING_ARRAYS}
+        arrays |= {name: getattr(self.ranking, name) for name in _RANKING_ARRAYS if self.ranking}
+        arrays |= {f"term_{n}": a for n, a in lexicon.postings._asdict().items()}
         with appearing(folder) as draft:
             draft.mkdir(parents=True)
             (draft / "vocabulary.json").write_text(json.dumps(names))
@@ -121,11 +126,13 @@ class Bundle:
             return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False))
 
         names = json.loads((folder / "vocabulary.json").read_bytes())
-        lexicon = Lexicon(names["words"], *(array(f"word_{name}") for name in _WORD_ARRAYS))
+        lexicon = Lexicon(
+            names.pop("terms"), Postings(*(array(f"term_{n}") for n in Postings._fields))
+        )
         plan = manifest.plan
         return cls(
             manifest=manifest,
-            vocabulary=Vocabulary(names["item_ids"], names["offered"], names["types"], lexicon),
+            vocabulary=Vocabulary(**names, lexicon=lexicon),
             encoder=(folder / "encoder.onnx").read_bytes(),
             index=faiss.read_index(str(folder / "index.faiss")),
             ranking=Ranking(plan, *map(array, _RANKING_ARRAYS)) if plan else None,
@@ -136,7 +143,6 @@ class Bundle:
 
 _ARRAYS: Final = ("inputs", "vectors", "trending")
 _RANKING_ARRAYS: Final = ("traits", "groups", "rarities", "counts", "neighbours", "links")
-_WORD_ARRAYS: Final = ("starts", "rows", "weights")
 _REMEDY: Final = "Copy the whole bundle again, or run `intently train` for a new one."
 
 

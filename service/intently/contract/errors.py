@@ -25,6 +25,14 @@ class StoreError(IntentlyError):
     """Redis did not do what was asked. Trying again later may work."""
 
 
+class BacklogError(StoreError):
+    """Redis holds as many unarchived events as it may."""
+
+
+class MissingError(InputError):
+    """There is no such item, model or job."""
+
+
 def field_problems(errors: Iterable[ErrorDetails]) -> list[tuple[str, str]]:
     """Turn pydantic's errors into (field, message), leaving out the input, which may be secret."""
     return [

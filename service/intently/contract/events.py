@@ -1,19 +1,18 @@
 """The one definition of an event, its time, and what its type means."""
 
+import hashlib
 import re
 from datetime import UTC, datetime, timedelta
 from typing import Final
 
 import msgspec
 
+from intently.contract.meanings import OTHER, Meaning, Role
+from intently.contract.settings import limits
+
 VIEW: Final = "view"
 SEARCH: Final = "search"
 IDENTIFY: Final = "identify"
-
-HIDING_TYPES: Final = frozenset({"dislike", "return"})
-"""The item is never offered to this user again, and is no interest."""
-PASSIVE_TYPES: Final = frozenset({"impression", "remove_from_cart", IDENTIFY})
-"""Archived, but no interest. Every type in neither set is an interest."""
 
 SECOND: Final = 1_000_000
 DAY: Final = 86_400 * SECOND
@@ -53,8 +52,25 @@ class Event(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc
         return EPOCH + timedelta(microseconds=self.time) if self.time >= 0 else None
 
     @property
+    def role(self) -> Role:
+        own = meaning(self.type)
+        if self.value is not None and own.min_value is not None and own.role == "interest":
+            return "seen" if self.value < own.min_value else "interest"
+        return own.role
+
+    @property
     def is_interest(self) -> bool:
-        return self.type not in HIDING_TYPES and self.type not in PASSIVE_TYPES
+        return self.role == "interest"
+
+
+def meaning(event_type: str) -> Meaning:
+    meanings = limits().event_types
+    return meanings.get(event_type) or meanings[OTHER]
+
+
+def erasure_hash(user_id: str, secret: str) -> bytes:
+    """What is kept of an erased id."""
+    return hashlib.blake2b(user_id.encode(), key=secret.encode(), digest_size=16).digest()
 
 
 def parse_time(value: str | float) -> int:

@@ -1,11 +1,10 @@
 """The one definition of how a user's events become the steps that the model reads."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import Final, NamedTuple
 
 from intently.contract.events import SEARCH, SECOND, Event
-from intently.contract.text import Lexicon
+from intently.contract.lexicon import Blend, Lexicon
 
 REPEAT_SECONDS: Final = 5
 """The model sees an item and type that repeat this quickly once: a reload, or a second copy."""
@@ -27,12 +26,29 @@ class Step(NamedTuple):
 class Vocabulary:
     """What one model knows by number. A row means nothing outside that model's bundle."""
 
-    def __init__(self, item_ids: Sequence[str], offered: int, types: Sequence[str], text: Lexicon):
-        """The first `offered` items may be recommended; the rest only inform histories."""
-        self.item_ids, self.offered, self.types, self.lexicon = item_ids, offered, types, text
+    def __init__(
+        self,
+        item_ids: Sequence[str],
+        offered: int,
+        types: Sequence[str],
+        lexicon: Lexicon,
+        reads_searches: bool,
+    ) -> None:
+        """The first `offered` items were available at training, and are in the index."""
+        self.item_ids, self.offered, self.types = list(item_ids), offered, types
+        self.lexicon, self.reads_searches = lexicon, reads_searches
         self.rows = {item_id: row for row, item_id in enumerate(item_ids)}
-        self.match = lru_cache(maxsize=10_000)(text.match)
+        self.blank: set[int] = set()
+        """Rows of new items that resemble no known one, and so say nothing in a history."""
         self._kinds = {name: kind for kind, name in enumerate(types)}
+
+    def copy(self) -> "Vocabulary":
+        """As it was trained, to add items to."""
+        lexicon = Lexicon(self.lexicon.terms, self.lexicon.postings)
+        return Vocabulary(self.item_ids, self.offered, self.types, lexicon, self.reads_searches)
+
+    def match(self, query: str) -> Blend:
+        return self.lexicon.match(query)
 
     def steps(self, events: Iterable[Event]) -> list[Step]:
         """Encode events, oldest first. Unknown items and queries that match nothing drop out."""
@@ -40,7 +56,10 @@ class Vocabulary:
         before = -1
         for event in interests(events):
             row = self.rows.get(event.item_id)
-            searched = event.type == SEARCH and len(self.match(event.query)[0]) > 0
+            if row in self.blank:
+                row = None
+            searched = event.type == SEARCH and self.reads_searches
+            searched = searched and len(self.match(event.query).rows) > 0
             if row is None and not searched:
                 continue
             kind = self._kinds.get(event.type, 0)

@@ -1,20 +1,115 @@
-"""The one definition of an item: `item_id`, `available`, and any other fields."""
+"""The one definition of an item, and of the catalogue as a log of changes."""
 
-from collections.abc import Iterator, Mapping
-from typing import Final
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Final, Literal, Self
+
+import msgspec
+
+Item = dict[str, Any]
+"""An item's fields as JSON values, without its id. It is available unless `available` is false."""
+Scalar = str | float | bool
 
 PROSE_FIELDS: Final = ("title", "description")
 """Read as running text. Every other field is an attribute, with one value or a list."""
-_NOT_CONTENT: Final = ("item_id", "available")
+GROUP: Final = "group_id"
+"""Items that share it are variants of one product."""
+_NUMBER: Final = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?")
 
 
-def content(item: Mapping[str, object]) -> Iterator[tuple[str, str]]:
-    """Each (field, value) that describes an item, with lists taken apart."""
+class Change(msgspec.Struct, array_like=True, frozen=True):
+    item_id: str
+    verb: Literal["put", "patch", "delete", "retire"]
+    """To retire is to leave the item file: the item stays, unavailable."""
+    fields: Item = {}
+    """In a patch, None removes a field."""
+
+
+class Items:
+    """The catalogue, after some changes."""
+
+    def __init__(self, changes: Iterable[Change] = (), *, has_feed: bool = False) -> None:
+        self.listed: dict[str, Item] = {}
+        self.deleted: set[str] = set()
+        self.has_feed = has_feed
+        """Without an item file, items that only events name are in the catalogue too."""
+        self.field_names: Counter[str] = Counter()
+        for change in changes:
+            self.apply(change)
+
+    @classmethod
+    def of_feed(cls, feed: Mapping[str, Item]) -> Self:
+        return cls(feed_changes(Items(), feed), has_feed=True)
+
+    def apply(self, change: Change) -> None:
+        item_id, former = change.item_id, self.listed.get(change.item_id, {})
+        if change.verb == "put":
+            self.deleted.discard(item_id)
+            item = change.fields
+        elif change.verb == "delete" or item_id in self.deleted:
+            self.deleted.add(item_id)
+            self.listed.pop(item_id, None)
+            item = {}
+        else:
+            item = former | (change.fields if change.verb == "patch" else {"available": False})
+        item = {field: value for field, value in item.items() if value is not None}
+        if item_id not in self.deleted:
+            self.listed[item_id] = item
+        if item.keys() != former.keys():
+            self.field_names.subtract(iter(former))
+            self.field_names.update(iter(item))
+
+    def get(self, item_id: str) -> Item | None:
+        """The fields of an item that is listed or that events name; None if it does not count."""
+        is_implied = not self.has_feed and item_id not in self.deleted
+        return self.listed.get(item_id, {} if is_implied else None)
+
+    def is_available(self, item_id: str) -> bool:
+        item = self.get(item_id)
+        return item is not None and item.get("available", True)
+
+
+def last_feed(changes: Iterable[Change]) -> Items:
+    """The last item file, from what each file changed."""
+    return Items(Change(c.item_id, "delete") if c.verb == "retire" else c for c in changes)
+
+
+def feed_changes(former_feed: Items, feed: Mapping[str, Item]) -> Iterator[Change]:
+    last = former_feed.listed
+    for item_id, item in feed.items():
+        if (former := last.get(item_id)) is None:
+            yield Change(item_id, "put", item)
+        elif former != item:
+            changed = {f: item.get(f) for f in former | item if item.get(f) != former.get(f)}
+            yield Change(item_id, "patch", changed)
+    yield from (Change(item_id, "retire") for item_id in last if item_id not in feed)
+
+
+def values_of(cell: Any) -> list[Scalar]:
+    """A field's values, with a list taken apart. Nested objects are kept, but not looked into."""
+    return [v for v in (cell if isinstance(cell, list) else [cell]) if isinstance(v, _SCALARS)]
+
+
+_SCALARS: Final = (str, int, float)
+
+
+def content(item: Item) -> Iterator[tuple[str, str]]:
+    """Each (field, value) that describes an item."""
     for field, cell in item.items():
-        if field in _NOT_CONTENT:
-            continue
-        if isinstance(cell, str) and field not in PROSE_FIELDS:
-            cell = cell.split("|")
-        for value in cell if isinstance(cell, list) else [cell]:
-            if value is not None and (text := str(value).strip()):
-                yield field, text
+        if field != "available":
+            yield from ((field, text) for value in values_of(cell) if (text := as_text(value)))
+
+
+def as_number(text: str) -> str | float:
+    """The number that text plainly is, or else the text: 007 is a code, not seven."""
+    if match := _NUMBER.fullmatch(text):
+        return float(text) if match[2] else int(text)
+    return text
+
+
+def as_text(value: Scalar) -> str:
+    """One spelling for values that are equal, such as 5, 5.0 and "5"."""
+    if isinstance(value, str):
+        return value.strip()
+    return str(value).lower().removesuffix(".0")

@@ -1,6 +1,6 @@
 """Many users' events as one table: its columns, identity and order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import Final
@@ -8,7 +8,9 @@ from typing import Final
 import msgspec
 import polars as pl
 
-from intently.contract.events import HIDING_TYPES, PASSIVE_TYPES, UNTIMED, Event
+from intently.contract.events import UNTIMED, Event, meaning
+from intently.contract.meanings import OTHER, Meaning
+from intently.contract.settings import limits
 
 SCHEMA: Final = pl.Schema(
     {
@@ -35,11 +37,54 @@ CONTENT_IDENTITY: Final = ("user_id", "item_id", "type", "query", "timestamp", "
 
 TIME: Final = pl.col("timestamp").dt.epoch("us").fill_null(pl.col("arrival") + UNTIMED)
 """`Event.time` of each row."""
-IS_ITEM_INTEREST: Final = pl.col("item_id").is_not_null() & ~pl.col("type").is_in(
-    list(HIDING_TYPES | PASSIVE_TYPES)
-)
+IS_JOIN: Final = pl.col("anonymous_id") != pl.col("user_id")
+"""The row joins a visitor to a user."""
 
+_LONGEST_CHAIN: Final = 3
 _TEXT: Final = ("item_id", "type", "query", "event_id", "anonymous_id")
+
+
+def by_type(number: Callable[[Meaning], float | None]) -> pl.Expr:
+    """A number from the meaning of each row's type."""
+    numbers = {name: number(own) for name, own in limits().event_types.items()}
+    other = pl.lit(number(meaning(OTHER)), pl.Float64)
+    return pl.col("type").replace_strict(numbers, default=other, return_dtype=pl.Float64)
+
+
+def is_item_interest() -> pl.Expr:
+    """The row has an item, and its `Event.is_interest`."""
+    is_low = (pl.col("value") < by_type(lambda own: own.min_value)).fill_null(False)
+    is_interest = by_type(lambda own: float(own.role == "interest")) == 1
+    return pl.col("item_id").is_not_null() & is_interest & ~is_low
+
+
+def joined(log: pl.DataFrame) -> pl.DataFrame:
+    """Give each visitor's events to the user that the visitor next logged in as: next in time,
+    or else next to arrive. A user who then logs in as another passes them on."""
+    joins = log.filter(IS_JOIN).select("anonymous_id", "arrival", owner="user_id", time=TIME)
+    is_visitor = pl.col("user_id").is_in(joins["anonymous_id"].implode())
+    visits, moved = log.filter(is_visitor).with_columns(time=TIME, since="arrival"), []
+    joins = joins.rename({"arrival": "since"})
+    for _ in range(_LONGEST_CHAIN):
+        steps = pl.col("owner", "time", "since")
+        for order in "time", "since":
+            visits = visits.sort(order).join_asof(
+                joins.sort(order).select(
+                    "anonymous_id", order, **{f"by_{order}": pl.struct(steps)}
+                ),
+                on=order,
+                by_left="user_id",
+                by_right="anonymous_id",
+                strategy="forward",
+                check_sortedness=False,
+            )
+        step = pl.coalesce("by_time", "by_since")
+        moved.append(visits.filter(step.is_null()).select(log.columns))
+        visits = visits.filter(step.is_not_null()).with_columns(
+            step.struct.field("time", "since"), user_id=step.struct.field("owner")
+        )
+        visits = visits.drop("by_time", "by_since")
+    return pl.concat([log.remove(is_visitor), *moved, visits.select(log.columns)])
 
 
 def distinct(log: pl.DataFrame) -> pl.DataFrame:
@@ -56,9 +101,12 @@ def in_order(log: pl.DataFrame) -> pl.DataFrame:
     return log.sort("user_id", TIME, "arrival")
 
 
-def histories(log: pl.DataFrame) -> Iterator[tuple[str, list[Event]]]:
-    """Each user and their events, following the rows of `in_order(log)`."""
-    rows = in_order(log).select("user_id", TIME, pl.col(_TEXT).fill_null(""), "value").iter_rows()
+def histories(log: pl.DataFrame, newest: int | None = None) -> Iterator[tuple[str, list[Event]]]:
+    """Each user and their events, following `in_order(log)`: all, or the `newest` of each type."""
+    log = in_order(log)
+    if newest:
+        log = log.filter(pl.int_range(pl.len()).reverse().over("user_id", "type") < newest)
+    rows = log.select("user_id", TIME, pl.col(_TEXT).fill_null(""), "value").iter_rows()
     for user_id, own in groupby(rows, key=itemgetter(0)):
         yield user_id, [Event(*row[1:]) for row in own]
 

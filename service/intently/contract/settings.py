@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from intently.contract.errors import InputError, field_problems
+from intently.contract.meanings import Meanings
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -30,27 +31,44 @@ class Settings(BaseSettings):
     redis: SecretStr | None = None
     """URL of a Redis server or of any node of a cluster. Without it, `serve` starts its own."""
     api_key: SecretStr | None = None
-    """May post events and ask for lists."""
+    """May post events, read items and ask for lists."""
     admin_key: SecretStr | None = None
     """May do everything."""
 
+    cors_origins: list[str] = []
+    """Origins whose pages may call the API, as JSON: `["https://shop.example"]`. Needs a key."""
+    log_requests: bool = True
+    """Log a line for each request."""
+
+    event_types: Meanings = {}
+    """Each type's [weight or role](data.md#event-types), as JSON: `{"purchase": 3}`."""
     history_events: PositiveInt = 1_000
     """Newest events that Redis keeps for a user."""
     history_searches: PositiveInt = 100
     """Newest searches that Redis keeps for a user; likewise each type that is no interest."""
     history_days: PositiveInt = 365
     """Redis forgets a user this long after their last write."""
+    max_backlog: PositiveInt = 1_000_000
+    """Most posts that may wait for the worker, counting one for each user in a request."""
 
     max_k: PositiveInt = 1_000
     """Most items in a list."""
     max_batch: PositiveInt = 10_000
-    """Most events, or ids to exclude, in a request."""
+    """Most events, items or ids in a request."""
     max_body_bytes: PositiveInt = 16 * 2**20
     """Largest request body."""
     max_id_bytes: PositiveInt = 256
     """Longest id or event type, in UTF-8."""
     max_query_chars: PositiveInt = 1_000
     """Longest search query."""
+    max_filter_depth: PositiveInt = 8
+    """Deepest nesting of a filter."""
+    max_filter_tests: PositiveInt = 100
+    """Most conditions in a filter, and most fields in `max_per` or `fields`."""
+    max_boosts: PositiveInt = 10
+    """Most boosts in a request."""
+    max_item_bytes: PositiveInt = 2**16
+    """Largest posted item, as JSON."""
 
     @field_validator("api_key", "admin_key", "redis")
     @classmethod
@@ -70,6 +88,8 @@ class Settings(BaseSettings):
                 for name, message in field_problems(error.errors())
             ]
             raise InputError("; ".join(problems)) from error
+        except SettingsError as error:
+            raise InputError(f"A variable is not valid JSON: {error}.") from error
 
     @property
     def has_keys(self) -> bool:
@@ -78,12 +98,13 @@ class Settings(BaseSettings):
 
 @cache
 def limits() -> Settings:
-    """This process's settings, for validators, which take no arguments."""
+    """This process's settings, for validators and other code that is passed none."""
     return Settings.load()
 
 
 def _variable(name: str) -> str:
-    return f"INTENTLY_{name.upper()}"
+    first, dot, rest = name.partition(".")
+    return f"INTENTLY_{first.upper()}{dot}{rest}"
 
 
 def within_limit(size: int, setting: str) -> None:

@@ -1,48 +1,60 @@
-"""Words of item text and queries, and the index that matches one to the other."""
+"""The terms that items and queries are compared by."""
 
+import math
 import re
 import unicodedata
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Final
 
-import numpy as np
+from intently.contract.items import PROSE_FIELDS, Item, content
 
-from intently.contract.arrays import Floats, Ints, best_first
-
-MATCHES: Final = 8
-"""A query enters a history as a blend of this many best-matching items."""
+IN_DESCRIPTION: Final = "~"
+"""Marks a word of a description, which says less about what the item is."""
 
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, Lao, CJK
 _INDIC = "\u0900-\u0dff"  # Their vowel signs are not \w.
 _WORD = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[{_INDIC}])+)")
 _ACCENTS = re.compile("[\u0300-\u036f]")
+_PLURAL = re.compile(r"(?<=[a-z]{2})(?:(ies?)|(?<=ch|sh|ss|.x)es|(?<=[a-z]{2}[^\Wsui])s)\b")
+_CODE = re.compile(r"-?\d+(\.\d+)?$|https?://")
 
 
 def words(text: str) -> list[str]:
-    """Split text into words without case or accents; unspaced scripts, into 1 and 2 characters."""
+    """Words without case, accents or English plurals; of unspaced scripts, 1 and 2 characters."""
     bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    bare = _PLURAL.sub(lambda ending: "y" if ending[1] else "", bare)
     found: list[str] = []
     for run, word in _WORD.findall(unicodedata.normalize("NFC", bare)):
         found += [word] if word else [*run, *map("".join, pairwise(run))]
     return found
 
 
-class Lexicon:
-    """For each word, the items that use it and how much it says about each."""
+def pairs(own: list[str]) -> list[str]:
+    return list(map(" ".join, pairwise(own)))
 
-    def __init__(self, vocabulary: Sequence[str], starts: Ints, rows: Ints, weights: Floats):
-        """Word w is in items `rows[starts[w]:starts[w + 1]]`, with the same slice of `weights`."""
-        self.words = {word: number for number, word in enumerate(vocabulary)}
-        self.starts, self.rows, self.weights = starts, rows, weights
 
-    def match(self, query: str) -> tuple[Ints, Floats]:
-        """The rows of up to MATCHES items that fit the query best, and shares that sum to 1."""
-        known = sorted({self.words[word] for word in words(query) if word in self.words})
-        spans = [slice(self.starts[word], self.starts[word + 1]) for word in known] or [slice(0)]
-        rows, where = np.unique(np.concatenate([self.rows[s] for s in spans]), return_inverse=True)
-        weights = np.concatenate([self.weights[s] for s in spans])
-        fit = np.bincount(where, weights).astype(np.float32)
-        best = best_first(fit, MATCHES)
-        share = fit[best] ** 4  # An item with every word outweighs several with only one.
-        return rows[best], share / share.sum()
+def item_terms(item: Item) -> list[str]:
+    """Words, pairs of words, whole attribute values, and the rough size of numbers."""
+    terms = [f"{field}={value}" for field, value in content(item) if field not in PROSE_FIELDS]
+    for field, value in _wording(item):
+        own = words(value)
+        terms += [IN_DESCRIPTION + w for w in own] if field == "description" else own + pairs(own)
+    for field, cell in item.items():
+        if type(cell) in (int, float) and 0 <= cell < 1e15:
+            terms.append(f"{field}~{round(2 * math.log1p(cell))}")
+    return terms
+
+
+def wording_mark(item: Item) -> int:
+    """Changes with the text that people might search by, but not with a price."""
+    return zlib.crc32("\0".join(sorted(value for _, value in _wording(item))).encode())
+
+
+def is_code(value: str) -> bool:
+    return bool(_CODE.match(value))
+
+
+def _wording(item: Item) -> Iterator[tuple[str, str]]:
+    return ((f, value) for f, value in content(item) if f in PROSE_FIELDS or not is_code(value))

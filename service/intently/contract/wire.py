@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Self
 
+import msgspec
 from pydantic import (
     AfterValidator,
     AliasChoices,
@@ -16,6 +17,7 @@ from pydantic import (
 )
 
 from intently.contract.events import IDENTIFY, NOW, SEARCH, TIME_FORMS, VIEW, Event, parse_time
+from intently.contract.items import Item
 from intently.contract.settings import within_limit
 
 
@@ -32,19 +34,19 @@ def _query(text: str) -> str:
     return text.strip()
 
 
-def _k(k: int) -> int:
-    within_limit(k, "max_k")
-    return k
+def at_most(setting: str) -> BeforeValidator:
+    """Counts an array's or an object's entries before any is validated."""
+
+    def counted(values: Any) -> Any:
+        if isinstance(values, list | dict):
+            within_limit(len(values), setting)
+        return values
+
+    return BeforeValidator(counted)
 
 
-def _few_enough(values: Any) -> Any:
-    if isinstance(values, list):
-        within_limit(len(values), "max_batch")
-    return values
-
-
-def _as_events(value: Any) -> Any:
-    return _few_enough([value] if isinstance(value, dict) else value)
+def _as_array(value: Any) -> Any:
+    return [value] if isinstance(value, dict) else value
 
 
 def _as_step(value: Any) -> Any:
@@ -52,7 +54,8 @@ def _as_step(value: Any) -> Any:
 
 
 Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
-Ids = Annotated[list[Id], BeforeValidator(_few_enough)]
+Ids = Annotated[list[Id], at_most("max_batch")]
+Query = Annotated[str, AfterValidator(_query)]
 Time = Annotated[int, PlainValidator(parse_time, json_schema_input_type=str | float)]
 
 
@@ -66,15 +69,15 @@ class HistoryEvent(Body):
     type: Annotated[Id, AfterValidator(str.lower)] | None = None
     """`view` if absent. Case does not count."""
     timestamp: Time | None = Field(None, description=f"{TIME_FORMS}. The server's, if absent.")
-    query: Annotated[str, AfterValidator(_query)] | None = None
+    query: Query | None = None
     """What a `search` looked for."""
     event_id: Id | None = None
     """Makes the event safe to send again: a user's id counts once."""
     user_id: Id | None = None
     anonymous_id: Id | None = None
-    """Stands in for `user_id` when that is absent."""
+    """Stands in for `user_id` when that is absent. With both, the visitor joins the user."""
     value: FiniteFloat | None = Field(None, validation_alias=AliasChoices("value", "rating"))
-    """A rating or an amount, kept in the archive."""
+    """A rating or an amount."""
 
     @model_validator(mode="after")
     def _has_a_subject(self) -> Self:
@@ -110,66 +113,52 @@ class PostedEvent(HistoryEvent):
 
 PostedEvents = Annotated[
     list[PostedEvent],
-    BeforeValidator(_as_events, json_schema_input_type=PostedEvent | list[PostedEvent]),
+    at_most("max_batch"),
+    BeforeValidator(_as_array, json_schema_input_type=PostedEvent | list[PostedEvent]),
 ]
 HistoryStep = Annotated[
     HistoryEvent, BeforeValidator(_as_step, json_schema_input_type=str | int | HistoryEvent)
 ]
 
 
-class ListOptions(Body):
-    k: Annotated[int, Field(ge=1), AfterValidator(_k)] = 10
-    """How many items."""
-    exclude: Ids = Field(default_factory=list)
-    """Items to leave out, such as those of earlier pages."""
-    exclude_seen: StrictBool | Ids = True
-    """Leave out the user's items: all, none, or those with events of these types."""
+class ItemFields(BaseModel, extra="allow", use_attribute_docstrings=True):
+    """Any other fields are attributes, each with one value or an array."""
 
-    def seen(self) -> bool | list[str]:
-        return self.exclude_seen
-
-
-class TextOptions(ListOptions):
-    """The list options as a query string or a command line gives them."""
-
-    exclude_seen: Ids = Field(default_factory=list)
-    """`true` (the default), `false`, or an event type; repeat it for several types."""
-
-    def seen(self) -> bool | list[str]:
-        word = " ".join(self.exclude_seen).lower() or "true"
-        return word == "true" if word in {"true", "false"} else self.exclude_seen
-
-
-class ListRequest(ListOptions):
-    user_id: Id | None = None
-    history: Annotated[list[HistoryStep], BeforeValidator(_few_enough)] | None = None
-    """Item ids or events, oldest first. They follow the user's own, and are not stored."""
+    title: str | None = None
+    description: str | None = None
+    available: StrictBool | None = None
+    """True if absent."""
+    group_id: Id | None = None
+    """Items that share it are variants: a list shows one, and having seen one counts for all."""
 
     @model_validator(mode="after")
-    def _has_a_subject(self) -> Self:
-        if self.user_id is None and self.history is None:
-            raise ValueError("give user_id, history or both")
+    def _is_small(self) -> Self:
+        within_limit(len(msgspec.json.encode(self.given())), "max_item_bytes")
         return self
 
-
-class ListItem(BaseModel, use_attribute_docstrings=True):
-    item_id: str
-    score: float
-    """Above 0. Comparable within one list."""
-    intent: int | None
-    """Which of the user's intents found the item. Null in a fallback."""
-    because: list[str]
-    """The item of the history that this intent is anchored on."""
+    def given(self) -> Item:
+        return self.model_dump(exclude_unset=True, exclude={"item_id"})
 
 
-class ItemList(BaseModel, use_attribute_docstrings=True):
-    items: list[ListItem]
-    strategy: str
-    """`personal`, or the fallback `trending`."""
-    degraded: bool
-    """True if the user's stored history could not be read."""
-    model: str
-    request_id: str
+class ItemPatch(ItemFields):
+    """The fields to change. Null removes one."""
+
+    item_id: Id | None = None
+
+
+class PostedItem(ItemFields):
+    item_id: Id
+
+
+PostedItems = Annotated[
+    list[PostedItem],
+    at_most("max_batch"),
+    BeforeValidator(_as_array, json_schema_input_type=PostedItem | list[PostedItem]),
+]
+
+
+class Accepted(BaseModel):
+    accepted: int
 
 
 class Receipt(BaseModel):

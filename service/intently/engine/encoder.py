@@ -1,6 +1,7 @@
 """Histories in, intent vectors out."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,23 +10,34 @@ from intently.contract.bundle import Bundle
 from intently.contract.history import QUERY, Step, Vocabulary
 from intently.contract.settings import Device
 from intently.engine.runtime import Graph
+from intently.engine.stock import Stock
+from intently.engine.vectors import Table
+
+
+class Reading(NamedTuple):
+    """Of B histories, padded on the left to L steps."""
+
+    intents: Floats
+    """[B, K, D]"""
+    steps: Floats
+    """[B, L, W] Each step as the encoder read it."""
 
 
 class Encoder:
-    def __init__(self, bundle: Bundle, device: Device) -> None:
-        self.graph = Graph(bundle.encoder, device)
-        self._inputs, self._vocabulary = bundle.inputs, bundle.vocabulary
+    def __init__(self, bundle: Bundle, stock: Stock, device: Device) -> None:
+        self.graph, self._window = Graph(bundle.encoder, device), bundle.manifest.window
+        self._inputs, self._vocabulary = stock.vectors.inputs, stock.vocabulary
 
-    def __call__(self, histories: Sequence[Sequence[Step]]) -> tuple[Floats, Ints]:
-        """Intents [B, K, D], and each one's main step [B, K], counted back from -1, the newest."""
+    def __call__(self, histories: Sequence[Sequence[Step]]) -> Reading:
+        histories = [steps[-self._window :] for steps in histories]
         length = max(map(len, histories))
         numbers, real, items = lay_out(histories, length, self._inputs, self._vocabulary)
-        intents, anchors = self.graph({"items": items, "context": numbers[..., 1:], "real": real})
-        return intents, anchors - length
+        (intents,) = self.graph({"items": items, "context": numbers[..., 1:], "real": real})
+        return Reading(intents, items)
 
 
 def lay_out(
-    histories: Sequence[Sequence[Step]], length: int, table: Floats, vocabulary: Vocabulary
+    histories: Sequence[Sequence[Step]], length: int, table: Table, vocabulary: Vocabulary
 ) -> tuple[Ints, Bools, Floats]:
     """Pad on the left. Gives row, kind and gap [B, L, 3], which steps are real, and each step's
     row of `table`; for a query, the blend of its matches' rows."""

@@ -1,150 +1,113 @@
 """The one engine behind HTTP, batch output and evaluation."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import Final, NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Final
 
-import faiss
-import msgspec
 import numpy as np
 
-from intently.contract.arrays import best_first
 from intently.contract.bundle import Bundle
-from intently.contract.events import HIDING_TYPES, Event
-from intently.contract.history import QUERY, Step
+from intently.contract.items import Items
 from intently.contract.settings import Device
-from intently.contract.wire import ListOptions
-from intently.engine.encoder import Encoder
+from intently.engine.asks import Answer, Ask, Pick
+from intently.engine.encoder import Encoder, Reading
 from intently.engine.features import Features
-from intently.engine.retrieval import SEARCHED, Retriever, first_eligible
+from intently.engine.reasons import add_reasons
+from intently.engine.rules import Draft, Scored
 from intently.engine.runtime import Graph, keep_freed_memory
-from intently.engine.shortlist import Shortlists, widened
+from intently.engine.shortlist import Shortlists, Sources
+from intently.engine.stock import Stock
 
-PERSONAL: Final = "personal"
-TRENDING: Final = "trending"
 _STEPS_PER_CALL: Final = 1024
 _USERS_PER_CALL: Final = 16
 """Larger calls fall out of the cache and are no faster."""
-
-
-class Ask(NamedTuple):
-    """A request for one list."""
-
-    events: Sequence[Event]
-    """The user's history, oldest first."""
-    k: int = 10
-    exclude: Collection[str] = ()
-    exclude_seen: bool | Collection[str] = True
-    """All items the user showed interest in, none, or those with events of these types."""
-
-    @classmethod
-    def of(cls, options: ListOptions, events: Sequence[Event] = ()) -> "Ask":
-        return cls(events, options.k, options.exclude, options.seen())
-
-
-class Pick(msgspec.Struct, frozen=True, gc=False):
-    """Serialises as a `wire.ListItem`."""
-
-    item_id: str
-    score: float
-    intent: int | None = None
-    because: tuple[str, ...] = ()
-
-
-class Answer(NamedTuple):
-    picks: list[Pick]
-    strategy: str
+_ASKS_AT_ONCE: Final = 512
+_LONG_LIST: Final = 200
 
 
 class Engine:
-    def __init__(self, bundle: Bundle, device: Device = "cpu") -> None:
+    def __init__(self, bundle: Bundle, items: Items | None = None, device: Device = "cpu") -> None:
+        """`items` becomes the engine's own: change it through `stock.apply`."""
         keep_freed_memory()
-        self.version, self.vocabulary = bundle.manifest.version, bundle.vocabulary
-        self._bundle, self._ranking = bundle, bundle.ranking
-        self._encode = Encoder(bundle, device)
-        self._retrieve = Retriever(bundle.index, bundle.vectors)
-        self.features = Features(bundle, bundle.ranking) if bundle.ranking else None
+        self.manifest, self.stock = bundle.manifest, Stock(bundle, items)
+        self.version, self.vocabulary = bundle.manifest.version, self.stock.vocabulary
+        self.encode = Encoder(bundle, self.stock, device)
+        self.features = Features(self.stock, bundle.ranking) if bundle.ranking else None
+        self._sources = Sources(bundle, self.stock)
         self._rank = Graph(bundle.ranker, device) if bundle.ranker else None
-        self._by_trend = np.argsort(-bundle.trending, kind="stable")
-        self.device = self._encode.graph.device
+        self.device = self.encode.graph.device
 
     def recommend(self, asks: Sequence[Ask]) -> list[Answer]:
         """Answer each ask. A history with nothing that the model knows gets trending items."""
-        answers: dict[int, Answer] = {}
-        for users, lists in self.shortlists(asks):
-            ranked = self._ranked(lists, [asks[user].k for user in users])
-            answers.update(zip(users, ranked, strict=True))
-        return [answers.get(user) or self._trending(ask) for user, ask in enumerate(asks)]
+        some = (asks[first : first + _ASKS_AT_ONCE] for first in range(0, len(asks), _ASKS_AT_ONCE))
+        return [answer for own in some for answer in self.finish(list(map(self.draft, own)))]
 
-    def shortlists(self, asks: Sequence[Ask]) -> Iterator[tuple[list[int], Shortlists]]:
-        """The first stage, in groups: positions in `asks`, and their eligible candidates."""
-        faiss.omp_set_num_threads(1)  # Holds for the calling thread only, so it is set here.
-        window, ranking = self._bundle.manifest.window, self._ranking
-        fewest, more = (ranking.plan.candidates, ranking.plan.related) if ranking else (SEARCHED, 0)
-        everyone = [self.vocabulary.steps(ask.events)[-window:] for ask in asks]
-        for users in _similar_lengths(everyone):
-            histories = [everyone[user] for user in users]
-            counts = [max(asks[user].k, fewest) for user in users]
-            excluded = [self._excluded(asks[user]) for user in users]
-            intents, anchors = self._encode(histories)
-            rows = np.full((len(users), max(counts) + more), -1)
-            for n, found in enumerate(self._retrieve(intents, counts, excluded)):
-                if ranking:
-                    found = widened(
-                        found, histories[n], excluded[n], ranking, self.vocabulary.offered
-                    )
-                rows[n, : len(found)] = found
-            valid = rows >= 0
-            rows = np.where(valid, rows, np.maximum(rows[:, :1], 0))
-            by_intent = intents @ self._bundle.vectors[rows].swapaxes(1, 2)
-            yield users, Shortlists(histories, anchors, rows, valid, by_intent)
+    def draft(self, ask: Ask) -> Draft:
+        return Draft(ask, self.stock)
 
-    def _ranked(self, lists: Shortlists, counts: Sequence[int]) -> Iterator[Answer]:
+    def finish(self, drafts: Sequence[Draft]) -> list[Answer]:
+        while waiting := [draft for draft in drafts if not draft.is_done]:
+            for draft, scored in zip(waiting, self.scored(waiting), strict=True):
+                draft.take(scored)
+        return [draft.answer() for draft in drafts]
+
+    def scored(self, drafts: Sequence[Draft]) -> list[Scored]:
+        """Each draft's next candidates."""
+        ranked: dict[Draft, Scored] = {}
+        for group, reading, lists in self.shortlists(drafts):
+            ranked.update(zip(group, self._ranked(reading, lists), strict=True))
+        return [
+            ranked.get(draft) or (self._trending if draft.like is None else self._like)(draft)
+            for draft in drafts
+        ]
+
+    def shortlists(
+        self, drafts: Sequence[Draft]
+    ) -> Iterator[tuple[list[Draft], Reading, Shortlists]]:
+        """The first stage, in groups, for the drafts that have a history."""
+        for group in _groups(drafts, self.manifest.window):
+            reading = self.encode([draft.steps for draft in group])
+            yield group, reading, self._sources.shortlists(group, reading.intents)
+
+    def _ranked(self, reading: Reading, lists: Shortlists) -> Iterator[Scored]:
         if self._rank and self.features:
             (logits,) = self._rank(self.features(lists))
         else:
             logits = lists.by_intent.max(axis=1)
-        # Each candidate's chance of being next, if one of them is. The floor keeps it above 0.
-        logits = np.where(lists.valid, logits, -1e9)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True)) + 1e-30
-        scores, intents = odds / odds.sum(axis=1, keepdims=True), lists.by_intent.argmax(axis=1)
-        item_ids = self.vocabulary.item_ids
-        for n, steps in enumerate(lists.histories):
-            anchors = [steps[position].row for position in lists.anchors[n].tolist()]
-            because = [() if row == QUERY else (item_ids[row],) for row in anchors]
-            best = best_first(logits[n, lists.valid[n]], counts[n])
-            chosen = zip(
-                *(part[n, best].tolist() for part in (lists.rows, scores, intents)), strict=True
-            )
-            picks = [Pick(item_ids[row], score, i, because[i]) for row, score, i in chosen]
-            yield Answer(picks, PERSONAL)
+        scores = 1 / (1 + np.exp((self.manifest.offset - logits.astype(float)).clip(-30, 80)))
+        for n, count in enumerate(lists.valid.sum(axis=1).tolist()):
+            explain = partial(add_reasons, self.stock, reading, lists, n)
+            yield Scored(lists.rows[n, :count], scores[n, :count], explain)
 
-    def _excluded(self, ask: Ask) -> set[int]:
-        types = () if isinstance(ask.exclude_seen, bool) else {*map(str.lower, ask.exclude_seen)}
-        seen = [
-            event.item_id
-            for event in ask.events
-            if (ask.exclude_seen is True and event.is_interest)
-            or event.type in HIDING_TYPES
-            or event.type in types
-        ]
-        rows = self.vocabulary.rows
-        return {rows[item_id] for item_id in (*seen, *ask.exclude) if item_id in rows}
+    def _trending(self, draft: Draft) -> Scored:
+        rows = np.array(self._sources.candidates([draft], [None])[0], np.intp)
+        return Scored(rows, self.stock.vectors.trending[rows])
 
-    def _trending(self, ask: Ask) -> Answer:
-        shares, item_ids = self._bundle.trending, self.vocabulary.item_ids
-        rows = first_eligible(map(int, self._by_trend), ask.k, self._excluded(ask))
-        return Answer([Pick(item_ids[row], float(shares[row])) for row in rows], TRENDING)
+    def _like(self, draft: Draft) -> Scored:
+        """By the learned vectors and, if the model has it, the text."""
+        vectors, own = self.stock.vectors, np.array([draft.like])
+        rows = np.array(self._sources.candidates([draft], [vectors.keys[own]])[0], np.intp)
+        (wanted,) = vectors.traits[own]
+        likeness = vectors.traits[rows] @ wanted / max(wanted @ wanted, 1)
+
+        def explain(_: Sequence[int], picks: Sequence[Pick]) -> None:
+            for pick in picks:
+                pick.because = (draft.ask.like,)
+
+        return Scored(rows, np.exp(4 * (likeness.clip(max=1) - 1)), explain)
 
 
-def _similar_lengths(histories: Sequence[Sequence[Step]]) -> Iterator[list[int]]:
-    """Group the non-empty histories for model calls, so that one long one does not pad them all."""
-    group: list[int] = []
-    for user in sorted(range(len(histories)), key=lambda user: len(histories[user])):
-        steps = (len(group) + 1) * len(histories[user])
-        if len(group) == _USERS_PER_CALL or (group and steps > _STEPS_PER_CALL):
+def _groups(drafts: Sequence[Draft], window: int) -> Iterator[list[Draft]]:
+    """For model calls, such that one long history or list does not pad all the others."""
+    group: list[Draft] = []
+    for draft in sorted((d for d in drafts if d.steps), key=lambda draft: len(draft.steps)):
+        ask, length = draft.ask, min(len(draft.steps), window)
+        if (ask.k if ask.among is None else len(ask.among)) > _LONG_LIST:
+            yield [draft]
+            continue
+        if len(group) == _USERS_PER_CALL or len(group) * length >= _STEPS_PER_CALL:
             yield group
             group = []
-        if histories[user]:
-            group.append(user)
+        group.append(draft)
     if group:
         yield group

@@ -8,7 +8,7 @@ from typing import Final
 import polars as pl
 
 from intently.contract.errors import InputError
-from intently.contract.events import IDENTIFY, SEARCH, SECOND, TIME_FORMS, VIEW
+from intently.contract.events import IDENTIFY, SEARCH, SECOND, TIME_FORMS, VIEW, meaning
 from intently.contract.log import CONTENT_IDENTITY, SCHEMA
 from intently.contract.settings import limits
 from intently.files.tables import LINE, Table, places
@@ -26,6 +26,7 @@ USUAL_NAMES: Final = {
 }
 ITEM_FILE_ID: Final = "items.item_id"
 """The field by which `--column` names the item file's id column."""
+_TYPES_SHOWN: Final = 20
 _IDS: Final = ("user_id", "item_id", "type", "event_id", "anonymous_id")
 _SPREADSHEET_DAYS: Final = (25_569 * SECOND, 73_051 * SECOND)
 """A spreadsheet's numbers for the days of 1970 to 2100, misread as seconds."""
@@ -62,6 +63,12 @@ def read_events(path: Path, columns: Mapping[str, str]) -> Table:
     )
     table.rows = table.rows.select(SCHEMA.names()).cast(SCHEMA)
     return table
+
+
+def type_notes(log: pl.DataFrame) -> list[str]:
+    """What each of the commonest types will mean."""
+    common = log["type"].value_counts().sort("count", "type", descending=True).head(_TYPES_SHOWN)
+    return [f"Type {name}, {count:,} rows: {meaning(name)}." for name, count in common.rows()]
 
 
 def _check_columns(table: Table, untimed_by_choice: bool) -> None:

@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+import msgspec
 import polars as pl
+import polars.selectors as cs
 
 from intently.contract.errors import InputError
+from intently.contract.items import GROUP, PROSE_FIELDS, Item, as_number
 from intently.files.events import ITEM_FILE_ID, USUAL_NAMES
 from intently.files.tables import LINE, Table, places
 
@@ -21,12 +25,20 @@ def read_items(path: Path, columns: Mapping[str, str]) -> Table:
     # Unless told otherwise, the id is in the column that it has in the event file.
     shared = columns.get("item_id", "")
     chosen = columns.get(ITEM_FILE_ID, shared if shared in table.rows else None)
-    usual = {"item_id": USUAL_NAMES["item_id"], "available": (), "title": (), "description": ()}
+    usual = {
+        "item_id": USUAL_NAMES["item_id"],
+        "available": (),
+        "title": (),
+        "description": (),
+        GROUP: (),
+    }
     table.name_columns(usual, {"item_id": chosen} if chosen else {})
     table.name_columns({"item_id": ("id",)}, {})
     if "item_id" not in table.rows:
         raise table.missing("item_id")
-    table.rows = table.rows.with_columns(table.text("item_id"), table.text("available"))
+    table.rows = table.rows.with_columns(
+        table.text("item_id"), table.text("available"), table.text(GROUP)
+    )
     table.skip(pl.col("item_id").is_null(), "with no item_id")
     table.skip(~pl.col("item_id").is_last_distinct(), "whose item_id comes again", "item_id")
     if table.rows.is_empty():
@@ -39,3 +51,30 @@ def read_items(path: Path, columns: Mapping[str, str]) -> Table:
         )
     table.rows = table.rows.with_columns(word.replace_strict(_TRUTH)).drop(LINE)
     return table
+
+
+def feed_of(rows: pl.DataFrame) -> dict[str, Item]:
+    """Each item's fields as a client would post them. A cell is read by itself, so that one odd
+    cell cannot make a whole column look changed."""
+    rows = rows.with_columns(cs.decimal().cast(pl.Float64)).fill_nan(None)
+    return {
+        row.pop("item_id"): {f: _value(f, cell) for f, cell in row.items() if cell is not None}
+        for row in rows.iter_rows(named=True)
+    }
+
+
+def as_cell(value: Any) -> str | None:
+    """A field as an item file would hold it."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list):
+        return "|".join(as_cell(each) or "" for each in value)
+    return msgspec.json.encode(value).decode()
+
+
+def _value(field: str, cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return msgspec.to_builtins(cell)
+    if field in PROSE_FIELDS or field == GROUP:
+        return cell
+    return [part.strip() for part in cell.split("|")] if "|" in cell else as_number(cell)

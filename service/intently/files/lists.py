@@ -45,7 +45,7 @@ def check_output(path: Path) -> None:
 def write_lists(lists: pl.DataFrame, path: Path) -> int:
     """Write the file whole or not at all. Returns how many cells were marked as text, with a
     leading apostrophe, because a spreadsheet would run them as formulas."""
-    ids = pl.col("user_id", "item_id")
+    ids = pl.col(pl.String)
     runnable = ids.str.contains(_FORMULA) & ~ids.str.contains(_NUMBER)
     with appearing(path) as draft:
         if path.suffix == ".parquet":

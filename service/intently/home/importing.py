@@ -1,14 +1,28 @@
-"""Adding users' files to the archive, with guards against the wrong file."""
+"""Adding users' files to the archive, with guards against the wrong file, and taking one back."""
+
+from collections import Counter
+from typing import NamedTuple
 
 import polars as pl
 
 from intently.contract.errors import InputError
+from intently.contract.items import Change, Items, last_feed
+from intently.files.items import feed_of
 from intently.files.tables import Table
-from intently.home.archive import Archive, View
+from intently.home.archive import Archive
+from intently.home.contents import Import
+from intently.home.view import View
 
 _ENOUGH_TO_TELL = 10
 """With fewer items than this on either side, no overlap proves nothing."""
 _LEAST_OVERLAP = 0.1
+
+
+class Imported(NamedTuple):
+    events: int
+    """Those that were new."""
+    items: Counter[str]
+    """Changes, by verb."""
 
 
 def import_tables(
@@ -18,40 +32,60 @@ def import_tables(
     *,
     append: bool = False,
     force: bool = False,
-) -> int:
-    """Add both files or neither. Returns the number of events that were new."""
-    with archive.changing() as change:
-        for table in events, items:
-            if table and not append:
-                _refuse_another_dataset(change, table)
+) -> Imported:
+    """Add both files or neither."""
+    tables = [table for table in (events, items) if table]
+    with archive.editing() as edit:
+        contents, changes = edit.contents, list[Change]()
+        former = last_feed(change for _, change in edit.changes(contents.feeds))
+        if not append:
+            _refuse_another_dataset(edit, former, tables)
+        number = 1 + max((each.number for each in contents.imports), default=0)
         if items:
-            if not force:
-                _refuse_shrunken_feed(change, items)
-            change.set_feed(items.rows)
-        return change.add_events(events.rows, events.path.name) if events else 0
+            changes = edit.add_feed(former, feed_of(items.rows), number)
+        verbs = Counter(change.verb for change in changes)
+        if items and not force and 2 * verbs["retire"] > len(former.listed):
+            raise InputError(
+                f"{items.path} lacks {verbs['retire']:,} of the {len(former.listed):,} items of "
+                "the last item file, and they would no longer be recommended. An item file is the "
+                "whole catalogue; if this one is, add --force."
+            )
+        new = edit.add_events(events.rows, number) if events else 0
+        if new or changes:
+            contents.imports.append(Import(number=number, files=[t.path.name for t in tables]))
+        return Imported(new, Counter[str](verbs))
 
 
-def _refuse_another_dataset(view: View, table: Table) -> None:
+def take_back(archive: Archive, number: int) -> None:
+    """Remove what an import added. Posted events and changes stay."""
+    archive.contents()  # Says so if there is no archive, rather than make one.
+    with archive.editing() as edit:
+        contents = edit.contents
+        entry = next((e for e in contents.imports if e.number == number and not e.undone), None)
+        if entry is None:
+            raise InputError(f"There is no import {number} to undo. See `intently imports list`.")
+        if any(feed.imported == number for feed in contents.feeds[:-1]):
+            raise InputError(
+                f"A later item file builds on that of import {number}. Undo import "
+                f"{contents.feeds[-1].imported} first."
+            )
+        entry.undone = True
+        contents.end += 1  # So that Redis counts as behind.
+        own = [segment for segment in contents.segments if segment.imported == number]
+        contents.withdrawn += [each.model_copy(update={"end": contents.end}) for each in own]
+        contents.segments = [each for each in contents.segments if each.imported != number]
+        contents.feeds = [each for each in contents.feeds if each.imported != number]
+
+
+def _refuse_another_dataset(view: View, feed: Items, tables: list[Table]) -> None:
     held = view.scan().select(pl.col("item_id").unique()).collect().to_series()
-    if (feed := view.feed()) is not None:
-        held = pl.concat([held, feed["item_id"]]).unique()
-    own = table.rows["item_id"].drop_nulls().unique()
-    shared, most = own.is_in(held.implode()).sum(), min(len(own), held.count())
-    if most >= _ENOUGH_TO_TELL and shared < _LEAST_OVERLAP * most:
-        raise InputError(
-            f"Only {shared:,} of the {len(own):,} items in {table.path} are known in "
-            f"{view.folder.parent}, so it looks like another dataset. Give it a home of its own "
-            "with --home, or add it anyway with --append."
-        )
-
-
-def _refuse_shrunken_feed(view: View, items: Table) -> None:
-    if (former := view.feed()) is None:
-        return
-    lost = former.join(items.rows, on="item_id", how="anti").height
-    if 2 * lost > former.height:
-        raise InputError(
-            f"{items.path} lacks {lost:,} of the {former.height:,} items of the last item file, "
-            "and they would no longer be recommended. An item file is the whole catalogue; "
-            "if this one is, add --force."
-        )
+    held = pl.concat([held, pl.Series(list(feed.listed), dtype=pl.String)]).unique()
+    for table in tables:
+        own = table.rows["item_id"].drop_nulls().unique()
+        shared, most = own.is_in(held.implode()).sum(), min(len(own), held.count())
+        if most >= _ENOUGH_TO_TELL and shared < _LEAST_OVERLAP * most:
+            raise InputError(
+                f"Only {shared:,} of the {len(own):,} items in {table.path} are known in "
+                f"{view.folder.parent}, so it looks like another dataset. Give it a home of its "
+                "own with --home, or add it anyway with --append."
+            )

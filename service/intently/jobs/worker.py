@@ -4,23 +4,22 @@ import asyncio
 import logging
 import secrets
 import threading
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Final, Self
 
-import msgspec
 import polars as pl
+from msgspec.structs import replace
 
 from intently.contract.errors import InputError, IntentlyError
-from intently.contract.events import Event
-from intently.contract.log import from_histories, histories, in_order
+from intently.contract.log import IS_JOIN, from_histories, joined
 from intently.contract.settings import Settings
 from intently.home.archive import Archive
-from intently.store.store import Held, Store
+from intently.home.edit import Edit
+from intently.jobs.filling import difference, in_calls
+from intently.store.store import Held, Posted, Store
 
 _PAUSE_SECONDS: Final = 0.5
-_EVENTS_PER_CALL: Final = 4_000
-"""Redis does nothing else during a script, so filling goes in calls of a few milliseconds."""
 _ENTRIES_PER_STREAM: Final = 2_000
 
 log = logging.getLogger(__name__)
@@ -38,7 +37,7 @@ class Worker:
         cls, archive: Archive, url: str, settings: Settings, *, archiving: bool = True
     ) -> AsyncIterator[Self]:
         """Connect, and make sure that this Redis and this archive belong together."""
-        async with Store.open(url, settings) as store:
+        async with Store.open(url, settings, archive.contents().secret) as store:
             worker = cls(archive, store, archiving)
             await worker._claim()
             yield worker
@@ -76,40 +75,53 @@ class Worker:
         return held
 
     async def fill(self) -> None:
-        """Merge in the rows that Redis lacks."""
-        held = await self._claim()
+        """Bring Redis up to date with imports, and with imports taken back."""
+        held, histories = await self._claim(), self._store.histories
         if held.end == self._archive.contents().end:
             return
         with self._archive.reading() as view:
-            rows = view.scan().filter(pl.col("arrival") >= (held.end or 0)).collect()
-        newer = pl.int_range(pl.len()).reverse().over("user_id", "type")
-        for some in _calls(histories(in_order(rows).filter(newer < self._store.largest_cap))):
-            await self._store.merge(some, posted=False)
-        await self._store.swap_held(held, msgspec.structs.replace(held, end=view.contents.end))
+            wrong, missing = difference(view, held.end)
+        for some in in_calls(wrong):
+            await histories.merge(some, "remove")
+        for some in in_calls(missing, histories.largest_cap):
+            await histories.merge(some, "add")
+        end = view.contents.end
+        if await self._store.swap_held(held, replace(held, end=end)) and view.contents.withdrawn:
+            with self._archive.editing() as edit:
+                edit.contents.withdrawn = [s for s in edit.contents.withdrawn if s.end > end]
 
     async def archive_posted(self) -> bool:
-        """Archive a stretch of the streams, and say whether more is waiting."""
+        """Archive a stretch of the streams, and say whether more may be waiting."""
         held = await self._claim()
         posted = await self._store.unarchived(_ENTRIES_PER_STREAM)
-        if not posted.entries:
+        changes = (await self._store.changes.after(self._archive.contents().changes_end)).changes
+        if not posted.entries and not changes:
             return False
-        with self._archive.changing() as change:
-            was_filled = held.end == change.contents.end
-            change.add_events(from_histories(posted.histories), source=None)
+        with self._archive.editing() as edit:
+            was_filled = held.end == edit.contents.end
+            if posted.erasures:
+                await self._erase(edit, posted)
+            edit.add_events(from_histories(posted.histories))
+            edit.add_changes(changes)
         # After a crash here the entries come again, and the archive knows them by identity.
         await self._store.forget(posted)
+        if changes:
+            await self._store.changes.forget(edit.contents.changes_end)
         if was_filled:  # These rows came from Redis, so it need not be filled with them.
-            await self._store.swap_held(
-                held, msgspec.structs.replace(held, end=change.contents.end)
-            )
-        return any(len(ids) == _ENTRIES_PER_STREAM for ids in posted.entries.values())
+            await self._store.swap_held(held, replace(held, end=edit.contents.end))
+        is_full = any(len(ids) == _ENTRIES_PER_STREAM for ids in posted.entries.values())
+        return is_full or bool(posted.erasures)
 
-
-def _calls(users: Iterable[tuple[str, list[Event]]]) -> Iterator[dict[str, list[Event]]]:
-    some, size = {}, 0
-    for user_id, events in users:
-        some[user_id], size = events, size + len(events)
-        if size >= _EVENTS_PER_CALL:
-            yield some
-            some, size = {}, 0
-    yield some
+    async def _erase(self, edit: Edit, posted: Posted) -> None:
+        """Redis's part comes before the commit, after which nothing says what it was."""
+        done = dict(edit.erased(pl.Series(list(posted.erasures))).iter_rows())
+        times = {user: time for user, time in posted.erasures.items() if time > done.get(user, 0)}
+        removed = edit.erase(times)
+        visitors = removed.filter(IS_JOIN).select("anonymous_id", "user_id").unique().iter_rows()
+        for visitor, time in (posted.visitors | {v: times[user] for v, user in visitors}).items():
+            await self._store.histories.erase(visitor, unless_since=time)
+        # An erased visitor's events may have moved to a user who stays.
+        joins = edit.scan().filter(IS_JOIN, pl.col("anonymous_id").is_in(list(times))).collect()
+        moved = joined(pl.concat([removed, joins])).join(removed, on="arrival", how="semi")
+        for some in in_calls(moved.remove(pl.col("user_id").is_in(list(times)))):
+            await self._store.histories.merge(some, "remove")

@@ -1,27 +1,101 @@
 """Connecting to one Redis server or a cluster, and putting its failures in our terms."""
 
 import asyncio
+import hashlib
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, Final
+from importlib.resources import files
+from typing import Any, Final, NamedTuple, Self
 
 from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as LostConnection
-from redis.exceptions import RedisClusterException, RedisError
+from redis.exceptions import NoScriptError, RedisClusterException, RedisError
 
 from intently.contract.errors import InputError, StoreError
 
 Client = Redis | RedisCluster
 
+READ_SECONDS: Final = 0.5
+"""A list waits this long for its history, then falls back."""
 _TIMEOUT_SECONDS: Final = 5
 
 
-async def connect(url: str) -> Client:
+class Script(NamedTuple):
+    source: bytes
+    sha: str
+
+
+def script(name: str) -> Script:
+    source = files(__package__).joinpath(name).read_bytes()
+    return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest())
+
+
+class Connection:
+    """Each method is one round trip, and raises StoreError if it fails or takes too long."""
+
+    def __init__(self, client: Client, url: str) -> None:
+        self._client: Any = client  # redis-py types each reply as maybe awaitable.
+        self._url = url
+        self._get_all: Any = (
+            client.mget_nonatomic if isinstance(client, RedisCluster) else client.mget
+        )
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str) -> AsyncIterator[Self]:
+        client = await _connect(url)
+        try:
+            yield cls(client, url)
+        finally:
+            await client.aclose()
+
+    async def get_all(self, names: Sequence[str], seconds: float) -> Any:
+        async with _attempt(self._url, seconds):
+            return await self._get_all(names)
+
+    async def call(self, *words: Any) -> Any:
+        async with _attempt(self._url):
+            return await self._client.execute_command(*words)
+
+    async def calls(
+        self, calls: Sequence[Sequence[Any]], seconds: float = _TIMEOUT_SECONDS
+    ) -> list[Any]:
+        async with _attempt(self._url, seconds):
+            return _checked(await self._each(calls))
+
+    async def run(
+        self, lua: Script, calls: Sequence[tuple[Sequence[str], Sequence[Any]]]
+    ) -> list[Any]:
+        """Each call is its keys and its arguments."""
+        flat = [(len(names), *names, *values) for names, values in calls]
+        async with _attempt(self._url):
+            replies = await self._each([("EVALSHA", lua.sha, *call) for call in flat])
+            for number, reply in enumerate(replies):
+                if isinstance(reply, NoScriptError):  # Only this call did not run.
+                    replies[number] = await self._client.eval(lua.source, *flat[number])
+            return _checked(replies)
+
+    async def _each(self, calls: Sequence[Sequence[Any]]) -> list[Any]:
+        """A call that failed gives its error."""
+        pipeline = self._client.pipeline(transaction=False)
+        for call in calls:
+            pipeline.execute_command(*call)
+        return list(await pipeline.execute(raise_on_error=False))
+
+
+def _checked(replies: list[Any]) -> list[Any]:
+    for reply in replies:
+        if isinstance(reply, Exception):
+            raise reply
+    return replies
+
+
+async def _connect(url: str) -> Client:
     options: dict[str, Any] = {
-        "socket_timeout": None,  # `attempt` sets one deadline, which costs less than one a read.
+        "socket_timeout": None,  # `_attempt` sets one deadline, which costs less than one a read.
         "socket_connect_timeout": 2,
         # A post with no id or time is new each time it is sent, so it must not be sent twice.
         "retry": Retry(NoBackoff(), 0, (LostConnection,)),
@@ -33,7 +107,7 @@ async def connect(url: str) -> Client:
             "--redis must be a URL such as redis://localhost:6379/0, rediss://... or unix://..."
         ) from error
     server = Redis.from_pool(pool)
-    async with attempt(url):
+    async with _attempt(url):
         try:
             if not (await server.info("cluster")).get("cluster_enabled"):
                 return server
@@ -45,7 +119,7 @@ async def connect(url: str) -> Client:
 
 
 @asynccontextmanager
-async def attempt(url: str, seconds: float = _TIMEOUT_SECONDS) -> AsyncIterator[None]:
+async def _attempt(url: str, seconds: float = _TIMEOUT_SECONDS) -> AsyncIterator[None]:
     """Any failure of Redis in the block, or its taking longer than `seconds`, is a StoreError."""
     try:
         async with asyncio.timeout(seconds):

@@ -7,6 +7,10 @@ FORMAT: Final = 1
 SHARDS: Final = 16
 HELD: Final = "intently:held"
 """JSON: the format version, and which archive Redis holds, up to which row."""
+CHANGES: Final = "intently:{items}:changes"
+"""A stream of posted item changes. An entry's id is its time, and its field the time before."""
+VERSION: Final = "intently:{items}:version"
+"""The time of the newest of those."""
 
 
 def shard_of(user_id: str) -> int:
@@ -14,8 +18,13 @@ def shard_of(user_id: str) -> int:
 
 
 def stream(shard: int) -> str:
-    """Posted events that are not archived yet."""
+    """What is not archived yet: a user and their events, or the time of their erasure."""
     return f"{_tag(shard)}stream"
+
+
+def erasures(shard: int) -> str:
+    """A hash from each erased id's keyed hash to its time."""
+    return f"{_tag(shard)}erased"
 
 
 def history(user_id: str) -> str:
@@ -24,7 +33,7 @@ def history(user_id: str) -> str:
 
 
 def overflow(user_id: str) -> str:
-    """Identities of events that the cap lately pushed out, so that their retries are known."""
+    """Identities of events that lately left the history, so that their retries are known."""
     return f"{_tag(shard_of(user_id))}o:{user_id}"
 
 

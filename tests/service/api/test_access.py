@@ -1,48 +1,86 @@
+import json
+import re
+
 import pytest
 
-from tests.support import serving
+from tests.support import eventually, serving
 
-PUBLIC = {"/healthz", "/readyz"}
-ADMIN = {"/v1/users/{user_id}/events", "/metrics"}
+PUBLIC = {"get /healthz", "get /readyz"}
+SHOP = PUBLIC | {
+    "post /v1/events",
+    "post /v1/recommendations",
+    "post /v1/search",
+    "post /v1/rerank",
+    "get /v1/users/{user_id}/recommendations",
+    "get /v1/users/{user_id}/intents",
+    "get /v1/items/{item_id}/similar",
+    "get /v1/items/{item_id}",
+}
+ORIGIN = "https://shop.example"
 
 
 @pytest.fixture(scope="module")
 def keyed(copy_home):
-    with serving(copy_home(), INTENTLY_API_KEY="shop", INTENTLY_ADMIN_KEY="boss") as server:
+    keys = {"INTENTLY_API_KEY": "shop-key", "INTENTLY_ADMIN_KEY": "boss-key"}
+    with serving(copy_home(), **keys, INTENTLY_CORS_ORIGINS=json.dumps([ORIGIN])) as server:
         yield server
 
 
-def statuses(server, headers):
-    """Call every route of the OpenAPI document."""
-    bodies = {
-        "/v1/events": {"user_id": "k", "item_id": "A1"},
-        "/v1/recommendations": {"history": []},
-    }
-    return {
-        path: server.request(
-            method, path.format(user_id="k"), json=bodies.get(path), headers=headers
+def refusals(server, headers):
+    """Call every route of the OpenAPI document, and give the status of those that refuse."""
+    event = {"user_id": "k", "item_id": "A1"}
+    statuses = {
+        f"{method} {path}": server.request(
+            method, re.sub(r"{\w+}", "k", path), json=event, headers=headers
         ).status_code
         for path, operations in server.get("/openapi.json").json()["paths"].items()
         for method in operations
     }
+    assert statuses.keys() > SHOP
+    return {route: status if status in {401, 403} else None for route, status in statuses.items()}
 
 
-@pytest.mark.parametrize("header", [None, "", "Bearer", "Bearer wrong", "Basic boss", "boss"])
+@pytest.mark.parametrize(
+    "header", [None, "", "Bearer", "Bearer wrong", "Basic boss-key", "boss-key"]
+)
 def test_without_a_valid_key_only_public_routes_answer_and_nothing_changes(keyed, header):
     def stored():
-        return keyed.get("/v1/users/k/events", headers={"Authorization": "Bearer boss"}).json()
+        return keyed.get("/v1/users/k/events", headers={"Authorization": "Bearer boss-key"}).json()
 
     before = stored()
-    found = statuses(keyed, {} if header is None else {"Authorization": header})
-    assert found == {path: 200 if path in PUBLIC else 401 for path in found}
-    assert found.keys() > PUBLIC | ADMIN
+    found = refusals(keyed, {} if header is None else {"Authorization": header})
+    assert found == {path: None if path in PUBLIC else 401 for path in found}
     assert stored() == before
 
 
-@pytest.mark.parametrize(("key", "refused"), [("shop", ADMIN), ("boss", set())])
-def test_each_key_opens_its_routes(keyed, key, refused):
-    found = statuses(keyed, {"Authorization": f"Bearer {key}"})
-    assert found == {path: 403 if path in refused else 200 for path in found}
+@pytest.mark.parametrize("key", ["shop-key", "boss-key"])
+def test_each_key_opens_its_routes(keyed, key):
+    found = refusals(keyed, {"Authorization": f"Bearer {key}"})
+    assert found == {path: None if path in SHOP or key == "boss-key" else 403 for path in found}
+
+
+def test_only_the_listed_origins_are_let_in_and_only_if_some_are(keyed, server):
+    def allowed(where, origin):
+        asking = {"Origin": origin, "Access-Control-Request-Method": "POST"}
+        asking["Access-Control-Request-Headers"] = "authorization,content-type"
+        answer = where.options("/v1/events", headers=asking)
+        return answer.is_success and answer.headers["Access-Control-Allow-Origin"] == origin
+
+    assert allowed(keyed, ORIGIN)
+    assert not allowed(keyed, "https://other.example")
+    assert not allowed(server, ORIGIN)
+
+
+def test_logs_are_json_with_the_request_id_and_no_key_query_or_user(keyed):
+    headers = {"Authorization": "Bearer shop-key", "X-Request-ID": "mine-1"}
+    answer = keyed.post("/v1/search", json={"query": "private tea"}, headers=headers)
+    assert answer.json()["request_id"] == answer.headers["X-Request-ID"] == "mine-1"
+    keyed.get("/v1/users/private/intents?k=private", headers=headers | {"X-Request-ID": "mine-2"})
+    text = eventually(lambda: "mine-2" in (text := keyed.log.read_text()) and text)
+    lines = [json.loads(line) for line in text.splitlines() if not line.startswith("Ready at")]
+    (line,) = (line for line in lines if line.get("request_id") == "mine-1")
+    assert (line["route"], line["status"]) == ("/v1/search", 200)
+    assert not re.search("private|shop-key|boss-key", text)
 
 
 @pytest.mark.parametrize(
@@ -57,11 +95,11 @@ def test_each_key_opens_its_routes(keyed, key, refused):
     ],
 )
 def test_without_keys_forwarded_and_cross_origin_requests_are_refused(server, headers):
-    found = statuses(server, headers)
-    assert found == {path: 200 if path in PUBLIC else 403 for path in found}
+    found = refusals(server, headers)
+    assert found == {path: None if path in PUBLIC else 403 for path in found}
 
 
 def test_without_keys_the_servers_own_pages_may_call_it(server):
     headers = {"Origin": f"http://127.0.0.1:{server.port}", "Sec-Fetch-Site": "same-origin"}
-    assert set(statuses(server, headers).values()) == {200}
+    assert set(refusals(server, headers).values()) == {None}
     assert server.get("/docs").is_success

@@ -1,9 +1,10 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
 
-from intently.contract.wire import ItemList
+from intently.contract.lists import ItemList
 from tests.support import BAGS, ODD_IDS, TEAS, ids, walks
 
 
@@ -68,6 +69,59 @@ def test_any_text_can_be_a_users_id(server, user):
     assert server.post("/v1/events", json={"anonymous_id": user, "item_id": "A1"}).is_success
     assert [event["user_id"] for event in server.events_of(quote(user, safe=""))] == [user]
     assert server.listed(quote(user, safe=""))["strategy"] == "personal"
+    path = f"/v1/users/{quote(user, safe='')}"
+    assert server.get(f"{path}/intents").json()["strategy"] == "personal"
+    assert server.delete(path).is_success
+    assert server.events_of(quote(user, safe="")) == []
+
+
+def test_three_pages_with_a_view_between_are_thirty_items(server):
+    shown = []
+    for item in "A1", "B1", "A9":
+        server.send_events({"user_id": "pages", "item_id": item})
+        shown += ids(server.listed("pages", exclude=shown))
+    assert len(set(shown)) == 30
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/users/u0/recommendations", None),
+        ("/v1/users/stranger/recommendations", None),
+        ("/v1/users/u0/intents", None),
+        ("/v1/items/A1/similar", None),
+        ("/v1/recommendations", {"history": ["A1"]}),
+        ("/v1/search", {"query": "tea bag"}),
+        ("/v1/rerank", {"user_id": "u0", "items": [*TEAS, *BAGS, "nope"]}),
+    ],
+)
+def test_every_option_holds_on_every_list_route(server, path, body):
+    options = {
+        "k": 3,
+        "exclude": ["B2"],
+        "filter": {"item_id": {"in": ["B1", "B2", "B3", "B4", "B5"]}},
+        "boost": [{"filter": {"title": "Leather bag B5"}, "factor": 1e6}],
+        "max_per": {"title": 1},
+        "fields": ["title"],
+    }
+    texts = {name: json.dumps(options[name]) for name in ("filter", "boost", "max_per")}
+    sent = (
+        server.post(path, json=body | options) if body else server.get(path, params=options | texts)
+    )
+    answer = sent.json().get("intents", [sent.json()])[0]
+    assert ids(answer)[0] == "B5"
+    assert len({"B1", "B3", "B4"} & set(ids(answer))) == len(ids(answer)) - 1 == 2
+    assert answer["items"][0]["fields"] == {"title": "Leather bag B5"}
+
+
+def test_one_mistaken_request_fails_no_other_in_its_batch(server):
+    def status(n):
+        return server.get(
+            "/v1/users/u0/recommendations", params={"fields": ("title", "nope")[n % 2]}
+        ).status_code
+
+    with ThreadPoolExecutor(16) as threads:
+        assert list(threads.map(status, range(60))) == [200, 422] * 30
 
 
 def test_concurrent_requests_get_their_own_lists(server):
@@ -112,6 +166,24 @@ JSON = {"Content-Type": "application/json"}
         ("/v1/users/u/recommendations?k=1000000000", None, {}, 422, "INTENTLY_MAX_K"),
         ("/v1/users/u/recommendations?k=0", None, {}, 422, "query.k"),
         ("/v1/users/u/recommendations?kk=1", None, {}, 422, "kk: unknown name"),
+        ("/v1/users/u/intents?filter={", None, {}, 422, "filter: must be JSON"),
+        ('/v1/users/u/intents?filter={"titel":1}', None, {}, 422, "Did you mean title?"),
+        ('/v1/items/A1/similar?max_per={"title":0}', None, {}, 422, "max_per.title"),
+        ("/v1/items/%ff", None, {}, 422, "UTF-8"),
+        ("/v1/items/nope", None, {}, 404, "no such item"),
+        ("/v1/search", '{"query": " "}', JSON, 422, "query"),
+        ("/v1/search", '{"query": "a", "filter": {"title": {"lt": 1}}}', JSON, 422, "is a number"),
+        ("/v1/search", '{"query": "a", "filter": {"title": {"has": 1}}}', JSON, 422, "not_in"),
+        (
+            "/v1/search",
+            '{"query": "a", "filter":' + '{"any":[' * 8 + "{}" + "]}" * 8 + "}",
+            JSON,
+            422,
+            "MAX_FILTER_DEPTH",
+        ),
+        pytest.param(
+            "/v1/rerank", f'{{"items": {[1] * 10_001}}}', JSON, 422, "MAX_BATCH", id="ids"
+        ),
         ("/v1/nothing", None, {}, 404, "/docs"),
         ("/v1/events", None, {}, 405, "method"),
         ("/v1/recommendations", "{}", JSON, 422, "user_id, history or both"),

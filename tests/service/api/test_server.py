@@ -19,13 +19,12 @@ from tests.support import (
     add,
     archived,
     children,
-    command,
     eventually,
     free_port,
     ids,
     redis_server,
-    running,
     serving,
+    working,
 )
 
 
@@ -43,7 +42,7 @@ def test_a_write_counts_at_once_on_another_server_and_the_worker_archives_it(hom
             one.listed(f"nobody{n}")
         assert redis.from_url(redis_url).dbsize() == stored
 
-    with running(command("worker", "--home", home.path, "--redis", redis_url)) as worker:
+    with working(home, redis_url) as worker:
         eventually(lambda: archived(home).height == count + 200)
     assert worker.returncode == 0
 

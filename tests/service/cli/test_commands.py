@@ -2,6 +2,7 @@ import re
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -129,10 +130,20 @@ def test_serving_never_imports_torch():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_the_demo_serves_a_generated_shop_and_its_suggested_request_works(empty_home):
+def test_the_demo_serves_a_generated_shop_and_its_suggestion_and_the_guide_work(
+    empty_home, tmp_path
+):
     with serving(empty_home, verb="demo") as server:
         said = eventually(lambda: re.search(r"-d '(.*)'", server.log.read_text()))
         assert "made up" in said.string
         assert server.listed("me")["strategy"] == "trending"
         server.post("/v1/events", content=said[1], headers={"Content-Type": "application/json"})
         assert all("tea" in item for item in ids(server.listed("me", k=5)))
+
+        guide = (Path(__file__).parents[3] / "docs" / "guide.md").read_text()
+        script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL))
+        script = script.replace("localhost:8000", f"127.0.0.1:{server.port}")
+        script = script.replace("intently recommend", f"{sys.executable} -m intently recommend")
+        script = script.replace(".intently-demo", str(empty_home.path))
+        subprocess.run(["bash", "-ec", script], cwd=tmp_path, check=True, capture_output=True)
+        assert "title" in pl.read_csv(tmp_path / "email.csv")

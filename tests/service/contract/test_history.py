@@ -38,6 +38,7 @@ def test_a_query_is_mostly_the_item_with_all_its_words(bundle):
     ("text", "expected"),
     [
         ("Crème BRÛLÉE, 2-pack", ["creme", "brulee", "2", "pack"]),
+        ("Boxes, glasses, berries: cookies, cookie", ["box", "glass", "berry", "cooky", "cooky"]),
         ("Чай", ["чаи"]),
         ("緑茶 set", ["緑", "茶", "緑茶", "set"]),
         ("हिन्दी किताब", ["हिन्दी", "किताब"]),

@@ -7,12 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intently.contract.events import NOW, Event
-from intently.engine.engine import Ask, Engine
-from intently.engine.retrieval import Retriever
+from intently.engine.asks import Ask
+from intently.engine.engine import Engine
+from intently.engine.retrieval import Retriever, Search
+from intently.engine.stock import Pool
+from intently.engine.vectors import Table
 from intently_training.index import build_index
 from tests.support import BAGS, ODD_IDS, TEAS
 
 OFFERED = [*TEAS, *BAGS, *ODD_IDS, "Y"]
+EVERYTHING = Pool(np.ones(5000, bool), np.arange(5000), 5000)
 
 
 @pytest.fixture(scope="module")
@@ -91,10 +95,31 @@ def test_the_index_finds_the_best_eligible_items_by_maximum_over_intents(space, 
     assert isinstance(index, faiss.IndexPQFastScan)
     exact = np.argsort(-(intents[:50] @ vectors.T).max(axis=1))
     excluded = [set(order[:seen].tolist()) for order in exact]
-    found = Retriever(index, vectors)(intents[:50], [10] * 50, excluded)
+    found = Retriever(index, Table(vectors))(
+        [Search(own, 10, EVERYTHING, out) for own, out in zip(intents, excluded, strict=False)]
+    )
     wanted = exact[:, seen : seen + 10]
     assert {len(own) for own in found} == {wanted.shape[1]}
     assert np.mean([np.isin(want, own) for want, own in zip(wanted, found, strict=True)]) > 0.98
+
+
+@pytest.mark.parametrize("share", [0.0024, 0.1, 0.5, 0.9])
+@pytest.mark.parametrize("against_taste", [False, True])
+def test_a_filter_gives_the_best_eligible_items(space, share, against_taste):
+    vectors, intents = space
+    retrieve, rng = (
+        Retriever(build_index(vectors, intents[50:]), Table(vectors)),
+        np.random.default_rng(0),
+    )
+    recalls = []
+    for own in intents[:30]:
+        order = np.argsort(-(own @ vectors.T).max(axis=0))
+        mask = np.zeros(5000, bool)
+        mask[(order[::-1] if against_taste else rng.permutation(5000))[: int(5000 * share)]] = True
+        (found,) = retrieve([Search(own, 10, EVERYTHING.within(mask), set())])
+        assert mask[found].sum() == 10
+        recalls.append(np.isin(order[mask[order]][:10], found).mean())
+    assert np.mean(recalls) > 0.98
 
 
 def test_a_starved_index_still_fills_the_list(space):
@@ -102,5 +127,5 @@ def test_a_starved_index_still_fills_the_list(space):
     index = faiss.index_factory(32, "IVF1000,Flat", faiss.METRIC_INNER_PRODUCT)
     index.train(vectors)
     index.add(vectors)
-    (found,) = Retriever(index, vectors)(intents[:1, :1], [30], [set()])
+    (found,) = Retriever(index, Table(vectors))([Search(intents[0, :1], 30, EVERYTHING, set())])
     assert len(set(found) - {-1}) == 30

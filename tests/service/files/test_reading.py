@@ -13,12 +13,12 @@ from intently.files.events import read_events
 from intently.files.items import read_items
 from intently.files.lists import read_users
 from intently.files.times import parse_times
-from tests.support import ODD_IDS, feed_of, log_of, written
+from tests.support import ODD_IDS, items_of, log_of, written
 
 CLEAN = "user_id,item_id,timestamp\nu,007,1700000001\nu,b c,1700000002\n"
 
 
-def items_of(log):
+def item_ids(log):
     return {user: [event.item_id for event in events] for user, events in histories(log)}
 
 
@@ -27,12 +27,12 @@ def test_ids_are_text_and_a_row_without_one_is_reported(tmp_path):
     table = read_events(written(tmp_path, "user_id,item_id\n" + rows), {})
     assert table.rows["item_id"].to_list() == ODD_IDS
     assert table.notes == ["Skipped 1 row with no item_id: line 7."]
-    assert feed_of(tmp_path, "item_id\n" + "\n".join(ODD_IDS))["item_id"].to_list() == ODD_IDS
+    assert list(items_of(tmp_path, "item_id\n" + "\n".join(ODD_IDS)).listed) == ODD_IDS
 
 
 def test_order_is_by_time_then_by_row(tmp_path):
     rows = "u,C,1700000003\nu,A,1700000001\nu,Z,1700000002\nu,B,1700000002\n"
-    assert items_of(log_of(tmp_path, "user_id,item_id,timestamp\n" + rows)) == {"u": [*"AZBC"]}
+    assert item_ids(log_of(tmp_path, "user_id,item_id,timestamp\n" + rows)) == {"u": [*"AZBC"]}
 
 
 @pytest.mark.parametrize(
@@ -82,8 +82,8 @@ def test_an_unclear_file_is_refused_with_the_remedy(tmp_path, content, message):
 
 def test_columns_can_be_chosen(tmp_path):
     content = "session,user_id,item_id,day\ns,u,b,2020-01-02\ns,u,a,2020-01-01\n"
-    assert items_of(log_of(tmp_path, content, user_id="session", timestamp="day")) == {"s": [*"ab"]}
-    assert items_of(log_of(tmp_path, content, timestamp="")) == {"u": [*"ba"]}
+    assert item_ids(log_of(tmp_path, content, user_id="session", timestamp="day")) == {"s": [*"ab"]}
+    assert item_ids(log_of(tmp_path, content, timestamp="")) == {"u": [*"ba"]}
 
 
 def test_unreadable_times_are_skipped_and_counted(tmp_path):
@@ -159,10 +159,10 @@ def test_a_value_that_is_no_number_is_reported(tmp_path):
 
 
 def test_availability(tmp_path):
-    feed = feed_of(tmp_path, "item_id,available\na,FALSE\nb,\nc,1\n")
-    assert feed["available"].to_list() == [False, True, True]
+    feed = items_of(tmp_path, "item_id,available\na,FALSE\nb,\nc,1\n")
+    assert [feed.is_available(item_id) for item_id in "abc"] == [False, True, True]
     with pytest.raises(InputError, match='line 2 "soon"'):
-        feed_of(tmp_path, "item_id,available\na,soon\n")
+        items_of(tmp_path, "item_id,available\na,soon\n")
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ TIMED = "user_id,item_id,timestamp\n"
 
 
 def post(home, *events):
-    with home.archive.changing() as change:
-        return change.add_events(from_histories([("u", list(events))]), source=None)
+    with home.archive.editing() as edit:
+        return edit.add_events(from_histories([("u", list(events))]))
 
 
 def items(home):
@@ -59,11 +59,12 @@ def test_a_feed_that_lost_most_items_needs_force(home):
         add(home, items="item_id\nA1\n")
     add(home, items="item_id\nA1\n", force=True)
     with home.archive.reading() as view:
-        assert view.feed()["item_id"].to_list() == ["A1"]
+        items = view.items()
+    assert list(filter(items.is_available, items.listed)) == ["A1"]
 
 
 def test_what_a_killed_change_left_is_ignored_then_removed(home):
-    stray, count = home.archive.folder / "events-stray.parquet", archived(home).height
+    stray, count = home.archive.folder / "part-stray.parquet", archived(home).height
     stray.write_text("half")
     assert archived(home).height == count
     post(home, Event(5, "A1"))

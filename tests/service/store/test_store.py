@@ -1,4 +1,3 @@
-import asyncio
 import subprocess
 from contextlib import ExitStack
 
@@ -10,36 +9,19 @@ from hypothesis import strategies as st
 from intently.contract.errors import InputError
 from intently.contract.events import NOW, Event
 from intently.contract.log import histories
-from intently.contract.settings import Settings
 from intently.home.layout import Home
 from intently.jobs.worker import Worker
 from intently.store import keys
 from intently.store.store import Store
-from tests.support import add, archived, eventually, free_port, redis_server
-
-
-def with_store(url, use, **settings):
-    async def run():
-        async with Store.open(url, Settings(**settings)) as store:
-            return await use(store)
-
-    return asyncio.run(run())
+from tests.support import add, archived, eventually, free_port, redis_server, with_store, work
 
 
 def post(url, events, **settings):
-    return with_store(url, lambda store: store.merge(events, posted=True), **settings)
+    return with_store(url, lambda store: store.histories.merge(events, "post"), **settings)
 
 
 def history(url, user_id="u"):
-    return with_store(url, lambda store: store.histories([user_id]))[0]
-
-
-def work(url, home, step):
-    async def run():
-        async with Worker.open(home.archive, url, Settings()) as worker:
-            await step(worker)
-
-    asyncio.run(run())
+    return with_store(url, lambda store: store.histories.read([user_id]))[0][0]
 
 
 events = st.builds(
@@ -150,7 +132,7 @@ def test_on_a_cluster(tmp_path, home):
         batch = {user: [Event(7, user)] for user in users}
         work(url, home, Worker.fill)
         assert [post(url, batch), post(url, batch)] == [50, 0]
-        assert with_store(url, lambda store: store.histories(users)) == list(batch.values())
+        assert with_store(url, lambda store: store.histories.read(users))[0] == list(batch.values())
         assert history(url, "u0")
         work(url, home, Worker.archive_posted)
         assert archived(home).height == count + 50

@@ -1,13 +1,13 @@
 """Items' categorical fields as numbers."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Final
 
 import numpy as np
-import polars as pl
 
 from intently.contract.arrays import Ints
-from intently.contract.items import PROSE_FIELDS, content
+from intently.contract.items import PROSE_FIELDS, Item, content
 from intently.contract.text import words
 
 _MOST_FIELDS: Final = 4
@@ -16,15 +16,15 @@ _MOST_PER_ITEM: Final = 8
 _MOST_WAYS: Final = 5
 
 
-def attribute_ids(items: pl.DataFrame) -> list[Ints]:
+def attribute_ids(items: Sequence[Item]) -> list[Ints]:
     """For each field that groups items best, [items, values]: numbers from 1, padded with 0."""
     fields = _values(items)
-    tables = [_numbered(own, items.height) for f, own in fields.items() if f not in PROSE_FIELDS]
+    tables = [_numbered(own, len(items)) for f, own in fields.items() if f not in PROSE_FIELDS]
     useful = [table for table in tables if table.any() and (table != table[0]).any()]
     return sorted(useful, key=lambda table: -table.any(axis=1).sum())[:_MOST_FIELDS]
 
 
-def item_groups(items: pl.DataFrame) -> Ints:
+def item_groups(items: Sequence[Item]) -> Ints:
     """[items, G] For each of a few ways to group items, the item's group, or 0 if it is alone.
 
     The ways are a title's first word and first two, which often name the maker and the range,
@@ -41,19 +41,19 @@ def item_groups(items: pl.DataFrame) -> Ints:
                     names[field, 1][row] = (values[-1],)
     columns = []
     for named in names.values():
-        shared = (name for name, size in Counter(named.values()).items() if 1 < size < items.height)
+        shared = (name for name, size in Counter(named.values()).items() if 1 < size < len(items))
         numbers = {name: number for number, name in enumerate(shared, start=1)}
-        column = np.zeros(items.height, np.int32)
+        column = np.zeros(len(items), np.int32)
         column[list(named)] = [numbers.get(name, 0) for name in named.values()]
         columns += [column] if numbers else []
     columns.sort(key=lambda column: -np.count_nonzero(column))
-    return np.array(columns[:_MOST_WAYS], np.int32).reshape(-1, items.height).T.copy()
+    return np.array(columns[:_MOST_WAYS], np.int32).reshape(-1, len(items)).T.copy()
 
 
-def _values(items: pl.DataFrame) -> dict[str, dict[int, list[str]]]:
+def _values(items: Sequence[Item]) -> dict[str, dict[int, list[str]]]:
     """By field, then by row."""
     fields: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for row, item in enumerate(items.iter_rows(named=True)):
+    for row, item in enumerate(items):
         for field, value in content(item):
             fields[field][row].append(value)
     return fields

@@ -11,10 +11,10 @@ from intently.contract.arrays import Floats, Ints
 from intently.contract.errors import InputError
 from intently.contract.events import DAY, VIEW
 from intently.contract.history import KINDS, Vocabulary
-from intently.contract.items import content
-from intently.contract.log import IS_ITEM_INTEREST, TIME
+from intently.contract.items import Items, content
+from intently.contract.log import TIME, by_type, is_item_interest
 from intently_training.data.attributes import attribute_ids, item_groups
-from intently_training.data.text import Content, content_of, lexicon_of
+from intently_training.data.text import Content, content_of, index_terms
 from intently_training.data.text_encoder import encode_texts
 
 _TRENDING_DAYS: Final = 7
@@ -23,30 +23,24 @@ _TRENDING_DAYS: Final = 7
 class Catalogue:
     """Everything here is in the order of the vocabulary's rows, and is worked out when asked."""
 
-    def __init__(self, log: pl.DataFrame, feed: pl.DataFrame | None, searches: bool = True) -> None:
-        """With an item file, only its available items are offered; without, all in the log."""
-        items = log.filter(IS_ITEM_INTEREST).select("item_id").unique()
-        if feed is None:
-            items = items.with_columns(available=True)
-        else:
-            items = feed.join(items, on="item_id", how="full", coalesce=True)
-        self._items = items = items.sort(~pl.col("available").fill_null(False), "item_id")
-        if not items["available"].any():
-            raise InputError("No item in the item file is available, so none can be recommended.")
+    def __init__(self, log: pl.DataFrame, items: Items | None, searches: bool = True) -> None:
+        items = items or Items()
+        named = {*log.filter(is_item_interest())["item_id"].unique(), *items.listed}
+        item_ids = sorted(named, key=lambda item_id: (not items.is_available(item_id), item_id))
+        if not (offered := sum(map(items.is_available, item_ids))) and item_ids:
+            raise InputError("No item in the catalogue is available, so none can be recommended.")
+        self._items = [items.listed.get(item_id, {}) for item_id in item_ids]
+        lexicon, self._terms = index_terms(self._items)
         common = log.group_by("type").len().sort(["len", "type"], descending=True)["type"]
-        self.vocabulary = Vocabulary(
-            items["item_id"].to_list(),
-            int(items["available"].sum()),
-            common.head(KINDS).to_list() or [VIEW],
-            lexicon_of(items if searches else items.select("item_id")),
-        )
+        types = common.head(KINDS).to_list() or [VIEW]
+        self.vocabulary = Vocabulary(item_ids, offered, types, lexicon, searches)
 
     def __len__(self) -> int:
-        return self._items.height
+        return len(self._items)
 
     @cached_property
     def content(self) -> Content | None:
-        return content_of(self._items)
+        return content_of(self._terms)
 
     @cached_property
     def attributes(self) -> list[Ints]:
@@ -63,7 +57,7 @@ class Catalogue:
     def encoded(self, encoder: str, dropping_words: float = 0) -> Floats:
         """[items, T] Each item's text through a pretrained encoder; zero if it has none."""
         rng, texts = random.Random(0), []
-        for item in self._items.iter_rows(named=True):
+        for item in self._items:
             words = ", ".join(value for _, value in content(item)).split()
             texts.append(" ".join([w for w in words if rng.random() >= dropping_words] or words))
         if not any(character.isalpha() for text in texts for character in text):
@@ -77,16 +71,21 @@ class Catalogue:
 
     def interest(self, log: pl.DataFrame, half_life_days: float) -> Floats:
         """[items] How many users each item had, the recent counting more."""
-        latest = log.filter(IS_ITEM_INTEREST).group_by("item_id", "user_id").agg(time=TIME.max())
+        latest = (
+            log.filter(is_item_interest())
+            .group_by("item_id", "user_id")
+            .agg(time=TIME.max(), weight=by_type(lambda own: own.weight).max())
+        )
         # "Now" is a high quantile, not the maximum, so one wrong clock cannot age all the rest.
         age = (pl.col("time").quantile(0.995) - pl.col("time")).clip(0) / DAY
-        weights = latest.select("item_id", weight=0.5 ** (age / half_life_days))
+        weights = latest.select("item_id", weight=pl.col("weight") * 0.5 ** (age / half_life_days))
         totals = weights.group_by("item_id").agg(pl.col("weight").sum())
-        own = self._items.select("item_id").join(totals, "item_id", "left", maintain_order="left")
+        own = pl.DataFrame({"item_id": self.vocabulary.item_ids}).join(
+            totals, "item_id", "left", maintain_order="left"
+        )
         return own["weight"].fill_null(0).cast(pl.Float32).to_numpy()
 
     def trending(self, log: pl.DataFrame) -> Floats:
-        """[offered] Shares of recent interest. Items with none follow in all-time order."""
+        """[items] Shares of recent interest. Items with none follow in all-time order."""
         weights = self.interest(log, _TRENDING_DAYS) + 1e-3 * self.interest(log, np.inf) + 1e-4
-        offered = weights[: self.vocabulary.offered]
-        return np.asarray(offered / offered.sum(), np.float32)
+        return np.asarray(weights / weights.sum(), np.float32)

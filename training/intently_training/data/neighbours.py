@@ -35,7 +35,7 @@ def text_links(content: Content) -> sparse.csr_matrix:
 def neighbours(
     sequences: Sequences, items: int, text: sparse.csr_matrix | None, most: int
 ) -> tuple[Ints, Floats]:
-    """Rows [N, M], best first and padded with N, and the strength of each link [N, M, links]."""
+    """Rows [N, M], best first and padded with -1, and the strength of each link [N, M, links]."""
     following, near = _co_occurrence(sequences, items)
     scale = sparse.diags((sequences.counts(items) + 1.0) ** -0.5, dtype=np.float32)
     text = sparse.csr_matrix((items, items), dtype=np.float32) if text is None else text
@@ -50,7 +50,7 @@ def neighbours(
         matrix.sort_indices()  # Lookups then bisect.
         return np.asarray(matrix[row, column]).ravel() if len(row) else np.empty(0)
 
-    rows = np.full((items, most), items, np.int32)
+    rows = np.full((items, most), -1, np.int32)
     rows[row, place] = column
     counted = (np.log1p(linked(matrix)) for matrix in (following, following.T.tocsr(), near))
     strengths = np.stack([*counted, np.sqrt(linked(cosine.tocsr())), linked(text)], axis=-1)

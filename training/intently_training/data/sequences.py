@@ -14,8 +14,8 @@ from torch import Tensor
 from intently.contract.arrays import Floats, Ints
 from intently.contract.events import Event
 from intently.contract.history import QUERY, Vocabulary
+from intently.contract.lexicon import MATCHES
 from intently.contract.log import histories
-from intently.contract.text import MATCHES
 
 _MOST_STEPS = 5_000
 """Only a user's newest steps are learnt from, so that one bot cannot outweigh the people."""
@@ -36,6 +36,10 @@ class Batch(NamedTuple):
     """[B, L] The row of the item that came next, or negative if none did."""
     users: Tensor
     """[B] A long history has several rows."""
+    target_kinds: Tensor
+    """[B, L]"""
+    earlier: Tensor
+    """[2, E] The items that came before the stretches: whose, and which."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +115,13 @@ class Sequences:
         return np.stack([np.maximum(stops - window, self.starts[:-1]), stops], axis=1)
 
     def items_of(self, users: Ints) -> tuple[Ints, Ints]:
-        """Every item of some consecutive users, as positions in `users` and rows."""
-        rows = self.steps[self.starts[users[0]] : self.starts[users[-1] + 1], 0]
-        owners = np.repeat(np.arange(len(users)), self.lengths[users])
+        """Every item of some users, as positions in `users` and rows."""
+        return self._items(self.starts[users], self.starts[users + 1])
+
+    def _items(self, starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+        lengths = stops - starts
+        owners = np.repeat(np.arange(len(lengths)), lengths)
+        rows = self.steps[np.arange(len(owners)) + (stops - np.cumsum(lengths))[owners], 0]
         return owners[rows >= 0], rows[rows >= 0].astype(np.int64)
 
     def batch(self, spans: Ints, device: torch.device) -> Batch:
@@ -122,10 +130,23 @@ class Sequences:
         where = stops + np.arange(-(stops - starts).max(), 0)
         real = where >= starts
         steps = self.steps[where.clip(0)].astype(np.int64) * real[..., None]
-        following = self.steps[(where + 1).clip(0, len(self.steps) - 1), 0].astype(np.int64)
+        following = self.steps[(where + 1).clip(0, len(self.steps) - 1)].astype(np.int64)
         rows, shares = self._blends(steps[..., 0])
         users = np.searchsorted(self.starts, spans[:, 0], side="right")
-        parts = rows, shares, steps[..., 1:], real, np.where(real, following, -1), users
+        targets, earlier = (
+            np.where(real, following[..., 0], -1),
+            self._items(self.starts[users - 1], spans[:, 0]),
+        )
+        parts = (
+            rows,
+            shares,
+            steps[..., 1:],
+            real,
+            targets,
+            users,
+            following[..., 1],
+            np.stack(earlier),
+        )
         return Batch(*(torch.from_numpy(part).to(device) for part in parts))
 
     def _blends(self, steps: Ints) -> tuple[Ints, Floats]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from intently.contract.events import Event
 from intently.contract.history import interests
-from intently.contract.log import IS_ITEM_INTEREST, TIME, histories, in_order
+from intently.contract.log import TIME, histories, in_order, is_item_interest
 
 _MOST_PER_USER = 100
 """Cases, so that no bot decides a score."""
@@ -50,7 +50,7 @@ def leave_last_out(
     log: pl.DataFrame, rng: np.random.Generator, count: int = 1, most_users: int | None = None
 ) -> Split:
     """Hold out users' last items: up to `count`, but beyond one, no more than a tenth."""
-    lengths = log.filter(IS_ITEM_INTEREST).group_by("user_id").len().sort("user_id")
+    lengths = log.filter(is_item_interest()).group_by("user_id").len().sort("user_id")
     users = lengths.filter(pl.col("len") > 1)["user_id"]
     users = users.gather(rng.permutation(len(users))[:most_users])
 
@@ -62,7 +62,7 @@ def leave_last_out(
 
 def leave_latest_out(log: pl.DataFrame, rng: np.random.Generator, share: float) -> Split:
     """Hold out everything after one moment: about the newest `share` of the timed items."""
-    timed = log.filter(IS_ITEM_INTEREST, pl.col("timestamp").is_not_null())
+    timed = log.filter(is_item_interest(), pl.col("timestamp").is_not_null())
     times = timed.select(TIME.sort()).to_series()
     earlier = times.filter(times < times[-1])  # With dates alone, the last may be over the share.
     moment = earlier[min(int(len(times) * (1 - share)), len(earlier) - 1)]
@@ -73,7 +73,7 @@ def leave_latest_out(log: pl.DataFrame, rng: np.random.Generator, share: float) 
 def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
     """About `wanted` cases at most, leaving most transitions to learn from. By time if possible,
     as serving also predicts the future."""
-    users = log.filter(IS_ITEM_INTEREST)["user_id"]
+    users = log.filter(is_item_interest())["user_id"]
     transitions = len(users) - users.n_unique()
     if is_timed(log):
         split = leave_latest_out(log, rng, min(0.1, wanted / log.height))
@@ -88,7 +88,7 @@ def repeat_share(cases: Sequence[Case]) -> float:
 
 
 def is_timed(log: pl.DataFrame) -> bool:
-    times = log.filter(IS_ITEM_INTEREST)["timestamp"]
+    times = log.filter(is_item_interest())["timestamp"]
     return times.null_count() < len(times) / 2 and times.n_unique() > 2
 
 

@@ -1,25 +1,20 @@
 """Item text as numbers, with nothing to download: TF-IDF, and its reduction by SVD."""
 
-import math
-import re
-from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from intently.contract.arrays import Floats
-from intently.contract.items import PROSE_FIELDS, content
-from intently.contract.text import Lexicon, words
+from intently.contract.items import Item
+from intently.contract.lexicon import Lexicon, Postings
+from intently.contract.text import item_terms, wording_mark
 
 _TEXT_WIDTH = 256
-_NUMBER = re.compile(r"\d{1,15}(\.\d+)?")
-_LINK = re.compile(r"https?://")
 
 
 class Content(NamedTuple):
@@ -31,16 +26,23 @@ class Content(NamedTuple):
     """[items, terms] Before the reduction."""
 
 
-def lexicon_of(items: pl.DataFrame) -> Lexicon:
-    """Index the words of every field that people might search by."""
-    names, matrix = _tf_idf(map(_searchable_words, items.iter_rows(named=True)))
-    by_word = matrix.tocsc()
-    return Lexicon(names, by_word.indptr, by_word.indices, by_word.data)
+def index_terms(items: Sequence[Item]) -> tuple[Lexicon, sparse.csr_matrix]:
+    """The lexicon, and the same weights as [items, terms]."""
+    documents = list(map(item_terms, items))
+    names, matrix = np.empty(0, object), sparse.csr_matrix((len(items), 0), dtype=np.float32)
+    if any(documents):
+        vectorizer = TfidfVectorizer(analyzer=iter, sublinear_tf=True, dtype=np.float32)
+        matrix, names = vectorizer.fit_transform(documents), vectorizer.get_feature_names_out()
+        # Most terms are pairs that one item has, and its words find that item too.
+        kept = (matrix.getnnz(axis=0) > 1) | [" " not in name for name in names]
+        names, matrix = names[kept], normalize(matrix[:, kept])
+    by_term, marks = matrix.tocsc(), np.array(list(map(wording_mark, items)), np.uint32)
+    postings = Postings(by_term.indptr, by_term.indices, by_term.data, marks)
+    return Lexicon(names.tolist(), postings), matrix
 
 
-def content_of(items: pl.DataFrame) -> Content | None:
+def content_of(matrix: sparse.csr_matrix) -> Content | None:
     """From the terms that items share with others; None if none do."""
-    _, matrix = _tf_idf(map(_terms, items.iter_rows(named=True)))
     shared = matrix[:, matrix.getnnz(axis=0) > 1]
     if shared.shape[1] == 0:
         return None
@@ -50,34 +52,3 @@ def content_of(items: pl.DataFrame) -> Content | None:
     )
     has_text = shared.getnnz(axis=1)[:, None] > 0
     return Content(np.ascontiguousarray(normalize(left * strengths) * has_text, np.float32), shared)
-
-
-def _searchable_words(item: Mapping[str, object]) -> list[str]:
-    return [word for field, value in content(item) for word in _words_of(field, value)]
-
-
-def _words_of(field: str, value: str) -> list[str]:
-    is_code = field not in PROSE_FIELDS and (_NUMBER.fullmatch(value) or _LINK.match(value))
-    return [] if is_code else words(value)
-
-
-def _terms(item: Mapping[str, object]) -> list[str]:
-    """Words, pairs of words, whole attribute values, and the rough size of numbers."""
-    terms = []
-    for field, value in content(item):
-        own = _words_of(field, value)
-        terms += [*own, *map(" ".join, pairwise(own))]
-        if field not in PROSE_FIELDS:
-            terms.append(f"{field}={value}")
-            if "." in value and _NUMBER.fullmatch(value):
-                terms.append(f"{field}~{round(2 * math.log1p(float(value)))}")
-    return terms
-
-
-def _tf_idf(documents: Iterable[list[str]]) -> tuple[list[str], sparse.csr_matrix]:
-    listed = list(documents)
-    if not any(listed):
-        return [], sparse.csr_matrix((len(listed), 0), dtype=np.float32)
-    vectorizer = TfidfVectorizer(analyzer=iter, sublinear_tf=True, dtype=np.float32)
-    matrix = vectorizer.fit_transform(listed)
-    return vectorizer.get_feature_names_out().tolist(), matrix

@@ -29,35 +29,32 @@ class AnchoredIntents(nn.Module):
             nn.init.normal_(layer.weight, std=0.02)
         nn.init.zeros_(self.from_pooled.bias)
 
-    def forward(
-        self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Intents [B, Q, K, D], of length at most 1, and their anchors' positions [B, Q, K].
+    def forward(self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor) -> Tensor:
+        """Intents [B, Q, K, D], of length at most 1.
 
         `age` [Q, L] and `mask` [B, Q, L] are the rows of `ages` for the last Q steps.
         """
         asked = age.shape[0]
-        anchors, likeness = self._anchors(normalize(items.detach(), dim=-1), age, mask)
+        likeness = self._to_anchors(normalize(items.detach(), dim=-1), age, mask)
         logits = _FOCUS * likeness + self.age_bias[:, age].transpose(0, 1) + mask[:, :, None]
         pooled = _pool(logits.softmax(-1), hidden)
         change = self.from_pooled(pooled) + self.from_last(hidden[:, -asked:])[:, :, None]
         correction, gate = change.split([hidden.shape[-1], 1], dim=-1)
-        return normalize(pooled + correction, dim=-1) * (gate + 2).sigmoid(), anchors
+        return normalize(pooled + correction, dim=-1) * torch.sigmoid(gate + 2)
 
-    def _anchors(self, unit: Tensor, age: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The newest step, then each time the one least like those chosen; and every step's
-        likeness to each, [B, Q, K, L]."""
+    def _to_anchors(self, unit: Tensor, age: Tensor, mask: Tensor) -> Tensor:
+        """[B, Q, K, L] Every step's likeness to each anchor: the newest step, then each time the
+        one least like those chosen."""
         cost = _AGE_COST * age.float().log1p() - mask
         anchor = cost.argmin(-1, keepdim=True)
-        anchors, likeness, covered = [], [], torch.full_like(cost, -1.0)
+        likeness, covered = [], torch.full_like(cost, -1.0)
         for _ in range(self.count):
-            anchors.append(anchor)
             likeness.append(
                 unit.gather(1, anchor.expand(-1, -1, unit.shape[-1])) @ unit.transpose(1, 2)
             )
             covered = torch.maximum(covered, likeness[-1])
             anchor = (covered + cost).argmin(-1, keepdim=True)
-        return torch.cat(anchors, dim=-1), torch.stack(likeness, dim=2)
+        return torch.stack(likeness, dim=2)
 
 
 class PrototypeIntents(nn.Module):
@@ -76,11 +73,11 @@ class PrototypeIntents(nn.Module):
 
     def forward(
         self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor, future: bool = False
-    ) -> tuple[Tensor, Tensor]:
+    ) -> Tensor:
         weights = self.weights(hidden, mask)
         pooled = _pool(weights, hidden)
         intents = self.norms[4](self.biases[int(future)] + pooled)
-        return normalize(intents, dim=-1), weights.argmax(-1)
+        return normalize(intents, dim=-1)
 
     def weights(self, hidden: Tensor, mask: Tensor) -> Tensor:
         """p(k|i) p_i, as [B, Q, K, L]."""
@@ -100,11 +97,9 @@ class LastState(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
 
-    def forward(
-        self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor) -> Tensor:
         states = hidden[:, -age.shape[0] :, None]
-        return normalize(states, dim=-1), (age - mask).argmin(-1, keepdim=True)
+        return normalize(states, dim=-1)
 
 
 def _pool(weights: Tensor, hidden: Tensor) -> Tensor:

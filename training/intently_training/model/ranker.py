@@ -7,15 +7,20 @@ import torch
 from torch import Tensor, nn
 
 from intently.contract.history import GAP_CLASSES, KINDS
+from intently.engine.features import REPEAT_FEATURES
 from intently_training.config import RankerConfig
 from intently_training.model.interests import Interests, Reading
 from intently_training.model.layers import Dropout, offsets
 
 _POOLS: Final = 4
+_MATCH: Final = 3.0
+"""What matching the newest search adds to a logit, until a log with searches says otherwise."""
 
 
 class Ranker(nn.Module):
     """Its inputs are made by `intently.engine.features`, which describes them."""
+
+    match_at_first: Tensor
 
     def __init__(self, config: RankerConfig, example: Mapping[str, Tensor]) -> None:
         super().__init__()
@@ -28,13 +33,18 @@ class Ranker(nn.Module):
         self.by_kind, self.by_pause = offsets(KINDS, _POOLS), offsets(GAP_CLASSES, _POOLS)
         self.last_kind = offsets(KINDS, config.width)
         self.from_own = nn.Linear(example["own"].shape[1], config.width)
+        # A log without repeats leaves these as they start.
+        nn.init.zeros_(self.from_own.weight[:, -REPEAT_FEATURES:])
+        self.match_by_pause = offsets(GAP_CLASSES, 1)
+        self.match_by_age = nn.Parameter(torch.zeros(config.steps, 1))
+        self.register_buffer("match_at_first", _MATCH * 0.7 ** age[:, None], persistent=False)
         self.from_pairs = nn.Linear(example["pairs"].shape[2] * (_POOLS + 1), config.width)
         self.interests = Interests(config, example["items"].shape[-1]) if config.interests else None
         if self.interests:
             self.dropout = Dropout(0.5)
             self.from_interests = nn.Linear(self.interests.width, config.width)
             nn.init.zeros_(self.from_interests.weight)
-        self.score = nn.Sequential(nn.ReLU(), nn.Linear(config.width, 1, bias=False))
+        self.score = nn.Linear(config.width, 1, bias=False)
         self.trust = nn.Parameter(torch.tensor(0.7))
         """In the retriever's logit."""
 
@@ -47,21 +57,26 @@ class Ranker(nn.Module):
         logits: Tensor,
         own: Tensor,
         pairs: Tensor,
+        matches: Tensor,
         context: Tensor,
         real: Tensor,
         *rest: Tensor,
     ) -> tuple[Tensor, Reading | None]:
         kinds, pauses = context[..., 0], context[..., 1]
+        worth = self.match_at_first * (3 * self.match_by_age + self.match_by_pause(pauses)).exp()
+        logits = self.trust * logits
+        if self.config.searches:
+            logits = logits + (worth.transpose(1, 2) @ (matches * matches))[:, 0]
         hidden = self.from_own(own.transpose(1, 2)) + self.last_kind(kinds[:, -1:])  # [B, C, width]
+        reading = None
+        if self.interests:
+            items, words, candidates = rest
+            reading = self.interests.read(items, words, real)
+            hidden = hidden + self.from_interests(self.dropout(self.interests(reading, candidates)))
         if self.config.pairs:
             weights = self.by_age * (self.by_kind(kinds) + self.by_pause(pauses)).exp()
             flat = pairs.flatten(2)  # [B, L, P * C], zero at padding
             pooled = torch.cat([weights.transpose(1, 2) @ flat, flat.amax(1, keepdim=True)], dim=1)
             features = pooled.reshape(pooled.shape[0], self.from_pairs.in_features, -1)
             hidden = hidden + self.from_pairs(features.transpose(1, 2))
-        reading = None
-        if self.interests:
-            items, words, candidates = rest
-            reading = self.interests.read(items, words, real)
-            hidden = hidden + self.from_interests(self.dropout(self.interests(reading, candidates)))
-        return self.trust * logits + self.score(hidden)[..., 0], reading
+        return logits + self.score(hidden.relu())[..., 0], reading

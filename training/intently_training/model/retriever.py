@@ -40,17 +40,16 @@ class HistoryEncoder(nn.Module):
         self.head = HEADS[config.head](config)
         self.temperature = config.temperature
 
-    def forward(self, items: Tensor, context: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
-        """The served graph: intents [B, K, D] and anchors [B, K] after the newest step."""
-        _, intents, anchors = self.encode(Steps(items, context, real), slice(-1, None))
-        return intents[:, 0], anchors[:, 0]
+    def forward(self, items: Tensor, context: Tensor, real: Tensor) -> Tensor:
+        """The served graph: intents [B, K, D] after the newest step."""
+        return self.encode(Steps(items, context, real), slice(-1, None))[1][:, 0]
 
-    def encode(self, steps: Steps, after: slice, **options: bool) -> tuple[Tensor, Tensor, Tensor]:
-        """States [B, L, D], and intents [B, Q, K, D] and anchors `after` each of the last steps."""
+    def encode(self, steps: Steps, after: slice, **options: bool) -> tuple[Tensor, Tensor]:
+        """States [B, L, D], and intents [B, Q, K, D] `after` each of the last steps."""
         age, mask = ages(steps.real)
         hidden = self.backbone(steps.items, steps.context, age, mask)
-        intents, anchors = self.head(hidden, steps.items, age[after], mask[:, after], **options)
-        return hidden, intents / self.temperature, anchors
+        intents = self.head(hidden, steps.items, age[after], mask[:, after], **options)
+        return hidden, intents / self.temperature
 
     def states(self, steps: Steps) -> Tensor:
         hidden: Tensor = self.backbone(steps.items, steps.context, *ages(steps.real))

@@ -40,7 +40,7 @@ class DropContrast(Objective):
             changed = torch.rand(rows.shape, device=rows.device) < _STEPS_CHANGED
             shorter = run.model.tower(rows[changed], self.shortened[rows[changed]])
             view = run.steps._replace(items=run.steps.items.index_put((changed,), shorter))
-        altered = normalize(run.model.encoder(*view)[0][:, 0], dim=-1)
+        altered = normalize(run.model.encoder(*view)[:, 0], dim=-1)
         return contrast(run.intents[:, -1, 0], altered, run.batch.targets[:, -1])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from intently.contract.events import meaning
 from intently_training.config import LossConfig
 from intently_training.data.sequences import Batch, Sequences
 from intently_training.model.layers import MASKED
@@ -27,6 +28,8 @@ class NextItem(Objective):
         self._takes_all, self._ends = len(shares) <= self._draws, np.cumsum(shares)[:-1]
         chance = np.ones(len(shares)) if self._takes_all else 1 - (1 - shares) ** self._draws
         self._log_chance = torch.tensor(np.log(chance), dtype=torch.float32, device=model.device)
+        by_kind = [meaning(name).weight for name in model.vocabulary.types]
+        self._weights = torch.tensor(by_kind, dtype=torch.float32, device=model.device)
 
     def forward(self, run: Pass) -> Tensor:
         following = _sometimes_later(run.batch.targets, self._config.lookahead)
@@ -39,7 +42,7 @@ class NextItem(Objective):
             spared |= _seen(run.batch, rows)[known]
         offsets = torch.where(spared, MASKED, -self._log_chance[rows])
         losses = softmax_losses(own, intents, keys, offsets, self._config.over_intents)
-        return losses.sum() / max(len(targets), 1)
+        return losses @ self._weights[run.batch.target_kinds[known]] / max(len(targets), 1)
 
     def _negatives(self, model: Retriever) -> Tensor:
         """Distinct rows, in order."""
@@ -71,13 +74,17 @@ def _sometimes_later(targets: Tensor, chance: float) -> Tensor:
 
 
 def _seen(batch: Batch, rows: Tensor) -> Tensor:
-    """[B, L, N] Whether each of the sorted `rows` has been a step yet."""
+    """[B, L, N] Whether each of the sorted `rows` has been a step of the history yet."""
     steps, length = batch.rows[..., 0].contiguous(), batch.real.shape[1]
     place = torch.searchsorted(rows, steps).clamp(max=len(rows) - 1)
     position = torch.arange(length, device=rows.device, dtype=torch.int16)
     is_step = (rows[place] == steps) & batch.real & (batch.shares[..., 0] == 1)
     first = position.new_full((len(steps), len(rows)), length)
     first.scatter_reduce_(1, place, torch.where(is_step, position, length), "amin")
+    owners, earlier = batch.earlier
+    place = torch.searchsorted(rows, earlier).clamp(max=len(rows) - 1)
+    is_drawn = rows[place] == earlier
+    first[owners[is_drawn], place[is_drawn]] = 0
     return first[:, None] <= position[:, None]
 
 

@@ -1,0 +1,92 @@
+"""The engine of the live model, kept current with the home and with posted changes of items."""
+
+import asyncio
+import gc
+import logging
+from collections.abc import Sequence
+from typing import Final
+
+from intently.contract.bundle import Bundle
+from intently.contract.errors import IntentlyError
+from intently.contract.events import Event
+from intently.contract.items import Change
+from intently.contract.settings import Settings
+from intently.engine.asks import Ask
+from intently.engine.engine import Engine
+from intently.home.layout import Home
+from intently.store.store import Store
+
+_WATCH_SECONDS: Final = 0.25
+_CHANGES_AT_ONCE: Final = 500
+"""Between these, health checks and posts get their turn."""
+
+log = logging.getLogger(__name__)
+
+
+class Live:
+    engine: Engine
+    """There from the first `refresh`."""
+
+    def __init__(self, home: Home, store: Store, settings: Settings) -> None:
+        self._home, self._store, self._settings = home, store, settings
+        self.version = 0
+        """Of the catalogue: the time of the newest posted change that the engine has."""
+        self._source: object = None
+        self._loading, self._applying = asyncio.Lock(), asyncio.Lock()
+
+    async def watch(self) -> None:
+        """If a new model or item file cannot be loaded, stay with the last."""
+        fault = ""
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            try:
+                await self.refresh()
+                await self.catch_up((await self._store.histories.read([]))[1])
+            except (IntentlyError, OSError) as error:
+                if str(error) != fault:
+                    log.error("Still serving model %s: %s", self.engine.version, error)
+                fault = str(error)
+                await asyncio.sleep(4 * _WATCH_SECONDS)
+
+    async def refresh(self, *, anyway: bool = False) -> None:
+        """Take up a new live model or item file, verified and warmed off the request path."""
+        async with self._loading:
+            source = self._home.models.live(), self._home.archive.contents().feeds
+            if source == self._source and not anyway:
+                return
+            # Redis first: whatever it has let go of by then is in the archive.
+            posted = (await self._store.changes.after(0)).changes
+            self.engine, self.version = await asyncio.to_thread(self._load, posted)
+            self._source = source
+            # A full collection over the catalogue and the libraries would stall requests, so they
+            # are set aside, once the last engine's cycles are freed.
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()
+            log.info("Serving model %s.", self.engine.version)
+
+    async def catch_up(self, version: int) -> None:
+        if version <= self.version:
+            return
+        async with self._applying:
+            while version > self.version:
+                engine, known = self.engine, self.version
+                changes, follows = await self._store.changes.after(known)
+                if follows > known:  # The ones between are only in the archive by now.
+                    await self.refresh(anyway=True)
+                    return
+                for first in range(0, len(changes), _CHANGES_AT_ONCE):
+                    engine.stock.apply([c for _, c in changes[first : first + _CHANGES_AT_ONCE]])
+                    await asyncio.sleep(0)
+                if engine is self.engine:
+                    self.version = changes[-1][0] if changes else version
+
+    def _load(self, posted: Sequence[tuple[int, Change]]) -> tuple[Engine, int]:
+        bundle = Bundle.read(self._home.models.live())
+        if bundle.manifest.event_types != self._settings.event_types:
+            log.warning("INTENTLY_EVENT_TYPES was different when this model was trained.")
+        with self._home.archive.reading() as view:
+            items = view.items(posted)
+        engine = Engine(bundle, items, self._settings.device)
+        engine.recommend([Ask([Event(0, bundle.vocabulary.item_ids[0])])])
+        return engine, max(view.contents.changes_end, posted[-1][0] if posted else 0)

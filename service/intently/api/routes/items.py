@@ -1,0 +1,47 @@
+"""Routes for the catalogue. A change counts in the next answer of every server process."""
+
+from typing import Annotated
+
+import msgspec
+from fastapi import Body, Response
+
+from intently.api.calls import ADMIN, ServiceArg, new_router
+from intently.contract import wire
+from intently.contract.errors import InputError
+from intently.contract.items import Change
+
+router = new_router()
+
+
+@router.put("/v1/items", tags=[ADMIN])
+async def put_items(
+    service: ServiceArg, body: Annotated[wire.PostedItems, Body()]
+) -> wire.Accepted:
+    """Add items, each replacing its former self. One invalid item refuses them all."""
+    await service.change([Change(item.item_id, "put", item.given()) for item in body])
+    return wire.Accepted(accepted=len(body))
+
+
+@router.get("/v1/items/{item_id:text}", response_model=wire.PostedItem)
+async def get_item(service: ServiceArg, item_id: wire.Id) -> Response:
+    """The item as it is now."""
+    item = await service.item(item_id)
+    return Response(msgspec.json.encode(item), media_type="application/json")
+
+
+@router.patch("/v1/items/{item_id:text}", tags=[ADMIN], response_model=wire.PostedItem)
+async def patch_item(service: ServiceArg, item_id: wire.Id, body: wire.ItemPatch) -> Response:
+    """Change some fields, and give the whole item."""
+    if body.item_id not in {None, item_id}:
+        raise InputError("item_id: an item's id cannot change. Put a new item, and delete this.")
+    await service.item(item_id)
+    await service.change([Change(item_id, "patch", body.given())])
+    return await get_item(service, item_id)
+
+
+@router.delete("/v1/items/{item_id:text}", tags=[ADMIN], response_model=wire.PostedItem)
+async def delete_item(service: ServiceArg, item_id: wire.Id) -> Response:
+    """Remove the item, and give it as it was. Events on it still inform histories."""
+    former = await get_item(service, item_id)
+    await service.change([Change(item_id, "delete")])
+    return former

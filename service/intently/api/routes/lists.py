@@ -1,0 +1,74 @@
+"""Routes that give lists."""
+
+from typing import Annotated
+
+import msgspec
+from fastapi import Query, Response
+
+from intently.api import metrics
+from intently.api.calls import ServiceArg, new_router
+from intently.api.service import Request, Service
+from intently.contract import lists
+from intently.contract.messages import REQUEST_ID
+from intently.contract.wire import Id
+from intently.engine.asks import Ask
+
+router = new_router()
+Options = Annotated[lists.TextOptions, Query()]
+
+
+@router.get("/v1/users/{user_id:text}/recommendations", response_model=lists.ItemList)
+async def get_recommendations(service: ServiceArg, user_id: Id, query: Options) -> Response:
+    """What this user will want next. An unknown user gets trending items."""
+    return await _answer(service, Request(user_id, Ask.of(query)))
+
+
+@router.post("/v1/recommendations", response_model=lists.ItemList)
+async def post_recommendations(service: ServiceArg, body: lists.ListRequest) -> Response:
+    """A list for a user, for a history such as a basket, or for the one followed by the other."""
+    return await _answer(service, Request(body.user_id, _ask(body)))
+
+
+@router.get("/v1/users/{user_id:text}/intents", response_model=lists.Shelves)
+async def get_intents(service: ServiceArg, user_id: Id, query: Options) -> Response:
+    """A labelled shelf for each of the user's distinct interests. The options hold for each."""
+    return await _answer(service, Request(user_id, Ask.of(query), wants_shelves=True))
+
+
+@router.get("/v1/items/{item_id:text}/similar", response_model=lists.ItemList)
+async def get_similar(
+    service: ServiceArg, item_id: Id, query: Annotated[lists.SimilarOptions, Query()]
+) -> Response:
+    """Items like this one, in what they are and in who wants them."""
+    return await _answer(service, Request(query.user_id, Ask.of(query)._replace(like=item_id)))
+
+
+@router.post("/v1/search", response_model=lists.ItemList)
+async def post_search(service: ServiceArg, body: lists.SearchRequest) -> Response:
+    """Items that match the query, and among equal matches, the user's taste first. The search is
+    not stored: post it as an event for that."""
+    return await _answer(service, Request(body.user_id, _ask(body)._replace(query=body.query)))
+
+
+@router.post("/v1/rerank", response_model=lists.ItemList)
+async def post_rerank(service: ServiceArg, body: lists.RerankRequest) -> Response:
+    """Your own candidates in the user's order. Unavailable and unknown ones come last."""
+    ask = _ask(body)._replace(among=body.items, query=body.query or "")
+    return await _answer(service, Request(body.user_id, ask))
+
+
+def _ask(body: lists.UserRequest) -> Ask:
+    return Ask.of(body, [step.event() for step in body.history or ()])
+
+
+async def _answer(service: Service, request: Request) -> Response:
+    (content, strategy), model, degraded = await service.answer(request)
+    metrics.lists(strategy).inc()
+    body = {
+        "intents" if request.wants_shelves else "items": content,
+        "strategy": strategy,
+        "degraded": degraded,
+        "model": model,
+        "request_id": REQUEST_ID.get(),
+    }
+    return Response(msgspec.json.encode(body), media_type="application/json")

@@ -1,0 +1,49 @@
+"""Each request's id, time and log line."""
+
+import logging
+import re
+import secrets
+import time
+from typing import Final
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from intently.api import metrics
+from intently.contract.messages import REQUEST_ID
+
+_HEADER: Final = b"x-request-id"
+_PLAIN: Final = re.compile(rb"[\w.-]{1,64}")
+_PROBES: Final = frozenset({"/healthz", "/readyz", "/metrics"})
+
+log = logging.getLogger("intently.requests")
+
+
+class Tracing:
+    """Middleware. It names the route's pattern, never a path or a query, which are users' own."""
+
+    def __init__(self, app: ASGIApp, log_requests: bool) -> None:
+        self._app, self._log_requests = app, log_requests
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started = time.perf_counter()
+        given = dict(scope["headers"]).get(_HEADER, b"")
+        request_id = given.decode() if _PLAIN.fullmatch(given) else secrets.token_hex(8)
+        REQUEST_ID.set(request_id)
+
+        async def traced_send(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                scope["status"] = message["status"]
+                message["headers"] = [*message["headers"], (_HEADER, request_id.encode())]
+            await send(message)
+
+        try:
+            await self._app(scope, receive, traced_send)
+        finally:
+            seconds, status = time.perf_counter() - started, scope.get("status", 500)
+            route = getattr(scope.get("route"), "path_format", "other")
+            metrics.request_seconds(route, status).observe(seconds)
+            if self._log_requests and route not in _PROBES:
+                facts = {"method": scope["method"], "route": route, "status": status}
+                log.info("request", extra={"facts": facts | {"ms": round(1000 * seconds, 2)}})

@@ -1,0 +1,169 @@
+"""A list's rules: which items are eligible, and how scored candidates become its picks."""
+
+import copy
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence, Set
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from intently.contract.arrays import Floats, Ints, unit
+from intently.contract.errors import InputError
+from intently.contract.events import NOW, SEARCH, Event
+from intently.contract.filters import RANGES, Filter, Test, tests
+from intently.contract.history import Step
+from intently.contract.items import GROUP
+from intently.engine.asks import PERSONAL, RELEVANCE, SIMILAR, TRENDING, Answer, Ask, Pick
+from intently.engine.stock import Pool, Stock
+
+_MOST_STEPS: Final = 1_000
+_ON_TOPIC: Final = 3.0
+_LEVELS: Final = 20
+"""Of relevance. Each is worth a factor of 2, and taste less than that."""
+
+Explain = Callable[[Sequence[int], Sequence[Pick]], None]
+"""Adds reasons to picks, given their positions among the candidates."""
+
+
+class Scored(NamedTuple):
+    rows: Ints
+    scores: Floats
+    """In (0, 1]."""
+    explain: Explain | None = None
+
+
+class Draft:
+    """One list. If caps leave it short, it asks for more candidates, without the full values."""
+
+    def __init__(self, ask: Ask, stock: Stock) -> None:
+        vocabulary = stock.vocabulary
+        self.ask, self._stock = ask, stock
+        self.like = vocabulary.rows.get(ask.like) if ask.like else None
+        if self.like in vocabulary.blank:
+            self.like = None
+        self.steps = [] if ask.like else vocabulary.steps(ask.events)[-_MOST_STEPS:]
+        self.strategy = PERSONAL if self.steps else RELEVANCE if ask.query else TRENDING
+        if self.like is not None:
+            self.strategy = SIMILAR
+        self.matches = vocabulary.lexicon.search(ask.query) if ask.query else None
+        if ask.query:
+            self.steps += vocabulary.steps([Event(NOW, "", SEARCH, ask.query)])
+        self._offers = offers = ask.among is None
+        self._hidden = stock.with_variants(e.item_id for e in ask.events if e.role == "hide")
+        self.excluded = stock.with_variants([*seen_items(ask), *ask.exclude, ask.like])
+        if offers:
+            self.excluded |= self._hidden
+        self._caps = {**ask.max_per, GROUP: 1} if offers and stock.has(GROUP) else ask.max_per
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._picks: list[Pick] = []
+        self._topic: Floats | None = None
+        self.is_done = False
+
+    @property
+    def wanted(self) -> int:
+        return self.ask.k - len(self._picks)
+
+    def pools(self) -> list[Pool]:
+        """The eligible items; and the part that each boost favours, whose best may lie deep."""
+        stock, conditions = self._stock, self.ask.filter + self._unfilled()
+        pools = [stock.pool(conditions, self._offers)]
+        for boost in self.ask.boost:
+            favoured = stock.pool(boost.filter, False).mask == (boost.factor > 1)
+            pools.append(pools[0].within(favoured))
+        return pools
+
+    def narrowed(self, steps: list[Step], topic: Floats) -> "Draft":
+        """A fresh draft under the same rules, for a part of the history. It prefers items whose
+        traits are like the unit vector `topic`."""
+        draft = copy.copy(self)
+        draft.steps, draft.excluded, draft._topic = steps, set(self.excluded), topic
+        draft._counts, draft._picks = Counter(), []
+        return draft
+
+    def take(self, scored: Scored, besides: Set[int] = frozenset()) -> None:
+        rows, scores = scored.rows, self._adjusted(scored)
+        order = np.argsort(-scores, kind="stable")
+        if besides:
+            self.excluded |= besides
+            order = order[[row not in besides for row in rows[order].tolist()]]
+        if self._caps:
+            chosen = list(self._within_caps(order.tolist(), rows.tolist()))
+        else:
+            chosen = order[: self.wanted].tolist()
+        item_ids, taken = self._stock.vocabulary.item_ids, rows[chosen].tolist()
+        picks = list(map(Pick, map(item_ids.__getitem__, taken), scores[chosen].tolist()))
+        if scored.explain and picks:
+            scored.explain(chosen, picks)
+        self._picks += picks
+        self.excluded.update(taken)
+        self.is_done = not self.wanted or len(chosen) == len(rows) or not (chosen or besides)
+
+    def answer(self) -> Answer:
+        ask, rows = self.ask, self._stock.vocabulary.rows
+        picks = sorted(self._picks, key=lambda pick: -pick.score) if self._caps else self._picks
+        if ask.among and not ask.filter:
+            least, excluded = picks[-1].score / 2 if picks else 1.0, set(ask.exclude)
+            unknown = [i for i in dict.fromkeys(ask.among) if i not in rows and i not in excluded]
+            picks += [Pick(item_id, least) for item_id in unknown[: self.wanted]]
+        for pick in picks if ask.fields else ():
+            row = rows.get(pick.item_id)
+            pick.fields = {f: None if row is None else self._stock.cell(row, f) for f in ask.fields}
+        return Answer(picks, self.strategy)
+
+    def _adjusted(self, scored: Scored) -> Floats:
+        rows, scores = scored.rows, scored.scores.astype(np.float64)
+        if self._topic is not None:
+            scores *= np.exp(_ON_TOPIC * (unit(self._stock.vectors.traits[rows]) @ self._topic - 1))
+        if self.matches:
+            level = relevance(self.matches.coverage_of(rows))
+            scores = 2.0 ** (level - _LEVELS) * (1 + scores**0.25) / 2
+        for boost in self.ask.boost:
+            scores[self._stock.pool(boost.filter, False).mask[rows]] *= boost.factor
+        if not self._offers and len(rows):
+            is_out = ~self._stock.available[rows] | np.isin(rows, list(self._hidden))
+            scores[is_out] = scores.min() / 2
+        return scores
+
+    def _within_caps(self, order: list[int], rows: list[int]) -> Iterator[int]:
+        wanted = self.wanted
+        for position in order:
+            own = {(f, value) for f in self._caps for value in self._stock.keys(rows[position], f)}
+            if all(self._counts[each] < self._caps[each[0]] for each in own):
+                self._counts.update(own)
+                yield position
+                if not (wanted := wanted - 1):
+                    return
+
+    def _unfilled(self) -> Filter:
+        """Passes the items that no cap stops yet."""
+        full = [each for each, count in self._counts.items() if count >= self._caps[each[0]]]
+        fields = {field for field, _ in full}
+        return tuple(Test(f, "not_in", frozenset(v for g, v in full if g == f)) for f in fields)
+
+
+def relevance(coverage: Floats) -> Floats:
+    """Whole levels, of which only a full match has the highest."""
+    return np.asarray(np.floor(coverage * _LEVELS + 1e-3))
+
+
+def seen_items(ask: Ask) -> list[str]:
+    if ask.exclude_seen is True:
+        return [event.item_id for event in ask.events if event.role in {"interest", "seen"}]
+    types = {*map(str.lower, ask.exclude_seen or ())}
+    return [event.item_id for event in ask.events if event.type in types]
+
+
+def check(ask: Ask, stock: Stock) -> None:
+    """Refuse options that can only be mistakes."""
+    filters = [("filter", ask.filter), *(("boost", boost.filter) for boost in ask.boost)]
+    for option, conditions in filters:
+        for test in tests(conditions):
+            stock.check(test.field, option)
+            if test.operator in RANGES and not stock.column(test.field).has_magnitudes:
+                raise InputError(
+                    f"{option}: no item's {test.field} is a number or an ISO 8601 date, so "
+                    f"{test.operator} cannot hold. Store it as one, or use in."
+                )
+    for option, fields in ("max_per", ask.max_per), ("fields", ask.fields):
+        for field in fields:
+            stock.check(field, option)

@@ -1,0 +1,53 @@
+"""What Redis must gain and lose to agree with the archive."""
+
+from collections.abc import Iterator
+from typing import Final
+
+import polars as pl
+
+from intently.contract.events import Event
+from intently.contract.log import IS_JOIN, histories, joined
+from intently.home.view import View
+
+_EVENTS_PER_CALL: Final = 4_000
+"""Redis does nothing else during a script, so filling goes in calls of a few milliseconds."""
+
+
+def difference(view: View, held_end: int | None) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows to remove, then those to add, if Redis holds the arrivals below `held_end`."""
+    if held_end is None:
+        return view.scan([]).collect(), view.events()
+    new = view.scan().filter(pl.col("arrival") >= held_end).collect()
+    withdrawn = view.scan([s for s in view.contents.withdrawn if s.end > held_end]).collect()
+    # A join moves older events, and a withdrawal lets in those that the cap had pushed out.
+    joins = view.scan().filter(IS_JOIN).select("user_id", "anonymous_id").unique().collect()
+    late = new.join(joins, left_on="user_id", right_on="anonymous_id", how="semi")
+    changed = pl.concat([withdrawn, new.filter(IS_JOIN), late])
+    is_tangled = pl.col("user_id").is_in(_linked(changed, joins).implode())
+    theirs = view.scan().filter(is_tangled).collect()
+    right = joined(theirs)
+    anywhere = pl.concat([theirs, withdrawn])
+    anywhere = pl.concat([anywhere, joined(anywhere)])
+    wrong = anywhere.join(right, on=["user_id", "arrival"], how="anti")
+    return wrong, pl.concat([new.remove(is_tangled), right])
+
+
+def in_calls(rows: pl.DataFrame, newest: int | None = None) -> Iterator[dict[str, list[Event]]]:
+    """Users' events, a few thousand at a time: all, or the `newest` of each type."""
+    some, size = {}, 0
+    for user_id, events in histories(rows, newest):
+        some[user_id], size = events, size + len(events)
+        if size >= _EVENTS_PER_CALL:
+            yield some
+            some, size = {}, 0
+    yield some
+
+
+def _linked(rows: pl.DataFrame, joins: pl.DataFrame) -> pl.Series:
+    """The rows' users and visitors, and all that joins connect with them."""
+    users, count = pl.Series(dtype=pl.String), -1
+    while len(users) > count:
+        count = len(users)
+        users = pl.concat([users, rows["user_id"], rows["anonymous_id"]]).drop_nulls().unique()
+        rows = joins.filter(pl.any_horizontal(pl.all().is_in(users.implode())))
+    return users

@@ -1,0 +1,107 @@
+"""Users' histories in Redis."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Final, Literal
+
+import msgspec
+
+from intently.contract.errors import BacklogError
+from intently.contract.events import LAST_TIME, SEARCH, Event, erasure_hash
+from intently.contract.settings import Settings
+from intently.store import keys
+from intently.store.connection import READ_SECONDS, Connection, script
+
+_MERGE: Final = script("merge.lua")
+_ERASE: Final = script("erase.lua")
+_OVERFLOW_SECONDS: Final = 3600
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(list[Event]).decode
+
+ByUser = Mapping[str, Sequence[Event]]
+
+
+class Histories:
+    def __init__(self, redis: Connection, settings: Settings, secret: str) -> None:
+        self._redis, self._secret = redis, secret
+        by_role = {"ignore": settings.history_searches, "hide": settings.history_events}
+        caps = {
+            name: by_role[m.role] for name, m in settings.event_types.items() if m.role in by_role
+        }
+        caps |= {SEARCH: settings.history_searches, "": settings.history_events}
+        self.largest_cap = max(caps.values())
+        self._rules = {
+            "caps": caps,
+            "seconds": settings.history_days * 86_400,
+            "overflow": settings.max_batch,
+            "overflow_seconds": _OVERFLOW_SECONDS,
+            "backlog": -(-settings.max_backlog // keys.SHARDS),
+        }
+
+    async def read(self, user_ids: Iterable[str]) -> tuple[list[list[Event]], int]:
+        """Each user's newest events, oldest first, and the catalogue's version, in one trip."""
+        names = [keys.VERSION, *map(keys.history, user_ids)]
+        version, *stored = await self._redis.get_all(names, READ_SECONDS)
+        return [_unpack(packed) if packed else [] for packed in stored], int(version or 0)
+
+    async def post(self, events: Iterable[tuple[str, Event]]) -> int:
+        """Add users' events, stream the new ones to the archive and count them. An event that
+        names a visitor too moves that visitor's history, as it then stands, to its user."""
+        by_user: dict[str, list[Event]] = defaultdict(list)
+        joins: dict[str, str] = {}
+        accepted = 0
+        for user_id, event in events:
+            if user_id in joins or joins.get(event.anonymous_id, user_id) != user_id:
+                accepted += await self._post(by_user, joins)  # The visitor goes on after a login.
+                by_user, joins = defaultdict(list), {}
+            by_user[user_id].append(event)
+            if event.anonymous_id not in {"", user_id}:
+                joins[event.anonymous_id] = user_id
+        return accepted + await self._post(by_user, joins)
+
+    async def merge(self, events: ByUser, mode: Literal["post", "add", "move", "remove"]) -> int:
+        """Only a post reaches the archive. To move is to remove, but still know as a duplicate.
+        Counts the events that were new."""
+        shards: dict[int, tuple[list[str], list[str | bytes]]] = {}
+        rules = _pack(self._rules | {"mode": mode})
+        for user, own in events.items():
+            shard = keys.shard_of(user)
+            if shard not in shards:
+                shards[shard] = [keys.stream(shard), keys.erasures(shard)], [rules]
+            shards[shard][0].extend((keys.history(user), keys.overflow(user)))
+            shards[shard][1].extend((user, erasure_hash(user, self._secret), _pack(own)))
+        counts = await self._redis.run(_MERGE, list(shards.values()))
+        if -1 in counts:
+            raise BacklogError(
+                "Too many events are waiting to be archived. Start `intently worker`, or raise "
+                "INTENTLY_MAX_BACKLOG, then send these again."
+            )
+        return sum(counts)
+
+    async def erase(self, user_id: str, unless_since: int = LAST_TIME) -> None:
+        """Also the visitors that the history names; the worker finds any others in the archive."""
+        shard = keys.shard_of(user_id)
+        names = (
+            keys.stream(shard),
+            keys.erasures(shard),
+            keys.history(user_id),
+            keys.overflow(user_id),
+        )
+        values = user_id, erasure_hash(user_id, self._secret), unless_since
+        ((time, history),) = await self._redis.run(_ERASE, [(names, values)])
+        for visitor in {event.anonymous_id for event in _unpack(history)} if history else ():
+            if visitor:
+                await self.erase(visitor, min(int(time), unless_since))
+
+    async def _post(self, by_user: ByUser, joins: Mapping[str, str]) -> int:
+        accepted = await self.merge(by_user, "post")
+        if joins:
+            # Copied, then removed: if this stops half way, the client's retry finishes it.
+            visits = dict(zip(joins, (await self.read(joins))[0], strict=True))
+            moved: dict[str, list[Event]] = defaultdict(list)
+            for visitor, own in visits.items():
+                if own:
+                    moved[joins[visitor]] += own
+            await self.merge(moved, "add")
+            await self.merge({visitor: own for visitor, own in visits.items() if own}, "move")
+        return accepted

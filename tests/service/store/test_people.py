@@ -1,0 +1,154 @@
+"""Joining visitors, erasing users and taking imports back: Redis and the archive must agree."""
+
+import time
+
+import polars as pl
+import pytest
+import redis
+from hypothesis import given
+from hypothesis import strategies as st
+
+from intently.contract.events import NOW, SECOND, Event
+from intently.contract.log import histories
+from intently.home.importing import take_back
+from intently.home.layout import Home
+from intently.jobs.worker import Worker
+from intently.store.store import Store
+from tests.support import add, archived, with_store, work
+
+HEADER = "user_id,anonymous_id,item_id,timestamp,type\n"
+
+
+def post(url, home, *events):
+    return with_store(url, lambda store: store.histories.post(events), home)
+
+
+def erase(url, home, user_id):
+    with_store(url, lambda store: store.histories.erase(user_id), home)
+
+
+def in_redis(url, users="uvwx"):
+    stored, _ = with_store(url, lambda store: store.histories.read(users))
+    return spelled(zip(users, stored, strict=True))
+
+
+def in_archive(home):
+    with home.archive.reading() as view:
+        return spelled(histories(view.events()))
+
+
+def spelled(users):
+    return {user: "".join(event.item_id for event in own) for user, own in users if own}
+
+
+async def settle(worker):
+    await worker.fill()
+    while await worker.archive_posted():
+        pass
+
+
+@pytest.fixture
+def home(empty_home):
+    add(empty_home)
+    return empty_home
+
+
+LOGINS = [("u", ""), ("v", ""), ("w", ""), ("u", "v"), ("x", "v"), ("u", "w")]
+
+
+@given(st.lists(st.sampled_from(LOGINS), max_size=12), st.integers(1, 5), st.booleans())
+def test_a_visitors_events_go_to_their_next_login(redis_url, tmp_path_factory, rows, size, posted):
+    redis.from_url(redis_url).flushall()
+    home = Home(tmp_path_factory.mktemp("h") / "home")
+    add(home)
+    events = [
+        (user, Event((n + 1) * SECOND, chr(97 + n), anonymous_id=visitor))
+        for n, (user, visitor) in enumerate(rows)
+    ]
+    expected = {}
+    for user, event in events:
+        own = expected.get(user, "") + expected.pop(event.anonymous_id, "") + event.item_id
+        expected[user] = "".join(sorted(own))
+    for first in range(0, len(events), size):
+        some = events[first : first + size]
+        if posted:
+            post(redis_url, home, *some)
+        else:
+            lines = (f"{u},{e.anonymous_id},{e.item_id},{e.time // SECOND},\n" for u, e in some)
+            add(home, HEADER + "".join(lines))
+        work(redis_url, home, settle)
+    assert in_redis(redis_url) == in_archive(home) == expected
+
+
+def test_a_retry_after_the_join_adds_nothing(redis_url, home):
+    visit = "v", Event(NOW, "a", event_id="e")
+    post(redis_url, home, visit, ("u", Event(NOW, "", "identify", anonymous_id="v")))
+    assert post(redis_url, home, visit) == 0
+    assert in_redis(redis_url) == {"u": "a"}
+
+
+OLD_FILE = HEADER + ",v,a,1,\nu,v,,2,identify\nu,,b,3,\nx,,c,4,\n"
+
+
+@pytest.mark.parametrize("filled", [True, False])
+def test_an_erased_user_and_their_visitor_are_gone_and_stay_gone(redis_url, home, filled):
+    add(home, OLD_FILE)
+    if filled:
+        work(redis_url, home, settle)
+    future = int(time.time() + 3000) * SECOND
+    post(redis_url, home, ("w", Event(NOW, "d")), ("u", Event(future, "e", anonymous_id="w")))
+    for _ in range(2):
+        erase(redis_url, home, "u")
+    assert "u" not in in_redis(redis_url)
+    assert post(redis_url, home, ("u", Event(5, "old")), ("u", Event(NOW, "z"))) == 1
+    work(redis_url, home, settle)
+    assert add(home, OLD_FILE) == 0
+    for _ in range(2):
+        work(redis_url, home, settle)
+        assert in_redis(redis_url) == in_archive(home) == {"u": "z", "x": "c"}
+        redis.from_url(redis_url).flushall()
+    files = map(pl.read_parquet, home.archive.folder.glob("*.parquet"))
+    assert sum(file.height for file in files if "user_id" in file) == 2
+
+
+def test_an_erasure_that_comes_again_after_a_crash_spares_later_events(
+    redis_url, home, monkeypatch
+):
+    erase(redis_url, home, "u")
+    with monkeypatch.context() as patch:
+        patch.delattr(Store, "forget")
+        with pytest.raises(AttributeError):
+            work(redis_url, home, Worker.archive_posted)
+    add(home, HEADER + f"u,,a,{time.time() + 1},\n")
+    work(redis_url, home, settle)
+    assert in_archive(home) == {"u": "a"}
+
+
+def test_an_event_in_the_same_whole_second_as_the_erasure_starts_a_new_user(redis_url, home):
+    erase(redis_url, home, "u")
+    assert post(redis_url, home, ("u", Event(int(time.time()) * SECOND, "a"))) == 1
+    work(redis_url, home, settle)
+    assert in_archive(home) == {"u": "a"}
+
+
+def test_erasing_a_visitor_takes_their_events_from_the_user_they_joined(redis_url, home):
+    add(home, OLD_FILE)
+    work(redis_url, home, settle)
+    erase(redis_url, home, "v")
+    work(redis_url, home, settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "b", "x": "c"}
+
+
+def test_taking_an_import_back_leaves_live_events_and_undoes_its_joins(redis_url, home):
+    add(home, HEADER + ",v,a,1,\n", "item_id,price\na,1\n")
+    add(home, HEADER + "u,v,b,2,\nx,,c,3,\n", "item_id,price\na,2\n")
+    post(redis_url, home, ("u", Event(NOW, "d")))
+    work(redis_url, home, settle)
+    assert in_redis(redis_url) == {"u": "abd", "x": "c"}
+    take_back(home.archive, 2)
+    work(redis_url, home, settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "d", "v": "a"}
+    assert not home.archive.contents().withdrawn
+    with home.archive.reading() as view:
+        assert view.items().listed["a"]["price"] == 1
+    assert archived(home).height == 2
