@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from intently.contract.arrays import Ints
 from intently.contract.errors import InputError
 from intently_training.config import FitConfig
+from intently_training.model.backbone import Block
+from intently_training.muon import Muon
 from intently_training.progress import Watcher
 
 _WARM_UP = 0.03
@@ -29,14 +31,24 @@ class Task(nn.Module, ABC):
     def forward(self, chosen: Ints) -> Tensor:
         """One batch's loss."""
 
+    def matrices(self) -> list[Tensor]:
+        """The weights of the transformer blocks' linear layers."""
+        blocks = (module for module in self.modules() if isinstance(module, Block))
+        return [
+            own.weight for block in blocks for own in block.children() if isinstance(own, nn.Linear)
+        ]
+
 
 def fit(
     task: Task, config: FitConfig, watch: Watcher, validate: Callable[[], float] | None = None
 ) -> list[float]:
     """Train in place. With `validate`, stop early, keep the best epoch and return every score."""
-    optimiser = torch.optim.AdamW(
-        task.parameters(), betas=(0.9, 0.98), weight_decay=config.weight_decay, fused=True
+    matrices = task.matrices() if config.muon else []
+    others = [own for own in task.parameters() if all(own is not each for each in matrices)]
+    adam = torch.optim.AdamW(
+        others, betas=(0.9, 0.98), weight_decay=config.weight_decay, fused=True
     )
+    muon = Muon(matrices, config.weight_decay)
     scores: list[float] = []
     best, remark = None, ""
     for epoch in range(config.epochs):
@@ -44,7 +56,7 @@ def fit(
         task.train()
         for step, chosen in enumerate(batches, start=1):
             done = (epoch + (step - 0.5) / len(batches)) / config.epochs
-            optimiser.param_groups[0]["lr"] = config.learning_rate * _schedule(done)
+            adam.param_groups[0]["lr"] = rate = config.learning_rate * _schedule(done)
             loss = task(chosen)
             if not loss.isfinite():
                 raise InputError(
@@ -52,9 +64,10 @@ def fit(
                     f"so no model was published. Lower fit.learning_rate, now "
                     f"{config.learning_rate:g}, with --set."
                 )
-            optimiser.zero_grad()
+            task.zero_grad()
             loss.backward()
-            optimiser.step()
+            adam.step()
+            muon.step(rate)
             watch(done, f"epoch {epoch + 1}{remark}")
         task.eval()
         if validate:

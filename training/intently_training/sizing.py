@@ -28,12 +28,20 @@ def defaults_for(sequences: Sequences, items: int, repeats: float) -> Tree:
             "blocks": 2 if is_dense else 1,
             "width": 96 if is_dense else 64,
             "dropout": 0.15 if is_dense else 0.3,
+            "id_dropout": 0 if is_dense else 0.25,
+            "gated": is_dense,
+            "intents": 2 if is_dense else 4,
         },
         "loss": {
             "spare_seen": repeats < RARE_REPEATS,
             "negatives": 512 if items < 5_000 else 768,
             "lookahead": tail,
         },
-        "fit": {"batch_size": batch_size, "epochs": epochs, "patience": max(4, epochs // 3)},
+        "fit": {
+            "batch_size": batch_size,
+            "epochs": epochs,
+            "patience": max(4, epochs // 3),
+            "muon": is_dense,
+        },
         "ranker": {"neighbours": 256 if is_dense else 64, "smoothing": tail},
     }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import gelu, silu
 
 from intently.contract.history import GAP_CLASSES, KINDS
 from intently_training.config import ModelConfig
@@ -48,16 +49,26 @@ class Block(nn.Module):
         self.side_scores = SideScores(config, attributes) if attributes else None
         self.age_bias = nn.Parameter(torch.zeros(config.heads, config.window))
         self.join = nn.Linear(width, width)
-        self.feed = nn.Sequential(
-            nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
-        )
+        self.gate = nn.Linear(width, width) if config.gated else None
+        self.widen = nn.Linear(width, (4 if config.gated else 2) * width)
+        self.narrow = nn.Linear(2 * width, width)
         self.dropout = Dropout(config.dropout)
 
     def forward(self, x: Tensor, age: Tensor, mask: Tensor, sides: Sequence[Tensor] = ()) -> Tensor:
-        query, key, value = by_head(self.project(self.attention_norm(x)), self.heads, parts=3)
+        normed = self.attention_norm(x)
+        query, key, value = by_head(self.project(normed), self.heads, parts=3)
         scores = query @ key.transpose(2, 3)  # [B, H, L, L]
         if self.side_scores:
             scores = self.side_scores(scores, sides, mask)
         weights = (scores * self.scale + self.age_bias[:, age] + mask[:, None]).softmax(-1)
-        x = torch.add(x, self.dropout(self.join((weights @ value).transpose(1, 2).flatten(2))))
-        return torch.add(x, self.dropout(self.feed(self.feed_norm(x))))
+        attended = (weights @ value).transpose(1, 2).flatten(2)
+        if self.gate:
+            attended = attended * silu(self.gate(normed)) * 2
+        x = torch.add(x, self.dropout(self.join(attended)))
+        wide = self.widen(self.feed_norm(x))
+        if self.gate:
+            opening, passing = wide.split(self.narrow.in_features, dim=-1)
+            inner = silu(opening) * passing
+        else:
+            inner = gelu(wide)
+        return torch.add(x, self.dropout(self.narrow(inner)))
