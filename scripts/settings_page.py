@@ -6,8 +6,8 @@ import typer.main
 from pydantic import BaseModel
 
 from intently.cli.main import app
+from intently.contract.config import Config
 from intently.contract.settings import Settings
-from intently_training.config import Config
 
 PAGE = """\
 # Commands and settings
@@ -61,7 +61,9 @@ def rows(model, name_of):
 def page():
     commands = typer.main.get_command(app).commands
     return PAGE.format(
-        commands="\n".join(f"| `{n}` | {c.help.removesuffix('.')} |" for n, c in commands.items()),
+        commands="\n".join(
+            f"| `{n}` | {c.help.removesuffix('.')} |" for n, c in commands.items() if not c.hidden
+        ),
         variables="\n".join(rows(Settings, lambda name: f"INTENTLY_{name.upper()}")),
         training="\n".join(rows(Config, str)),
     )

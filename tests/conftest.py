@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, settings
 
 from intently.contract.bundle import Bundle
 from intently.home.layout import Home
+from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.pipeline import train
-from intently_training.presets import Choices
 from tests.support import (
     free_port,
     intently,

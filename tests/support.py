@@ -144,8 +144,8 @@ def with_store(url, use, home=None, **settings):
 
 def work(url, home, step):
     async def run():
-        async with Worker.open(home.archive, url, Settings()) as worker:
-            await step(worker)
+        async with Worker.open(url, Settings(home=home.path)) as worker:
+            await step(worker.sync)
 
     asyncio.run(run())
 

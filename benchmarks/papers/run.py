@@ -22,12 +22,13 @@ from results import write_results
 from studies import NOISE, STUDIES
 
 from intently.contract.items import Items
+from intently.contract.presets import PRETRAINING
 from intently.files.events import read_events
 from intently.files.items import feed_of, read_items
+from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.evaluate import Trial
 from intently_training.pipeline import train
-from intently_training.presets import PRETRAINING, Choices
 from intently_training.pretrain import pretrain
 
 SOURCES = ("beauty", "games")

@@ -8,11 +8,11 @@ import pytest
 
 from intently.contract.errors import InputError
 from intently.contract.events import Event
+from intently_training.choices import Choices
 from intently_training.data.splits import Case
 from intently_training.evaluate import Trial
 from intently_training.metrics import Judge
 from intently_training.pipeline import train
-from intently_training.presets import Choices
 from tests.support import intently, log_of, walks
 
 

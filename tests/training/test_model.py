@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from intently.contract.config import ModelConfig
 from intently.contract.events import NOW, Event
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently_training.config import ModelConfig
 from intently_training.model.layers import Dropout
 from intently_training.model.retriever import HistoryEncoder
 from intently_training.objectives.next_item import _Rivals

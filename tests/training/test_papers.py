@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from intently_training.config import ModelConfig, RankerConfig
+from intently.contract.config import ModelConfig, RankerConfig
 from intently_training.model.backbone import Block
 from intently_training.model.decoupled import Fusion
 from intently_training.model.intents import PrototypeIntents

@@ -9,16 +9,17 @@ from intently.contract.bundle import Bundle
 from intently.contract.errors import InputError
 from intently.contract.events import NOW, Event
 from intently.contract.items import Items
+from intently.contract.presets import PRESETS
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.home.layout import Home
+from intently_training.choices import Choices
 from intently_training.data import text_encoder as encoding
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
 from intently_training.fit import fit
 from intently_training.model.tower import ItemTower
 from intently_training.pipeline import train
-from intently_training.presets import PRESETS, Choices
 from intently_training.retrieval_task import RetrievalTask
 from tests.support import intently
 

@@ -11,8 +11,8 @@ from intently.files.events import read_events
 from intently.files.items import read_items
 from intently.home.importing import import_tables
 from intently.home.layout import Home
+from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
-from intently_training.presets import Choices
 from intently_training.publish import train_and_publish
 
 _EVENTS, _ITEMS = "generated-events.csv", "generated-items.csv"

@@ -16,10 +16,10 @@ from intently.contract.log import is_item_interest
 from intently.contract.settings import Device
 from intently.engine.engine import Engine
 from intently_training.baselines import item_knn_lists
+from intently_training.choices import Choices
 from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out
 from intently_training.metrics import CUTOFF, Judge, Lists, Scores, case_scores
 from intently_training.pipeline import train
-from intently_training.presets import Choices
 from intently_training.tables import protocol, score_table, table
 
 SplitName = Literal["leave-one-out", "temporal"]

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from intently.contract.arrays import Ints
+from intently.contract.config import FitConfig
 from intently.contract.errors import InputError
-from intently_training.config import FitConfig
 from intently_training.model.backbone import Block
 from intently_training.muon import Muon
 from intently_training.progress import Watcher

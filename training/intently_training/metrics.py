@@ -65,15 +65,18 @@ class Judge:
         pairs = zip(lists, (case.target.item_id for case in self.cases), strict=True)
         return np.array([own.index(item) + 1 if item in own else np.inf for own, item in pairs])
 
+    def margin(self, values: Floats) -> float:
+        """Half the 95% interval of the mean of a value for each case."""
+        users = np.unique([case.user_id for case in self.cases], return_inverse=True)[1]
+        return float(
+            1.96 * np.linalg.norm(np.bincount(users, values - values.mean())) / len(values)
+        )
+
     def scores(self, lists: Lists, offered: int) -> Scores:
         values = case_scores(self.ranks(lists))
-        users = np.unique([case.user_id for case in self.cases], return_inverse=True)[1]
         return Scores(
             **{name: float(own.mean()) for name, own in values.items()},
-            margins={
-                name: float(1.96 * np.linalg.norm(np.bincount(users, own - own.mean())) / len(own))
-                for name, own in values.items()
-            },
+            margins={name: self.margin(own) for name, own in values.items()},
             coverage=len({item_id for own in lists for item_id in own}) / offered,
         )
 

@@ -6,21 +6,22 @@ from typing import Final
 import numpy as np
 import polars as pl
 
-from intently.contract.bundle import Bundle, Manifest
+from intently.contract.bundle import Bundle, Manifest, Verdict
 from intently.contract.errors import InputError
 from intently.contract.events import SEARCH
 from intently.contract.items import Items
 from intently.contract.settings import Device, limits
 from intently.engine.engine import Engine
 from intently.home.registry import new_version
+from intently_training.choices import Choices
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
 from intently_training.data.splits import FEWEST_USERS, Split, hold_out, repeat_share
 from intently_training.export import export_ranker, export_retriever
 from intently_training.fit import fit
+from intently_training.gate import Gate
 from intently_training.machine import prepare_machine
 from intently_training.metrics import Judge, intent_overlap, typical_total
-from intently_training.presets import Choices
 from intently_training.progress import stage
 from intently_training.ranking_tables import RankingTables
 from intently_training.ranking_task import Examples, RankingTask
@@ -36,13 +37,20 @@ _SAMPLES: Final = 200
 
 
 def train(
-    log: pl.DataFrame, items: Items | None, choices: Choices, device: Device = "auto"
+    log: pl.DataFrame,
+    items: Items | None,
+    choices: Choices,
+    device: Device = "auto",
+    live: Bundle | None = None,
 ) -> Bundle:
     """The retriever learns without the newest events. The ranker learns from those, as the
     retriever will meet none of its own training data when it serves. Both are scored on a part
-    that neither has learnt. Last, the retriever learns everything."""
+    that neither has learnt. Then the retriever learns them too and, once it has been compared with
+    a `live` model, the events that were withheld for that."""
     with stage("Preparing the data"):
-        run = _Run(log, items, choices, device)
+        gate = Gate(live, log, items) if live else None
+        known = gate.given if gate else log
+        run = _Run(log, known, items, choices, device)
     task, config, judge = run.task, run.config, run.judge
 
     with stage(f"Training on {task.model.device.type.upper()}") as watch:
@@ -59,44 +67,55 @@ def train(
         if config.ranker.must_help and scores["with ranker"].ndcg <= scores["retriever"].ndcg:
             ranker = None
 
-    with stage("Learning those events too") as watch:
-        task.sequences = run.everything
-        fit(task, config.fit.continued(), watch)
-        bundle = run.bundle(log, with_ranking=ranker is not None)
-        engine = Engine(replace(bundle, ranker=ranker))
+    served, verdict = "with ranker" if ranker else "retriever", Verdict()
+    bundle = run.continued(known, run.known, ranker, "Learning those events too")
+    if gate:
+        with stage("Comparing with the live model"):
+            verdict = gate.verdict(bundle, scores[served].model_dump())
+        if gate.has_cases:
+            everything = Sequences.from_log(log, bundle.vocabulary)
+            bundle = run.continued(log, everything, ranker, "Learning the newest events")
 
+    engine = Engine(bundle)
     report = Report(
         counts=run.counts,
         cases=len(judge.cases),
         exclude_seen=judge.exclude_seen,
         scores=scores,
         searches_unread=run.searches_unread,
-        served="with ranker" if ranker else "retriever",
+        served=served,
         intent_overlap=intent_overlap(engine, run.samples),
         curve=curve,
         device=task.model.device.type,
     )
     facts = {
-        "archive_mark": log.select(pl.col("arrival").max() + 1).item(),
+        "verdict": verdict,
+        "choices": choices.stored(),
         "offset": typical_total(engine, run.samples),
         "event_types": limits().event_types,
         "preset": choices.preset,
         "config": config.model_dump(),
         "report": report.model_dump(),
     }
-    return replace(bundle, ranker=ranker, manifest=bundle.manifest.model_copy(update=facts))
+    return replace(bundle, manifest=bundle.manifest.model_copy(update=facts))
 
 
 class _Run:
     """The data, settings and retriever of one training run."""
 
     def __init__(
-        self, log: pl.DataFrame, items: Items | None, choices: Choices, device: Device
+        self,
+        log: pl.DataFrame,
+        known: pl.DataFrame,
+        items: Items | None,
+        choices: Choices,
+        device: Device,
     ) -> None:
+        """`known` is the part of the log that the gate does not withhold."""
         where = prepare_machine(device, choices.plain.seed)
         self._rng = np.random.default_rng(choices.plain.seed)
         self._items = items
-        self.counts, self.split = Counts.of(log, items), hold_out(log, _MOST_CASES, self._rng)
+        self.counts, self.split = Counts.of(log, items), hold_out(known, _MOST_CASES, self._rng)
         _check_enough(self.counts, self.split)
         cases = self.split.cases[:_MOST_CASES]
         judged = min(len(cases) // 5, _MOST_JUDGED) if len(cases) > 500 else len(cases)
@@ -105,10 +124,10 @@ class _Run:
         self._repeats = repeat_share(cases[:_MOST_JUDGED])
 
         self._catalogue = catalogue = Catalogue(log, items, choices.plain.model.searches)
-        self.everything = Sequences.from_log(log, catalogue.vocabulary)
+        self.known = Sequences.from_log(known, catalogue.vocabulary)
         reads_searches = choices.plain.model.searches and SEARCH in catalogue.vocabulary.types
-        self.searches_unread = reads_searches and not len(self.everything.query_rows)
-        self.config = choices.over(defaults_for(self.everything, len(catalogue), self._repeats))
+        self.searches_unread = reads_searches and not len(self.known.query_rows)
+        self.config = choices.over(defaults_for(self.known, len(catalogue), self._repeats))
         given = Sequences.from_log(self.split.given, catalogue.vocabulary)
         self.task = RetrievalTask(self.config, catalogue, given, self._rng).to(where)
         self._tables = RankingTables(self.config, catalogue) if self.config.ranker.enabled else None
@@ -124,6 +143,15 @@ class _Run:
         if with_ranking and self._tables:
             return replace(bundle, ranking=self._tables(self.task.model, self.task.sequences, log))
         return bundle
+
+    def continued(
+        self, log: pl.DataFrame, sequences: Sequences, ranker: bytes | None, name: str
+    ) -> Bundle:
+        """After a short fit on more events."""
+        with stage(name) as watch:
+            self.task.sequences = sequences
+            fit(self.task, self.config.fit.continued(), watch)
+            return replace(self.bundle(log, with_ranking=ranker is not None), ranker=ranker)
 
     def fit_ranker(self, bundle: Bundle) -> bytes | None:
         """The ranker's graph, unless it is switched off or has too little to learn from."""

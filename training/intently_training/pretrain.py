@@ -11,11 +11,11 @@ from intently.contract.items import Items
 from intently.contract.settings import Device
 from intently.files.events import read_events
 from intently.files.items import feed_of, read_items
+from intently_training.choices import Choices
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
 from intently_training.fit import fit
 from intently_training.machine import prepare_machine
-from intently_training.presets import Choices
 from intently_training.pretrained import Pretrained
 from intently_training.progress import stage
 from intently_training.retrieval_task import RetrievalTask

@@ -9,13 +9,24 @@ from zipfile import BadZipFile
 import numpy as np
 
 from intently.contract.arrays import Floats
+from intently.contract.config import ModelConfig
 from intently.contract.disk import appearing
 from intently.contract.errors import InputError, check_format
-from intently_training.config import ModelConfig
 
 FORMAT: Final = 1
 FIXED: Final = frozenset(
-    {"width", "blocks", "heads", "window", "head", "text", "text_encoder", "experts", "fusion"}
+    {
+        "width",
+        "blocks",
+        "heads",
+        "window",
+        "head",
+        "gated",
+        "text",
+        "text_encoder",
+        "experts",
+        "fusion",
+    }
 )
 """The `model` settings that the weights depend on."""
 

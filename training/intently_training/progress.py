@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from intently.contract.messages import PROGRESS
+
 Watcher = Callable[[float, str], None]
 """Told the share of a stage that is done, and a remark."""
 
@@ -21,7 +23,7 @@ def stage(name: str) -> Iterator[Watcher]:
     if not console.is_terminal:
         yield _lines(name)
         return
-    columns = TextColumn(f"{name:<28}"), BarColumn(24), TimeElapsedColumn(), "{task.description}"
+    columns = TextColumn(f"{name:<30}"), BarColumn(24), TimeElapsedColumn(), "{task.description}"
     with Progress(*columns, console=console, refresh_per_second=4) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, remark: bar.update(task, total=1, completed=done, description=remark)
@@ -30,12 +32,16 @@ def stage(name: str) -> Iterator[Watcher]:
 
 def _lines(name: str) -> Watcher:
     print(f"{name}...", file=sys.stderr)
+    PROGRESS.get()(name, 0)
     last = time.monotonic()
 
     def watch(done: float, remark: str) -> None:
         nonlocal last
+        PROGRESS.get()(name, done)
         if time.monotonic() - last > _LINE_SECONDS:
             print(f"  {done:.0%}  {remark}", file=sys.stderr)
-            last = time.monotonic()
+            PROGRESS.get()(name, 0)
+
+    last = time.monotonic()
 
     return watch

@@ -1,22 +1,89 @@
-"""Training on a home's archive, and making the result its live model."""
+"""Training on a home's archive, and offering the result as its live model."""
 
+import hashlib
+import math
 import time
+from dataclasses import replace
 
+import polars as pl
+
+from intently import __version__
+from intently.contract.bundle import Bundle
 from intently.contract.disk import claimed
-from intently.contract.settings import Device
+from intently.contract.errors import BundleError
+from intently.contract.events import DAY
+from intently.contract.jobs import Outcome
+from intently.contract.log import NEWEST, TIME
+from intently.contract.settings import Device, limits
+from intently.home.contents import Contents
 from intently.home.layout import Home
+from intently_training.choices import Choices
 from intently_training.pipeline import train
-from intently_training.presets import Choices
 from intently_training.report import Report
 
 
-def train_and_publish(home: Home, choices: Choices, device: Device) -> None:
+def train_and_publish(home: Home, choices: Choices, device: Device, wait: bool = False) -> Outcome:
+    """Prints the report. With `wait`, another training delays this one rather than refuses it."""
     started = time.monotonic()
+    home.archive.contents()  # Says so if there is no home to put a lock in.
+    busy = f"Another training is running in {home.path}. Wait for it to finish."
+    with claimed(home.path / "training.lock", busy, wait_seconds=math.inf if wait else 0):
+        live = _live(home)
+        if known := _already_trained(home, choices, live):
+            print(known.reason)
+            return known
+        bundle, is_tainted = _trained(home, choices, device, live)
+        if is_tainted:  # Only once, or frequent erasures would let no model through.
+            print("A user was erased meanwhile, so training starts again without them.")
+            bundle, _ = _trained(home, choices, device, live)
+        refusal = home.models.publish(bundle)
+    version, reason = bundle.manifest.version, refusal or bundle.manifest.verdict.reason
+    print(f"\n{Report.model_validate(bundle.manifest.report)}\n{reason}")
+    state = "is kept, but not live" if refusal else "is live"
+    print(f"Model {version} {state}, after {time.monotonic() - started:.0f} s.")
+    return Outcome(model=version, trained=True, promoted=not refusal, reason=reason)
+
+
+def _live(home: Home) -> Bundle | None:
+    """Any model is better than a damaged one."""
+    try:
+        return Bundle.read(home.models.live())
+    except BundleError:
+        return None
+
+
+def _already_trained(home: Home, choices: Choices, live: Bundle | None) -> Outcome | None:
+    wanted = _fingerprint(home.archive.contents(), choices)
+    same = [each.version for each in home.models.manifests() if each.fingerprint == wanted]
+    if not live or not same:
+        return None
+    version = live.manifest.version if live.manifest.version in same else same[0]
+    reason = f"Nothing to train: model {version} has the same data and settings."
+    promoted = version == live.manifest.version
+    return Outcome(model=version, trained=False, promoted=promoted, reason=reason)
+
+
+def _trained(
+    home: Home, choices: Choices, device: Device, live: Bundle | None
+) -> tuple[Bundle, bool]:
+    """The bundle, and whether one of the users that it learnt from has been erased since."""
     with home.archive.reading() as view:
         log, items = view.events(), view.items()
-    busy = f"Another `intently train` is running in {home.path}. Wait for it to finish."
-    with claimed(home.path / "training.lock", busy):
-        bundle = train(log, items, choices, device)
-        home.models.publish(bundle)
-    print(f"\n{Report.model_validate(bundle.manifest.report)}")
-    print(f"Model {bundle.manifest.version} is live, after {time.monotonic() - started:.0f} s.")
+    if days := limits().training_days:
+        log = log.filter(TIME.ge(TIME.quantile(NEWEST) - days * DAY))
+    bundle = train(log, items, choices, device, live)
+    contents = view.contents
+    facts = {"archive_mark": contents.end, "fingerprint": _fingerprint(contents, choices)}
+    bundle = replace(bundle, manifest=bundle.manifest.model_copy(update=facts))
+    with home.archive.reading() as now:
+        if now.contents.erasures == contents.erasures:
+            return bundle, False
+        kept = now.scan().filter(pl.col("arrival").is_in(log["arrival"].implode())).select(pl.len())
+        return bundle, kept.collect().item() < log.height
+
+
+def _fingerprint(contents: Contents, choices: Choices) -> str:
+    settings = choices.stored(), limits().event_types, limits().training_days
+    return hashlib.sha256(
+        repr((contents.fingerprint(), settings, __version__)).encode()
+    ).hexdigest()

@@ -8,7 +8,7 @@ import torch
 
 from intently.contract.arrays import Floats, Ints
 from intently.contract.bundle import Plan, Ranking
-from intently_training.config import Config
+from intently.contract.config import Config
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.neighbours import neighbours, text_links
 from intently_training.data.sequences import Sequences

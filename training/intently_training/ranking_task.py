@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
 from intently.contract.arrays import Ints
+from intently.contract.config import RankerConfig
 from intently.contract.events import meaning
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently_training.config import RankerConfig
 from intently_training.data.splits import Case
 from intently_training.fit import Task
 from intently_training.model.layers import MASKED, masked_softmax

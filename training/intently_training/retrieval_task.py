@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from intently.contract.arrays import Ints
-from intently_training.config import Config
+from intently.contract.config import Config
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.neighbours import spectral_vectors
 from intently_training.data.sequences import Sequences

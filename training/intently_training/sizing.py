@@ -4,8 +4,8 @@ from typing import Final
 
 import numpy as np
 
+from intently.contract.presets import Tree
 from intently_training.data.sequences import Sequences
-from intently_training.presets import Tree
 
 RARE_REPEATS: Final = 0.01
 """Below this share of repeats, nothing is learnt about offering an item again."""

@@ -26,6 +26,7 @@ ADMIN: Final = "admin"
 Reader = Callable[[Request], Awaitable[Any]]
 ServiceArg = Annotated[Service, Depends(lambda: None)]
 """Filled in by `Route`. As a dependency, it stays out of the OpenAPI document."""
+RawBody = Annotated[bytearray, Depends(lambda: None)]
 
 
 class _AnyText(PathConvertor):
@@ -40,8 +41,8 @@ def new_router() -> APIRouter:
 
 
 class Route(APIRoute):
-    """The function's parameters are read by name: `service`, `body`, `query`, or else from the
-    path. It returns a model or a response."""
+    """The function's parameters are read by name: `service`, `body`, `query`, `raw` for the
+    body's bytes, or else from the path. It returns a model or a response."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
@@ -73,14 +74,18 @@ def _reader(name: str, hint: Any) -> Reader:
     async def service(request: Request) -> Any:
         return request.scope["state"]["service"]
 
-    if name == "service":
-        return service
+    async def raw(request: Request) -> Any:
+        return request.scope["body"]
+
+    if name in {"service", "raw"}:
+        return service if name == "service" else raw
     adapter = TypeAdapter(hint)
     fields = hint.__origin__.model_fields if name == "query" else {}
     repeatable = {key for key, field in fields.items() if get_origin(field.annotation) is list}
 
     async def body(request: Request) -> Any:
-        return adapter.validate_json(await _content(request))
+        request.scope["body"] = content = await _content(request)
+        return adapter.validate_json(content)
 
     async def query(request: Request) -> Any:
         given = request.query_params

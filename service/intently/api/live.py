@@ -28,7 +28,7 @@ class Live:
     """There from the first `refresh`."""
 
     def __init__(self, home: Home, store: Store, settings: Settings) -> None:
-        self._home, self._store, self._settings = home, store, settings
+        self.home, self._store, self._settings = home, store, settings
         self.version = 0
         """Of the catalogue: the time of the newest posted change that the engine has."""
         self._source: object = None
@@ -51,7 +51,7 @@ class Live:
     async def refresh(self, *, anyway: bool = False) -> None:
         """Take up a new live model or item file, verified and warmed off the request path."""
         async with self._loading:
-            source = self._home.models.live(), self._home.archive.contents().feeds
+            source = self.home.models.live(), self.home.archive.contents().feeds
             if source == self._source and not anyway:
                 return
             # Redis first: whatever it has let go of by then is in the archive.
@@ -82,10 +82,10 @@ class Live:
                     self.version = changes[-1][0] if changes else version
 
     def _load(self, posted: Sequence[tuple[int, Change]]) -> tuple[Engine, int]:
-        bundle = Bundle.read(self._home.models.live())
+        bundle = Bundle.read(self.home.models.live())
         if bundle.manifest.event_types != self._settings.event_types:
             log.warning("INTENTLY_EVENT_TYPES was different when this model was trained.")
-        with self._home.archive.reading() as view:
+        with self.home.archive.reading() as view:
             items = view.items(posted)
         engine = Engine(bundle, items, self._settings.device)
         engine.recommend([Ask([Event(0, bundle.vocabulary.item_ids[0])])])

@@ -1,9 +1,15 @@
 """Prometheus metrics, summed over all of a server's processes."""
 
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
+
+from intently.contract.settings import limits
+from intently.contract.wire import Health
 
 REQUEST_SECONDS = Histogram(
     "intently_request_seconds",
@@ -23,7 +29,26 @@ request_seconds = cache(REQUEST_SECONDS.labels)
 lists = cache(LISTS.labels)
 
 
-def exposition() -> bytes:
+def exposition(health: Health) -> bytes:
     registry = CollectorRegistry()
     MultiProcessCollector(registry)
-    return generate_latest(registry)
+    gauges = {
+        "redis_up": ("1 if Redis answers.", health.redis != "down"),
+        "worker_up": ("1 if a worker is running.", health.worker == "ok"),
+        "backlog": ("Posts that wait to be archived.", health.backlog),
+        "backlog_limit": ("About where posts start to be refused.", limits().max_backlog),
+    }
+    families: list[Metric] = [
+        GaugeMetricFamily(f"intently_{name}", *own) for name, own in gauges.items()
+    ]
+    families.append(
+        InfoMetricFamily("intently_model", "The live model.", {"version": health.model})
+    )
+    return generate_latest(registry) + generate_latest(_Fixed(families))
+
+
+class _Fixed(NamedTuple):
+    families: Sequence[Metric]
+
+    def collect(self) -> Sequence[Metric]:
+        return self.families

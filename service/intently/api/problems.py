@@ -12,7 +12,9 @@ from starlette.requests import ClientDisconnect
 from intently.api import metrics
 from intently.contract.errors import (
     BacklogError,
-    InputError,
+    BundleError,
+    ConflictError,
+    IntentlyError,
     MissingError,
     StoreError,
     field_problems,
@@ -21,6 +23,7 @@ from intently.contract.wire import FieldProblem, Problem
 
 MEDIA_TYPE: Final = "application/problem+json"
 _MOST_ERRORS: Final = 10
+_STATUSES: Final = {MissingError: 404, ConflictError: 409, BundleError: 409}
 
 
 def problem(
@@ -36,8 +39,9 @@ def problem(
 def add_handlers(app: FastAPI) -> None:
     app.exception_handler(RequestValidationError)(_invalid)
     app.exception_handler(HTTPException)(_refused)
-    app.exception_handler(InputError)(_mistaken)
+    app.exception_handler(IntentlyError)(_mistaken)
     app.exception_handler(StoreError)(_unavailable)
+    app.exception_handler(OSError)(_unwritable)
     app.exception_handler(ClientDisconnect)(_gone)
     app.exception_handler(Exception)(_our_fault)
 
@@ -59,8 +63,8 @@ async def _refused(_: Request, error: HTTPException) -> Response:
     return problem(error.status_code, detail, headers=error.headers)
 
 
-async def _mistaken(_: Request, error: InputError) -> Response:
-    return problem(404 if isinstance(error, MissingError) else 422, str(error))
+async def _mistaken(_: Request, error: IntentlyError) -> Response:
+    return problem(_STATUSES.get(type(error), 422), str(error))
 
 
 async def _unavailable(_: Request, error: StoreError) -> Response:
@@ -69,6 +73,11 @@ async def _unavailable(_: Request, error: StoreError) -> Response:
     metrics.REDIS_FAULTS.inc()
     detail = "Redis is not available. Try again; an event with an event_id never counts twice."
     return problem(503, detail, headers={"Retry-After": "1"})
+
+
+async def _unwritable(_: Request, error: OSError) -> Response:
+    remedy = "Check its permissions and free space, or use the command line where it is writable."
+    return problem(503, f"The server cannot use its home: {error.strerror}. {remedy}")
 
 
 async def _gone(_: Request, error: ClientDisconnect) -> Response:

@@ -26,7 +26,7 @@ from intently.contract.messages import LOGGING
 from intently.contract.settings import Settings
 from intently.engine.engine import Engine
 from intently.home.layout import Home
-from intently.jobs.worker import Worker
+from intently.jobs.worker import Worker, repeat
 from intently.store.private import PrivateRedis, find_program
 
 _GRACE_SECONDS: Final = 10
@@ -46,7 +46,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             private = stack.enter_context(PrivateRedis.running(home.redis))
             url = private.url
         archive_end = home.archive.contents().end
-        stack.enter_context(_working(settings, url, home, private))
+        stack.enter_context(_working(settings, url, private))
         metrics = stack.enter_context(tempfile.TemporaryDirectory(prefix="intently-"))
         # Read on import by the server processes, which are to use one core each.
         os.environ.update(PROMETHEUS_MULTIPROC_DIR=metrics, OPENBLAS_NUM_THREADS="1")
@@ -110,17 +110,15 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 @contextmanager
-def _working(
-    settings: Settings, url: str, home: Home, private: PrivateRedis | None
-) -> Iterator[None]:
-    """Run the worker in a thread. With --redis it only fills; `intently worker` archives."""
+def _working(settings: Settings, url: str, private: PrivateRedis | None) -> Iterator[None]:
+    """Run the worker in a thread. With --redis it only fills; `intently worker` does the rest."""
     started: Future[None] = Future()
     stop = threading.Event()
 
     async def work() -> None:
-        async with Worker.open(home.archive, url, settings, archiving=bool(private)) as worker:
+        async with Worker.open(url, settings) as worker:
             started.set_result(None)
-            await worker.run(stop, private.revive if private else None)
+            await (worker.run(stop, private) if private else repeat(worker.sync.fill, stop))
 
     with ThreadPoolExecutor(1) as thread:
         ended = thread.submit(asyncio.run, work())

@@ -11,8 +11,10 @@ from intently.api.live import Live
 from intently.contract.errors import InputError, IntentlyError, MissingError, StoreError
 from intently.contract.events import Event
 from intently.contract.items import Change
+from intently.contract.settings import limits
 from intently.contract.wire import Health
 from intently.engine.asks import Answer, Ask
+from intently.engine.engine import Engine
 from intently.engine.rules import check
 from intently.engine.shelves import Shelves, shelves
 from intently.store.store import Store
@@ -45,25 +47,38 @@ class Service:
         self._next_read = 0.0
 
     async def health(self) -> Health:
+        has_worker, backlog = False, 0
         try:
-            held = await self.store.held()
+            held, store = await self.store.held(), self.store
+            has_worker, backlog = await store.jobs.has_worker(), await store.backlog()
             filled = held is not None and held.end is not None and held.end >= self._archive_end
             redis = "ok" if filled else "filling"
         except IntentlyError:
             redis = "down"
         self._has_been_ready |= redis == "ok"
-        status = "ok" if redis == "ok" else "degraded" if self._has_been_ready else "starting"
-        engine = self.live.engine
-        return Health(status=status, model=engine.version, device=engine.device, redis=redis)
+        is_piling_up = backlog > (limits().max_backlog // 2 if has_worker else 0)
+        status = "ok" if redis == "ok" and not is_piling_up else "degraded"
+        return Health(
+            status=status if self._has_been_ready else "starting",
+            model=self.live.engine.version,
+            device=self.live.engine.device,
+            redis=redis,
+            worker="ok" if has_worker else "missing",
+            backlog=backlog,
+        )
 
     async def until_ready(self) -> None:
         """Each process must have seen Redis filled, whichever of them the probes reach."""
         while (await self.health()).status == "starting":
             await asyncio.sleep(0.1)
 
-    async def item(self, item_id: str) -> dict[str, Any]:
+    async def current(self) -> Engine:
+        """The engine, with every acknowledged change of an item if Redis can be read."""
         await self._histories([])
-        if (item := self.live.engine.stock.item(item_id)) is None:
+        return self.live.engine
+
+    async def item(self, item_id: str) -> dict[str, Any]:
+        if (item := (await self.current()).stock.item(item_id)) is None:
             raise MissingError("There is no such item. Check its id, or add it with PUT /v1/items.")
         return item
 

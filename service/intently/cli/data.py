@@ -79,7 +79,8 @@ def recommend(
     from intently.engine.asks import Ask
     from intently.engine.engine import Engine
     from intently.files.events import read_events
-    from intently.files.lists import check_output, read_users, write_lists
+    from intently.files.lists import read_users
+    from intently.files.writing import check_output, write_table
     from intently.home.layout import Home
     from intently.jobs.batch import lists_for
 
@@ -96,10 +97,28 @@ def recommend(
         log, items = joined(view.surviving(table.rows)) if table else view.events(), view.items()
     engine = Engine(bundle, items, settings.device)
     lists = lists_for(engine, log, read_users(users) if users else None, ask)
-    marked = write_lists(lists, out)
-    print(f"Wrote lists for {lists['user_id'].n_unique():,} users to {out}.")
-    if marked:
-        print(
-            f"{marked:,} cells got a leading ' so that spreadsheets do not run them as formulas. "
-            "Write .parquet for the exact ids."
-        )
+    remark = write_table(lists, out)
+    print(f"Wrote lists for {lists['user_id'].n_unique():,} users to {out}.{remark}")
+
+
+def export(
+    out: Annotated[Path, Option("-o", "--out", help="The events' file: .csv or .parquet.")],
+    user: Annotated[
+        str | None, Option(metavar="ID", help="Only what is held on this user.")
+    ] = None,
+    home: options.Home = None,
+) -> None:
+    """Write the archive's events, and its items beside them, as files that import again."""
+    from intently.contract.settings import Settings
+    from intently.files.items import write_items
+    from intently.files.writing import check_output, write_table
+    from intently.home.exporting import exported_events, exported_items
+    from intently.home.layout import Home
+
+    check_output(out)
+    with Home(Settings.load(home=home).home).archive.reading() as view:
+        events, items = exported_events(view, user), exported_items(view) if user is None else []
+    print(f"Wrote {events.height:,} events to {out}.{write_table(events, out)}")
+    if items:
+        write_items(items, path := out.with_name(f"{out.stem}-items.jsonl"))
+        print(f"Wrote {len(items):,} items to {path}.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from intently import __version__
-from intently.cli import data, serving, training
+from intently.cli import data, job, managing, serving, training
 from intently.contract.errors import IntentlyError
 
 app = typer.Typer(
@@ -26,6 +26,10 @@ app.command()(data.recommend)
 app.command()(training.evaluate)
 app.command()(training.pretrain)
 app.command()(serving.worker)
+app.add_typer(managing.models, name="models")
+app.add_typer(managing.imports, name="imports")
+app.command()(data.export)
+app.command(hidden=True)(job.job)
 
 
 def _show_version(asked: bool) -> None:

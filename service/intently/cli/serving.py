@@ -29,13 +29,13 @@ def serve(
     def on_ready(url: str) -> None:
         print(f"Ready at {url}. The API is described at {url}/docs. Ctrl-C stops it.", flush=True)
         if settings.redis:
-            print("Run `intently worker` with the same --redis to archive events.", flush=True)
+            print("Run `intently worker` with the same --redis for archiving and jobs.", flush=True)
 
     server.serve(settings, on_ready)
 
 
 def worker(redis: options.Redis = None, home: options.Home = None) -> None:
-    """Move posted events from Redis to the archive, for a server that was given --redis."""
+    """Archive posted events and run jobs, for servers that were given --redis."""
     import asyncio
     import logging.config
     import signal
@@ -43,7 +43,6 @@ def worker(redis: options.Redis = None, home: options.Home = None) -> None:
 
     from intently.contract.messages import LOGGING
     from intently.contract.settings import Settings
-    from intently.home.layout import Home
     from intently.jobs.worker import Worker
 
     settings = Settings.load(redis=redis, home=home)
@@ -57,8 +56,11 @@ def worker(redis: options.Redis = None, home: options.Home = None) -> None:
         signal.signal(number, lambda *_: stop.set())
 
     async def work(url: str) -> None:
-        async with Worker.open(Home(settings.home).archive, url, settings) as worker:
-            print(f"Archiving posted events to {settings.home}. Ctrl-C stops it.", flush=True)
+        async with Worker.open(url, settings) as worker:
+            print(
+                f"Archiving events and running jobs in {settings.home}. Ctrl-C stops it.",
+                flush=True,
+            )
             await worker.run(stop)
 
     asyncio.run(work(settings.redis.get_secret_value()))

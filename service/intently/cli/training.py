@@ -6,12 +6,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from intently.cli import options
 from intently.cli.data import import_files
 from intently.contract.errors import InputError
 
+_NOT_LIVE = 3
+"""The exit code of a training whose model did not go live."""
 _TRUTH: dict[str | None, bool] = {"true": True, "false": False}
 _PRESETS = "default, sasrec, dssrec, iclrec, unisrec, sesrec or difsr"
 
@@ -30,11 +32,11 @@ def train(
     append: options.Append = False,
     force: options.Force = False,
 ) -> None:
-    """Import any files given, train on everything in the home, and publish the model."""
+    """Import any files given, train on the home, and make the model live unless it is worse."""
     from intently.contract.settings import Settings
-    from intently_training.presets import Choices
+    from intently_training.choices import Choices
 
-    _need_extra()
+    need_extra()
     settings = Settings.load(home=home, device=device)
     choices = Choices.of(preset, config, options.pairs("--set", overrides), seed, start)
     if events or items:
@@ -43,8 +45,12 @@ def train(
     from intently.home.layout import Home
     from intently_training.publish import train_and_publish
 
-    train_and_publish(Home(settings.home), choices, settings.device)
-    print(f"Next: intently serve{f' --home {shlex.quote(str(home))}' if home else ''}")
+    outcome = train_and_publish(Home(settings.home), choices, settings.device)
+    where = f" --home {shlex.quote(str(home))}" if home else ""
+    if not outcome.promoted:
+        print(f"To serve it anyway: intently models promote {outcome.model}{where}")
+        raise Exit(_NOT_LIVE)
+    print(f"Next: intently serve{where}")
 
 
 def evaluate(
@@ -78,9 +84,9 @@ def evaluate(
     from intently.contract.settings import Settings
     from intently.files.events import read_events
     from intently.files.items import feed_of, read_items
-    from intently_training.presets import Choices
+    from intently_training.choices import Choices
 
-    _need_extra()
+    need_extra()
     settings, columns = Settings.load(device=device), options.pairs("--column", column)
     chosen = config, options.pairs("--set", overrides), seed, start
     names = preset.replace(" ", "").split(",") if preset else [None]
@@ -107,10 +113,11 @@ def pretrain(
     device: options.Device = None,
 ) -> None:
     """Pre-train UniSRec on the item text and histories of other catalogues."""
+    from intently.contract.presets import PRETRAINING
     from intently.contract.settings import Settings
-    from intently_training.presets import PRETRAINING, Choices
+    from intently_training.choices import Choices
 
-    _need_extra()
+    need_extra()
     choices = Choices("pretraining", PRETRAINING).updated(
         config, options.pairs("--set", overrides), seed
     )
@@ -131,7 +138,7 @@ def demo(
     from intently.api import server
     from intently.contract.settings import Settings
 
-    _need_extra()
+    need_extra()
     settings = Settings.load(home=home, port=port).model_copy(update={"redis": None})
     server.check_can_serve(settings)
 
@@ -141,7 +148,7 @@ def demo(
     server.serve(settings, lambda url: print(suggest(url, settings.has_keys), flush=True))
 
 
-def _need_extra() -> None:
+def need_extra() -> None:
     if not all(map(find_spec, ("torch", "onnx", "sklearn"))):
         raise InputError(
             "Training needs PyTorch, which the serving install leaves out. In intently's "

@@ -32,6 +32,14 @@ class Plan(BaseModel, frozen=True):
     interests: bool
 
 
+class Verdict(BaseModel, frozen=True):
+    """The gate's."""
+
+    passed: bool = True
+    reason: str = "There was no live model to compare it with."
+    rival: str | None = None
+
+
 class Manifest(BaseModel, frozen=True):
     format: int = FORMAT
     version: str
@@ -44,11 +52,20 @@ class Manifest(BaseModel, frozen=True):
     """What the types meant in training."""
     archive_mark: int = 0
     """The model learnt from the archive's rows below this arrival number."""
+    fingerprint: str = ""
+    """Of the data and the settings."""
+    verdict: Verdict = Verdict()
     preset: str = ""
+    choices: dict[str, Any] = {}
+    """The settings that were chosen; `config` adds those that followed from the data."""
     config: dict[str, Any] = {}
     report: dict[str, Any] = {}
     checksums: dict[str, str] = {}
     """SHA-256 of every other file."""
+
+    def scores(self) -> dict[str, Any]:
+        """On its own held-out events."""
+        return dict(self.report["scores"][self.report["served"]]) if self.report else {}
 
 
 @dataclass(frozen=True)
@@ -146,15 +163,19 @@ _RANKING_ARRAYS: Final = ("traits", "groups", "rarities", "counts", "neighbours"
 _REMEDY: Final = "Copy the whole bundle again, or run `intently train` for a new one."
 
 
-def verify(folder: Path) -> Manifest:
-    """Check that a bundle's files are the ones that its manifest lists, and return that."""
+def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
         stored = json.loads(path.read_bytes())
         check_format(path, stored["format"], FORMAT)
-        manifest = Manifest.model_validate(stored)
+        return Manifest.model_validate(stored)
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise BundleError(f"{path} is missing or damaged. {_REMEDY}") from error
+
+
+def verify(folder: Path) -> Manifest:
+    """Check that a bundle's files are the ones that its manifest lists, and return that."""
+    manifest = read_manifest(folder)
     for name, checksum in manifest.checksums.items():
         path = folder / name
         if not path.is_file() or _checksum(path) != checksum:

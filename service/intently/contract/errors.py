@@ -33,6 +33,10 @@ class MissingError(InputError):
     """There is no such item, model or job."""
 
 
+class ConflictError(InputError):
+    """The request is sound, but cannot be met as things stand."""
+
+
 def field_problems(errors: Iterable[ErrorDetails]) -> list[tuple[str, str]]:
     """Turn pydantic's errors into (field, message), leaving out the input, which may be secret."""
     return [

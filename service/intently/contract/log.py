@@ -37,6 +37,8 @@ CONTENT_IDENTITY: Final = ("user_id", "item_id", "type", "query", "timestamp", "
 
 TIME: Final = pl.col("timestamp").dt.epoch("us").fill_null(pl.col("arrival") + UNTIMED)
 """`Event.time` of each row."""
+NEWEST: Final = 0.995
+"""A log's "now" is this quantile of its times, so that one wrong clock cannot age all the rest."""
 IS_JOIN: Final = pl.col("anonymous_id") != pl.col("user_id")
 """The row joins a visitor to a user."""
 
@@ -59,32 +61,25 @@ def is_item_interest() -> pl.Expr:
 
 
 def joined(log: pl.DataFrame) -> pl.DataFrame:
-    """Give each visitor's events to the user that the visitor next logged in as: next in time,
-    or else next to arrive. A user who then logs in as another passes them on."""
-    joins = log.filter(IS_JOIN).select("anonymous_id", "arrival", owner="user_id", time=TIME)
+    """Give each visitor's events to the user that the visitor next logged in as. A user who then
+    logs in as another passes them on."""
+    joins = log.filter(IS_JOIN).select("anonymous_id", owner="user_id", login=TIME).sort("login")
     is_visitor = pl.col("user_id").is_in(joins["anonymous_id"].implode())
-    visits, moved = log.filter(is_visitor).with_columns(time=TIME, since="arrival"), []
-    joins = joins.rename({"arrival": "since"})
+    visits, settled = log.filter(is_visitor).with_columns(since=TIME), [log.remove(is_visitor)]
     for _ in range(_LONGEST_CHAIN):
-        steps = pl.col("owner", "time", "since")
-        for order in "time", "since":
-            visits = visits.sort(order).join_asof(
-                joins.sort(order).select(
-                    "anonymous_id", order, **{f"by_{order}": pl.struct(steps)}
-                ),
-                on=order,
-                by_left="user_id",
-                by_right="anonymous_id",
-                strategy="forward",
-                check_sortedness=False,
-            )
-        step = pl.coalesce("by_time", "by_since")
-        moved.append(visits.filter(step.is_null()).select(log.columns))
-        visits = visits.filter(step.is_not_null()).with_columns(
-            step.struct.field("time", "since"), user_id=step.struct.field("owner")
+        visits = visits.sort("since").join_asof(
+            joins,
+            left_on="since",
+            right_on="login",
+            by_left="user_id",
+            by_right="anonymous_id",
+            strategy="forward",
+            check_sortedness=False,
         )
-        visits = visits.drop("by_time", "by_since")
-    return pl.concat([log.remove(is_visitor), *moved, visits.select(log.columns)])
+        settled.append(visits.filter(pl.col("owner").is_null()).select(log.columns))
+        visits = visits.drop_nulls("owner").with_columns(user_id="owner", since="login")
+        visits = visits.drop("owner", "login")
+    return pl.concat([*settled, visits.select(log.columns)])
 
 
 def distinct(log: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
-"""How long-running commands log: one JSON object a line, on standard error."""
+"""What long-running commands tell: their progress, and a log of one JSON object a line."""
 
 import logging
+from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any, Final
@@ -8,6 +9,8 @@ from typing import Any, Final
 import msgspec
 
 REQUEST_ID: Final = ContextVar("request_id", default="")
+PROGRESS: Final = ContextVar[Callable[[str, float], None]]("progress", default=lambda *_: None)
+"""In a job, told a stage and the share of it that is done."""
 
 
 class JsonLines(logging.Formatter):

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+from croniter import croniter
 from pydantic import Field, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
@@ -51,6 +52,15 @@ class Settings(BaseSettings):
     max_backlog: PositiveInt = 1_000_000
     """Most posts that may wait for the worker, counting one for each user in a request."""
 
+    retrain: Annotated[PositiveInt | str, Field(union_mode="left_to_right")] | None = None
+    """Retrain by a cron line in UTC, such as `0 3 * * *`, or after this many new events."""
+    training_days: PositiveInt | None = None
+    """Train on only this many days before the newest events."""
+    retention_days: PositiveInt | None = None
+    """Delete events from the archive once they are this old."""
+    keep_models: PositiveInt = 5
+    """Newest models to keep. The live one and the one before it are kept as well."""
+
     max_k: PositiveInt = 1_000
     """Most items in a list."""
     max_batch: PositiveInt = 10_000
@@ -76,6 +86,16 @@ class Settings(BaseSettings):
         if secret is not None and not secret.get_secret_value().strip():
             raise ValueError("is set but empty; give it a value or unset it")
         return secret
+
+    @field_validator("retrain")
+    @classmethod
+    def _is_cron(cls, rule: int | str | None) -> int | str | None:
+        if isinstance(rule, str):
+            try:
+                croniter(rule).get_prev()
+            except ValueError:
+                raise ValueError("must be a number of events, or a cron line: 0 3 * * *") from None
+        return rule
 
     @classmethod
     def load(cls, **options: Any) -> Self:

@@ -196,11 +196,15 @@ class UserEvents(BaseModel):
 
 class Health(BaseModel, use_attribute_docstrings=True):
     status: str
-    """`ok`, `starting`, or `degraded` while Redis is down or being filled again."""
+    """`ok`, `starting`, or `degraded` while Redis is down or refilling, or posts pile up."""
     model: str
     device: str
     redis: str
     """`ok`, `filling` or `down`."""
+    worker: str
+    """`ok`, or `missing` if none has shown itself for 15 seconds."""
+    backlog: int
+    """Posts that wait to be archived."""
 
 
 class FieldProblem(BaseModel):

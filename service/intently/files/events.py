@@ -26,6 +26,8 @@ USUAL_NAMES: Final = {
 }
 ITEM_FILE_ID: Final = "items.item_id"
 """The field by which `--column` names the item file's id column."""
+UNTIMED_COLUMN: Final = "untimed"
+"""True in an export's rows that never had a time, when others have one."""
 _TYPES_SHOWN: Final = 20
 _IDS: Final = ("user_id", "item_id", "type", "event_id", "anonymous_id")
 _SPREADSHEET_DAYS: Final = (25_569 * SECOND, 73_051 * SECOND)
@@ -54,7 +56,10 @@ def read_events(path: Path, columns: Mapping[str, str]) -> Table:
     )
     _skip_unusable(table)
     timestamp = _times(table)
-    repeat = pl.int_range(pl.len()).over(CONTENT_IDENTITY[:4]) if timestamp is None else pl.lit(0)
+    repeat = pl.lit(0)
+    if timestamp is None or UNTIMED_COLUMN in table.rows:
+        is_untimed = pl.col("user_id").is_not_null() if timestamp is None else timestamp.is_null()
+        repeat = (is_untimed.cum_sum().over(CONTENT_IDENTITY[:4]).cast(int) - 1) * is_untimed
     table.rows = table.rows.with_columns(
         timestamp=timestamp,
         value=_values(table),
@@ -79,7 +84,7 @@ def _check_columns(table: Table, untimed_by_choice: bool) -> None:
     for name, kind in table.rows.schema.items():
         if name in USUAL_NAMES and (kind.is_nested() or kind in (pl.Time, pl.Duration)):
             raise InputError(f"In {table.path}, {name} is a {kind}. Export it as text.")
-    unused = table.rows.drop(LINE, *USUAL_NAMES, strict=False).schema
+    unused = table.rows.drop(LINE, UNTIMED_COLUMN, *USUAL_NAMES, strict=False).schema
     times = [
         name for name, kind in unused.items() if kind.is_temporal() or _LIKE_A_TIME.search(name)
     ]
@@ -113,7 +118,7 @@ def _times(table: Table) -> pl.Expr | None:
             f"The times in {table.path} look like a spreadsheet's day numbers: "
             f"{places(table.rows, 'timestamp')}. Write them as {TIME_FORMS}."
         )
-    unread = pl.col("parsed").is_null()
+    unread = pl.col("parsed").is_null() & table.text(UNTIMED_COLUMN).ne_missing("true")
     if 2 * (failed := table.rows.filter(unread)).height > table.rows.height:
         raise InputError(
             f"Most times in {table.path} cannot be read: {places(failed, 'timestamp')}. "

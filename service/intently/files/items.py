@@ -1,18 +1,23 @@
-"""Reading an item file."""
+"""Reading and writing item files."""
 
-from collections.abc import Mapping
+from codecs import BOM_UTF8
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import polars as pl
 import polars.selectors as cs
+from pydantic import ValidationError
 
-from intently.contract.errors import InputError
+from intently.contract.disk import appearing
+from intently.contract.errors import InputError, field_problems
 from intently.contract.items import GROUP, PROSE_FIELDS, Item, as_number
+from intently.contract.wire import PostedItem
 from intently.files.events import ITEM_FILE_ID, USUAL_NAMES
 from intently.files.tables import LINE, Table, places
 
+_JSON = "\0fields"
 _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "0.0"), False
 )
@@ -20,6 +25,8 @@ _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromk
 
 def read_items(path: Path, columns: Mapping[str, str]) -> Table:
     """One row an item, with `item_id`, `available` and the file's other columns as they are."""
+    if path.suffix.lower() in {".jsonl", ".ndjson"}:
+        return _read_json_lines(path)
     table = Table.open(path)
     table.prefix = "items."
     # Unless told otherwise, the id is in the column that it has in the event file.
@@ -42,7 +49,7 @@ def read_items(path: Path, columns: Mapping[str, str]) -> Table:
     table.skip(pl.col("item_id").is_null(), "with no item_id")
     table.skip(~pl.col("item_id").is_last_distinct(), "whose item_id comes again", "item_id")
     if table.rows.is_empty():
-        raise InputError(f"{path} lists no items. Export it again, or leave out --items.")
+        raise _empty(path)
 
     word = pl.col("available").fill_null("true").str.to_lowercase()
     if (unclear := table.rows.filter(~word.is_in(list(_TRUTH)))).height:
@@ -53,9 +60,36 @@ def read_items(path: Path, columns: Mapping[str, str]) -> Table:
     return table
 
 
+def _read_json_lines(path: Path) -> Table:
+    """Items as the API takes them, one a line. Their fields keep their JSON types."""
+    items = {}
+    for number, line in enumerate(path.read_bytes().removeprefix(BOM_UTF8).splitlines(), start=1):
+        try:
+            if line.strip():
+                item = PostedItem.model_validate_json(line)
+                items[item.item_id] = msgspec.json.encode({"available": True} | item.given())
+        except ValidationError as error:
+            problem = ": ".join(filter(None, field_problems(error.errors())[0]))
+            raise InputError(f"In {path}, line {number} is no item: {problem}.") from error
+    if not items:
+        raise _empty(path)
+    return Table(path, pl.DataFrame({"item_id": list(items), _JSON: list(items.values())}))
+
+
+def _empty(path: Path) -> InputError:
+    return InputError(f"{path} lists no items. Export it again, or leave out --items.")
+
+
+def write_items(items: Sequence[Item], path: Path) -> None:
+    with appearing(path) as draft:
+        draft.write_bytes(msgspec.json.Encoder().encode_lines(items))
+
+
 def feed_of(rows: pl.DataFrame) -> dict[str, Item]:
     """Each item's fields as a client would post them. A cell is read by itself, so that one odd
     cell cannot make a whole column look changed."""
+    if _JSON in rows:
+        return {item_id: msgspec.json.decode(fields) for item_id, fields in rows.iter_rows()}
     rows = rows.with_columns(cs.decimal().cast(pl.Float64)).fill_nan(None)
     return {
         row.pop("item_id"): {f: _value(f, cell) for f, cell in row.items() if cell is not None}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from intently.home.archive import Archive
 from intently.home.registry import Registry
+from intently.home.results import Results
 
 
 class Home:
@@ -11,4 +12,5 @@ class Home:
         self.path = path
         self.archive = Archive(path / "archive")
         self.models = Registry(path / "models")
+        self.results = Results(path / "results")
         self.redis = path / "redis"

@@ -1,35 +1,130 @@
 """The home's bundles, one folder a version, and which of them is live."""
 
 import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from intently.contract.bundle import Bundle
-from intently.contract.disk import appearing
-from intently.contract.errors import BundleError
+from pydantic import BaseModel, ValidationError
+
+from intently.contract.bundle import MANIFEST, Bundle, Manifest, read_manifest, verify
+from intently.contract.disk import appearing, locked
+from intently.contract.errors import BundleError, ConflictError, IntentlyError, MissingError
+from intently.contract.jobs import Model, Models
+from intently.contract.settings import limits
+
+
+class State(BaseModel):
+    promoted: list[str] = []
+    """The live version is the last. A rollback goes to the one before."""
+    automatic: bool = True
+
+    @property
+    def live(self) -> str | None:
+        return self.promoted[-1] if self.promoted else None
 
 
 class Registry:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._pointer = folder / "live"
+        self.folder, self._state = folder, folder / "state.json"
 
-    def publish(self, bundle: Bundle) -> Path:
-        """Store a bundle and make it the live one."""
-        folder = self.folder / bundle.manifest.version
-        bundle.write(folder)
-        with appearing(self._pointer) as draft:
-            draft.write_text(folder.name + "\n")
-        return folder
+    def state(self) -> State:
+        try:
+            return State.model_validate_json(self._state.read_bytes())
+        except FileNotFoundError:
+            return State()
+        except ValidationError as error:
+            raise BundleError(
+                f"{self._state} is damaged. Delete it, then run `intently models promote VERSION`."
+            ) from error
 
     def live(self) -> Path:
         """The live bundle's folder."""
-        if not self._pointer.exists():
+        if (version := self.state().live) is None:
             raise BundleError(
                 f"There is no model in {self.folder.parent} yet. Run `intently train events.csv` "
                 "first, or point --home at the folder that you trained in."
             )
-        return self.folder / self._pointer.read_text().strip()
+        return self.folder / version
+
+    def manifests(self) -> list[Manifest]:
+        """Those that can be read, the newest first."""
+        found = []
+        for folder in self._versions():
+            with suppress(IntentlyError):
+                found.append(read_manifest(folder))
+        return found
+
+    def described(self) -> Models:
+        state = self.state()
+        models = [
+            Model(
+                version=each.version,
+                live=each.version == state.live,
+                preset=each.preset,
+                ndcg=each.scores().get("ndcg"),
+                **each.verdict.model_dump(include={"passed", "reason"}),
+            )
+            for each in self.manifests()
+        ]
+        return Models(live=state.live, automatic=state.automatic, models=models)
+
+    def publish(self, bundle: Bundle) -> str | None:
+        """Store a bundle, and make it live if it may be. Returns why not. One trainer at a time."""
+        version, verdict = bundle.manifest.version, bundle.manifest.verdict
+        bundle.write(self.folder / version)
+        with self._changing() as state:
+            if not verdict.passed:
+                refusal = verdict.reason
+            elif not state.automatic:
+                refusal = "After a rollback, no model goes live until one is promoted."
+            elif verdict.rival not in {None, state.live}:
+                refusal = "Another model went live while this one was training."
+            else:
+                refusal, state.promoted = None, [*state.promoted, version]
+        self._prune()
+        return refusal
+
+    def promote(self, version: str) -> None:
+        if self.folder / version not in self._versions():
+            raise MissingError("There is no such model. See `intently models list`.")
+        with self._changing() as state:
+            verify(self.folder / version)
+            state.promoted = [*(each for each in state.promoted if each != version), version]
+            state.automatic = True
+
+    def roll_back(self) -> None:
+        self.live()
+        with self._changing() as state:
+            if not (earlier := [v for v in state.promoted[:-1] if (self.folder / v).is_dir()]):
+                raise ConflictError("No earlier model is kept. Promote another, or train one.")
+            verify(self.folder / earlier[-1])
+            state.promoted, state.automatic = earlier, False
+
+    def _versions(self) -> list[Path]:
+        return sorted((path.parent for path in self.folder.glob(f"[!.]*/{MANIFEST}")), reverse=True)
+
+    def _prune(self) -> None:
+        with self._changing() as state:
+            kept = {
+                *state.promoted[-2:],
+                *(v.name for v in self._versions()[: limits().keep_models]),
+            }
+            state.promoted = [version for version in state.promoted if version in kept]
+            for folder in self._versions():
+                if folder.name not in kept:  # Renamed first, so that no half of it is left.
+                    folder.rename(folder.with_name(f".draft-{folder.name}"))
+            for draft in self.folder.glob(".draft-*/"):
+                shutil.rmtree(draft)
+
+    @contextmanager
+    def _changing(self) -> Iterator[State]:
+        with locked(self.folder / "lock"):
+            yield (state := self.state())
+            with appearing(self._state) as draft:
+                draft.write_text(state.model_dump_json(indent=2))
 
 
 def new_version() -> str:

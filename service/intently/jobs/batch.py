@@ -2,16 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import polars as pl
 
+from intently.contract.bundle import Bundle
 from intently.contract.events import Event
+from intently.contract.jobs import RecommendRequest
 from intently.contract.log import histories
+from intently.contract.messages import PROGRESS
+from intently.contract.settings import Settings
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.engine.rules import check
 from intently.files.items import as_cell
 from intently.files.lists import LIST_SCHEMA
+from intently.home.layout import Home
 
 _USERS_AT_ONCE = 2_048
 
@@ -25,8 +31,10 @@ def lists_for(
     names = [f"item_{field}" if field in LIST_SCHEMA else field for field in fields]
     schema = {**LIST_SCHEMA, **dict.fromkeys(names, pl.String())}
     parts = [pl.DataFrame(schema=schema)]
+    count = log["user_id"].n_unique() if users is None else len(users)
     remaining = iter(_histories_of(log, users))
     while some := dict(islice(remaining, _USERS_AT_ONCE)):
+        PROGRESS.get()("Making lists", (len(parts) - 1) * _USERS_AT_ONCE / count)
         answers = engine.recommend([options._replace(events=events) for events in some.values()])
         rows = [
             (
@@ -42,6 +50,21 @@ def lists_for(
         ]
         parts.append(pl.DataFrame(rows, schema=schema, orient="row"))
     return pl.concat(parts)
+
+
+def recommend_job(job_id: str, request: RecommendRequest, settings: Settings) -> dict[str, Any]:
+    home = Home(settings.home)
+    with home.archive.reading() as view:
+        log, items = view.events(), view.items()
+        before = view.erased(log["user_id"].unique())
+    engine = Engine(Bundle.read(home.models.live()), items, settings.device)
+    users = None if request.users is None else list(dict.fromkeys(request.users))
+    lists = lists_for(engine, log, users, Ask.of(request))
+    with home.archive.reading() as view:
+        meanwhile = view.erased(log["user_id"].unique()).join(before, before.columns, "anti")
+        lists = lists.join(meanwhile, "user_id", "anti", maintain_order="left")
+        home.results.write(job_id, lists)
+    return {"model": engine.version, "users": lists["user_id"].n_unique(), "rows": lists.height}
 
 
 def _histories_of(

@@ -11,6 +11,24 @@ CHANGES: Final = "intently:{items}:changes"
 """A stream of posted item changes. An entry's id is its time, and its field the time before."""
 VERSION: Final = "intently:{items}:version"
 """The time of the newest of those."""
+QUEUE: Final = "intently:{jobs}:queue"
+"""A stream of the jobs that have not ended."""
+JOBS: Final = "intently:{jobs}:recent"
+"""A list of job ids, the newest first."""
+WORKER: Final = "intently:{jobs}:worker"
+"""There while a worker runs."""
+
+
+def job(job_id: str) -> str:
+    return f"intently:{{jobs}}:job:{job_id}"
+
+
+def cancelled(job_id: str) -> str:
+    return f"intently:{{jobs}}:cancelled:{job_id}"
+
+
+def schedule(rule: int | str) -> str:
+    return f"intently:{{jobs}}:schedule:{rule}"
 
 
 def shard_of(user_id: str) -> int:

@@ -14,6 +14,7 @@ from intently.store import keys
 from intently.store.changes import Changes
 from intently.store.connection import READ_SECONDS, Connection
 from intently.store.histories import Histories
+from intently.store.jobs import Queue
 
 _SWAP: Final = """
 if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
@@ -50,7 +51,7 @@ class Posted(NamedTuple):
 
 class Store:
     def __init__(self, redis: Connection, settings: Settings, secret: str) -> None:
-        self.redis = redis
+        self.redis, self.jobs = redis, Queue(redis)
         self.histories, self.changes = Histories(redis, settings, secret), Changes(redis)
 
     @classmethod
@@ -93,6 +94,9 @@ class Store:
         return msgspec.json.decode(stored, type=Held)
 
     async def swap_held(self, old: Held | None, new: Held) -> bool:
-        """Record `new`, unless the record is no longer `old`."""
-        values = msgspec.json.encode(old) if old else b"", msgspec.json.encode(new)
-        return bool(await self.redis.call("EVAL", _SWAP, 1, keys.HELD, *values))
+        encode = msgspec.json.encode
+        return await self.swap(keys.HELD, encode(old) if old else None, encode(new))
+
+    async def swap(self, key: str, old: bytes | None, new: bytes) -> bool:
+        """Set a key, unless its value is no longer `old`."""
+        return bool(await self.redis.call("EVAL", _SWAP, 1, key, old or b"", new))

@@ -107,7 +107,8 @@ def test_a_running_server_takes_up_imports_and_new_models_but_not_damaged_ones(h
 
         version("damaged").write(home.models.folder / "damaged")
         (home.models.folder / "damaged" / "encoder.onnx").write_bytes(b"half")
-        (home.models.folder / "live").write_text("damaged")
+        assert server.post("/v1/models/damaged/promote").status_code == 409
+        (home.models.folder / "state.json").write_text('{"promoted": ["damaged"]}')
         eventually(lambda: "encoder.onnx" in server.log.read_text())
         assert server.listed("u0")["model"] == bundle.manifest.version
 

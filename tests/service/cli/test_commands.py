@@ -7,8 +7,16 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from intently.contract.events import Event
+from intently.contract.items import Change
+from intently.contract.log import from_histories
+from intently.files.events import read_events
+from intently.files.items import read_items
+from intently.home.exporting import exported_events
+from intently.home.importing import import_tables
 from tests.support import (
     TEAS,
+    add,
     archived,
     eventually,
     free_port,
@@ -16,6 +24,7 @@ from tests.support import (
     intently,
     refusal,
     serving,
+    walks,
     written,
 )
 
@@ -29,22 +38,6 @@ def test_training_ends_with_counts_a_baseline_coverage_and_the_next_command(trai
     ndcg = dict(re.findall(r"^  (\w+) +\S+ ±\S+ +(\S+)", report, re.MULTILINE))
     assert float(ndcg["retriever"]) > 0.8 > 0.3 > float(ndcg["popularity"])
     assert report.endswith(f"Next: intently serve --home {home.path}\n")
-
-
-def test_the_next_training_learns_from_posted_events(home):
-    with serving(home) as server:
-        assert ids(server.post("/v1/recommendations", json={"history": ["Y"]}).json())[0] != "B7"
-        server.send_events(
-            *(
-                {"user_id": f"n{n}", "item_id": item}
-                for n in range(100)
-                for item in ("Y", "B7", "B8")
-            )
-        )
-        before = server.listed("u0")["model"]
-        assert intently("train", "--home", home.path).returncode == 0
-        eventually(lambda: server.listed("u0")["model"] != before)
-        assert ids(server.post("/v1/recommendations", json={"history": ["Y"]}).json())[0] == "B7"
 
 
 def test_batch_lists_are_the_served_lists(home, server, tmp_path):
@@ -82,6 +75,8 @@ def test_batch_lists_for_a_files_users(home, tmp_path):
         ("serve --port 0", "--port"),
         ("recommend -o {}/out.csv", "no model in"),
         ("recommend -o {}/out.xlsx", ".csv or .parquet"),
+        ("models rollback", "no model in"),
+        ("imports undo 1", "no events in"),
         ("worker", "--redis"),
     ],
 )
@@ -123,6 +118,35 @@ def test_importing_again_adds_nothing(home, training_run):
     result = intently("import", training_run[0].path.parent / "events.csv", "--home", home.path)
     assert "0 of them new" in result.stdout
     assert archived(home).height == count
+
+
+def test_an_import_is_listed_and_taken_back(home, tmp_path):
+    count = archived(home).height
+    add(home, "user_id,item_id\nwrong,A1\n")
+    assert "events.csv: 1 events" in intently("imports", "list", "--home", home.path).stdout
+    assert intently("imports", "undo", 2, "--home", home.path).returncode == 0
+    assert archived(home).height == count
+
+
+@pytest.mark.parametrize("name", ["all.csv", "all.parquet"])
+def test_an_export_imports_again_as_the_same_archive(home, empty_home, tmp_path, name):
+    add(home, "user_id,item_id\nu0,A1\nu0,A1\n")
+    posted = [
+        ("v", [Event(1_000_001, "B1", value=4.5), Event(9, "", "search", 'a, "b"\nc')]),
+        ("u0", [Event(2_000_000, "", "identify", event_id="007", anonymous_id="v")]),
+    ]
+    with home.archive.editing() as edit:
+        edit.add_events(from_histories(posted))
+        edit.add_changes([(2**52, Change("A1", "patch", {"tags": ["a|b"], "size": {"cm": 2}}))])
+    out = tmp_path / name
+    assert intently("export", "--home", home.path, "-o", out).returncode == 0
+    log, feed = read_events(out, {}), read_items(tmp_path / "all-items.jsonl", {})
+    assert import_tables(home.archive, log, None).events == 0
+    import_tables(empty_home.archive, log, feed)
+    assert archived(empty_home).equals(archived(home))
+    with home.archive.reading() as one, empty_home.archive.reading() as other:
+        assert one.items().listed == other.items().listed
+        assert exported_events(one, "u0").height == walks().filter(user_id="u0").height + 5
 
 
 def test_serving_never_imports_torch():

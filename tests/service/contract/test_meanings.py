@@ -9,8 +9,8 @@ from intently.contract.log import from_histories, is_item_interest
 from intently.contract.settings import limits
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
+from intently_training.choices import Choices
 from intently_training.pipeline import train
-from intently_training.presets import Choices
 from tests.support import log_of
 
 SETTING = '{"Skip": "hide", "ping": "ignore", "return": 1, "rate": {"min_value": 4}, "buy": 20}'

@@ -12,7 +12,7 @@ from intently.contract.events import NOW, SECOND, Event
 from intently.contract.log import histories
 from intently.home.importing import take_back
 from intently.home.layout import Home
-from intently.jobs.worker import Worker
+from intently.jobs.sync import Sync
 from intently.store.store import Store
 from tests.support import add, archived, with_store, work
 
@@ -39,12 +39,6 @@ def in_archive(home):
 
 def spelled(users):
     return {user: "".join(event.item_id for event in own) for user, own in users if own}
-
-
-async def settle(worker):
-    await worker.fill()
-    while await worker.archive_posted():
-        pass
 
 
 @pytest.fixture
@@ -76,7 +70,7 @@ def test_a_visitors_events_go_to_their_next_login(redis_url, tmp_path_factory, r
         else:
             lines = (f"{u},{e.anonymous_id},{e.item_id},{e.time // SECOND},\n" for u, e in some)
             add(home, HEADER + "".join(lines))
-        work(redis_url, home, settle)
+        work(redis_url, home, Sync.settle)
     assert in_redis(redis_url) == in_archive(home) == expected
 
 
@@ -94,17 +88,17 @@ OLD_FILE = HEADER + ",v,a,1,\nu,v,,2,identify\nu,,b,3,\nx,,c,4,\n"
 def test_an_erased_user_and_their_visitor_are_gone_and_stay_gone(redis_url, home, filled):
     add(home, OLD_FILE)
     if filled:
-        work(redis_url, home, settle)
+        work(redis_url, home, Sync.settle)
     future = int(time.time() + 3000) * SECOND
     post(redis_url, home, ("w", Event(NOW, "d")), ("u", Event(future, "e", anonymous_id="w")))
     for _ in range(2):
         erase(redis_url, home, "u")
     assert "u" not in in_redis(redis_url)
     assert post(redis_url, home, ("u", Event(5, "old")), ("u", Event(NOW, "z"))) == 1
-    work(redis_url, home, settle)
+    work(redis_url, home, Sync.settle)
     assert add(home, OLD_FILE) == 0
     for _ in range(2):
-        work(redis_url, home, settle)
+        work(redis_url, home, Sync.settle)
         assert in_redis(redis_url) == in_archive(home) == {"u": "z", "x": "c"}
         redis.from_url(redis_url).flushall()
     files = map(pl.read_parquet, home.archive.folder.glob("*.parquet"))
@@ -118,24 +112,24 @@ def test_an_erasure_that_comes_again_after_a_crash_spares_later_events(
     with monkeypatch.context() as patch:
         patch.delattr(Store, "forget")
         with pytest.raises(AttributeError):
-            work(redis_url, home, Worker.archive_posted)
+            work(redis_url, home, Sync.archive_posted)
     add(home, HEADER + f"u,,a,{time.time() + 1},\n")
-    work(redis_url, home, settle)
+    work(redis_url, home, Sync.settle)
     assert in_archive(home) == {"u": "a"}
 
 
 def test_an_event_in_the_same_whole_second_as_the_erasure_starts_a_new_user(redis_url, home):
     erase(redis_url, home, "u")
     assert post(redis_url, home, ("u", Event(int(time.time()) * SECOND, "a"))) == 1
-    work(redis_url, home, settle)
+    work(redis_url, home, Sync.settle)
     assert in_archive(home) == {"u": "a"}
 
 
 def test_erasing_a_visitor_takes_their_events_from_the_user_they_joined(redis_url, home):
     add(home, OLD_FILE)
-    work(redis_url, home, settle)
+    work(redis_url, home, Sync.settle)
     erase(redis_url, home, "v")
-    work(redis_url, home, settle)
+    work(redis_url, home, Sync.settle)
     assert in_redis(redis_url) == in_archive(home) == {"u": "b", "x": "c"}
 
 
@@ -143,10 +137,10 @@ def test_taking_an_import_back_leaves_live_events_and_undoes_its_joins(redis_url
     add(home, HEADER + ",v,a,1,\n", "item_id,price\na,1\n")
     add(home, HEADER + "u,v,b,2,\nx,,c,3,\n", "item_id,price\na,2\n")
     post(redis_url, home, ("u", Event(NOW, "d")))
-    work(redis_url, home, settle)
+    work(redis_url, home, Sync.settle)
     assert in_redis(redis_url) == {"u": "abd", "x": "c"}
     take_back(home.archive, 2)
-    work(redis_url, home, settle)
+    work(redis_url, home, Sync.settle)
     assert in_redis(redis_url) == in_archive(home) == {"u": "d", "v": "a"}
     assert not home.archive.contents().withdrawn
     with home.archive.reading() as view:

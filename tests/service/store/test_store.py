@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from intently.contract.errors import InputError
 from intently.contract.events import NOW, Event
+from intently.contract.items import Change
 from intently.contract.log import histories
 from intently.home.layout import Home
-from intently.jobs.worker import Worker
+from intently.jobs.sync import Sync
 from intently.store import keys
 from intently.store.store import Store
 from tests.support import add, archived, eventually, free_port, redis_server, with_store, work
@@ -46,7 +47,7 @@ def test_redis_and_the_archive_agree_on_identity_and_order(redis_url, tmp_path_f
 
     assert sum(post(redis_url, {"u": batch}) for batch in batches) == len(expected)
     assert history(redis_url) == expected
-    work(redis_url, home, Worker.archive_posted)
+    work(redis_url, home, Sync.archive_posted)
     assert dict(histories(archived(home))) == {"u": expected}
 
 
@@ -87,8 +88,8 @@ def test_a_worker_that_died_before_forgetting_archives_nothing_twice(redis_url, 
     with monkeypatch.context() as patch:
         patch.delattr(Store, "forget")
         with pytest.raises(AttributeError):
-            work(redis_url, home, Worker.archive_posted)
-    work(redis_url, home, Worker.archive_posted)
+            work(redis_url, home, Sync.archive_posted)
+    work(redis_url, home, Sync.archive_posted)
     assert archived(home).height == count + 2
     assert not with_store(redis_url, lambda store: store.unarchived(10)).entries
 
@@ -96,22 +97,22 @@ def test_a_worker_that_died_before_forgetting_archives_nothing_twice(redis_url, 
 def test_filling_merges_with_posts_and_happens_again_after_a_flush(redis_url, empty_home):
     add(empty_home, "user_id,item_id\nu,A\nu,A\n")
     post(redis_url, {"u": [Event(9_000_000, "C")]})
-    work(redis_url, empty_home, Worker.fill)
+    work(redis_url, empty_home, Sync.fill)
     add(empty_home, "user_id,item_id,timestamp\nu,B,5\nu,C,9\n")
     for _ in range(2):
-        work(redis_url, empty_home, Worker.fill)
+        work(redis_url, empty_home, Sync.fill)
         assert [event.item_id for event in history(redis_url)] == [*"AABC"]
         redis.from_url(redis_url).flushall()
 
 
 def test_another_homes_redis_and_a_newer_layout_are_refused(redis_url, home, empty_home):
     add(empty_home)
-    work(redis_url, home, Worker.fill)
+    work(redis_url, home, Sync.fill)
     with pytest.raises(InputError, match="another home"):
-        work(redis_url, empty_home, Worker.fill)
+        work(redis_url, empty_home, Sync.fill)
     redis.from_url(redis_url).set(keys.HELD, '{"format": 99}')
     with pytest.raises(InputError, match="format version 99"):
-        work(redis_url, home, Worker.fill)
+        work(redis_url, home, Sync.fill)
 
 
 def test_on_a_cluster(tmp_path, home):
@@ -130,9 +131,24 @@ def test_on_a_cluster(tmp_path, home):
         url, count = f"redis://{nodes[1]}", archived(home).height
         users = [f"{{}}{{{n}}}" for n in range(50)]
         batch = {user: [Event(7, user)] for user in users}
-        work(url, home, Worker.fill)
+        work(url, home, Sync.fill)
         assert [post(url, batch), post(url, batch)] == [50, 0]
         assert with_store(url, lambda store: store.histories.read(users))[0] == list(batch.values())
         assert history(url, "u0")
-        work(url, home, Worker.archive_posted)
+        work(url, home, Sync.archive_posted)
         assert archived(home).height == count + 50
+
+        async def the_rest(store):
+            await store.histories.post([("joined", Event(NOW, "a", anonymous_id=users[0]))])
+            await store.histories.erase("joined")
+            await store.changes.append([Change("new", "put")], 0)
+            await Sync(home, store).settle()
+            job = await store.jobs.add("train", b"{}")
+            claim = await store.jobs.claim()
+            assert (claim.job_id, await store.jobs.hold(claim)) == (job.id, True)
+            await store.jobs.release(claim)
+            assert (await store.jobs.recent(), await store.jobs.claim()) == ([job], None)
+
+        with_store(url, the_rest, home)
+        assert archived(home).height == count + 49
+        assert home.archive.contents().changes

@@ -12,7 +12,7 @@ from intently.contract.errors import InputError
 from intently.contract.events import DAY, VIEW
 from intently.contract.history import KINDS, Vocabulary
 from intently.contract.items import Items, content
-from intently.contract.log import TIME, by_type, is_item_interest
+from intently.contract.log import NEWEST, TIME, by_type, is_item_interest
 from intently_training.data.attributes import attribute_ids, item_groups
 from intently_training.data.text import Content, content_of, index_terms
 from intently_training.data.text_encoder import encode_texts
@@ -76,8 +76,7 @@ class Catalogue:
             .group_by("item_id", "user_id")
             .agg(time=TIME.max(), weight=by_type(lambda own: own.weight).max())
         )
-        # "Now" is a high quantile, not the maximum, so one wrong clock cannot age all the rest.
-        age = (pl.col("time").quantile(0.995) - pl.col("time")).clip(0) / DAY
+        age = (pl.col("time").quantile(NEWEST) - pl.col("time")).clip(0) / DAY
         weights = latest.select("item_id", weight=pl.col("weight") * 0.5 ** (age / half_life_days))
         totals = weights.group_by("item_id").agg(pl.col("weight").sum())
         own = pl.DataFrame({"item_id": self.vocabulary.item_ids}).join(

@@ -54,7 +54,7 @@ def leave_last_out(
     users = lengths.filter(pl.col("len") > 1)["user_id"]
     users = users.gather(rng.permutation(len(users))[:most_users])
 
-    def cut(events: Sequence[Event], items: list[int]) -> int:
+    def cut(_: str, events: Sequence[Event], items: list[int]) -> int:
         return items[-min(count, max(1, len(items) // 10))] if len(items) > 1 else len(events)
 
     return _split(log, users, cut, rng)
@@ -67,7 +67,17 @@ def leave_latest_out(log: pl.DataFrame, rng: np.random.Generator, share: float) 
     earlier = times.filter(times < times[-1])  # With dates alone, the last may be over the share.
     moment = earlier[min(int(len(times) * (1 - share)), len(earlier) - 1)]
     users = log.filter(moment < TIME)["user_id"].unique()
-    return _split(log, users, lambda events, _: sum(e.time <= moment for e in events), rng)
+    return _split(log, users, lambda _, events, __: sum(e.time <= moment for e in events), rng)
+
+
+def leave_new_out(log: pl.DataFrame, rng: np.random.Generator, mark: int, most: int) -> Split:
+    """Hold out the newer half, or `most`, of the events that arrived from `mark` on and that
+    follow all their user's earlier arrivals."""
+    last_old = TIME.filter(pl.col("arrival") < mark).max().over("user_id")
+    new = log.filter(pl.col("arrival") >= mark, TIME.gt(last_old).fill_null(True))
+    new = new.sort(TIME, "arrival").tail(min(new.height // 2, most))
+    counts = dict(new.group_by("user_id").len().iter_rows())
+    return _split(log, new["user_id"], lambda user, events, _: len(events) - counts[user], rng)
 
 
 def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
@@ -95,17 +105,17 @@ def is_timed(log: pl.DataFrame) -> bool:
 def _split(
     log: pl.DataFrame,
     users: pl.Series,
-    cut: Callable[[Sequence[Event], list[int]], int],
+    cut: Callable[[str, Sequence[Event], list[int]], int],
     rng: np.random.Generator,
 ) -> Split:
-    """`cut` is given a user's events and the positions of their items, and says where to cut."""
+    """`cut` says where to cut, given a user, their events and their items' positions."""
     chosen = in_order(log.filter(pl.col("user_id").is_in(users.implode())))
     held_out: list[int] = []
     cases, first = [], 0
     for user_id, events in histories(chosen):
         kept = {id(event) for event in interests(events) if event.item_id}
         items = [position for position, event in enumerate(events) if id(event) in kept]
-        start = cut(events, items)
+        start = cut(user_id, events, items)
         own = [position for position in items[1:] if position >= start][:_MOST_PER_USER]
         cases += [Case(user_id, events, position) for position in own]
         held_out += range(first + start, first + len(events))

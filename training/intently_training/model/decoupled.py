@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from intently_training.config import ModelConfig
+from intently.contract.config import ModelConfig
 from intently_training.model.layers import by_head
 
 

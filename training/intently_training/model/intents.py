@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from intently_training.config import ModelConfig
+from intently.contract.config import ModelConfig
 
 _FOCUS = 8.0
 """How strongly an intent pools the steps that resemble its anchor."""

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, normalize
 
+from intently.contract.config import ModelConfig
 from intently.contract.errors import InputError
-from intently_training.config import ModelConfig
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Batch
 from intently_training.model.backbone import Backbone

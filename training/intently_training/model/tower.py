@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from intently.contract.config import ModelConfig
 from intently.contract.errors import InputError
-from intently_training.config import ModelConfig
 from intently_training.data.catalogue import Catalogue
 from intently_training.model.layers import Dropout
 

@@ -1,6 +1,8 @@
 """The routes. Each turns a request into a call on the service."""
 
-from intently.api.routes import health, items, lists, users
+from intently.api.routes import health, items, lists, operations, users
 
 # An id may hold slashes, so longer patterns come before those that would swallow them.
-ROUTES = [route for module in (lists, users, items, health) for route in module.router.routes]
+ROUTES = [
+    route for module in (lists, users, items, operations, health) for route in module.router.routes
+]

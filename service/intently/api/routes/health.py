@@ -27,9 +27,10 @@ async def get_readiness(service: ServiceArg) -> Response:
 
 
 @router.get("/metrics", tags=[ADMIN], response_class=Response)
-async def get_metrics() -> Response:
+async def get_metrics(service: ServiceArg) -> Response:
     """Prometheus metrics."""
-    return Response(await asyncio.to_thread(metrics.exposition), media_type=CONTENT_TYPE_LATEST)
+    text = await asyncio.to_thread(metrics.exposition, await service.health())
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/", include_in_schema=False)

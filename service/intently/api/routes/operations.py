@@ -1,0 +1,110 @@
+"""Routes for jobs and models."""
+
+import asyncio
+import io
+from typing import Annotated, Final, Literal
+
+import msgspec
+import polars as pl
+from fastapi import Body, Query, Response
+
+from intently.api.calls import ADMIN, RawBody, ServiceArg, json_response, new_router
+from intently.contract import jobs, wire
+from intently.contract.errors import ConflictError, MissingError
+from intently.engine.asks import Ask
+from intently.engine.rules import check
+from intently.files.writing import spreadsheet_safe
+
+_CANCEL_POLLS: Final = 30
+
+router = new_router()
+router.tags.append(ADMIN)
+
+
+class ResultOptions(wire.Body):
+    format: Literal["csv", "parquet"] = "csv"
+    """Of a job's lists. In CSV, a cell that a spreadsheet would run gets a leading apostrophe."""
+
+
+@router.post("/v1/jobs", status_code=202, response_model=jobs.Job)
+async def post_job(
+    service: ServiceArg, body: Annotated[jobs.JobRequest, Body()], raw: RawBody
+) -> Response:
+    """Queue a training, or lists for all users. It includes every event acknowledged so far."""
+    if isinstance(body, jobs.RecommendRequest):
+        check(Ask.of(body), (await service.current()).stock)
+    job = await service.store.jobs.add(body.kind, msgspec.json.format(bytes(raw), indent=-1))
+    response = json_response(job, 202)
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return response
+
+
+@router.get("/v1/jobs")
+async def get_jobs(service: ServiceArg) -> jobs.Jobs:
+    """The newest hundred of the last week, without their logs."""
+    recent = await service.store.jobs.recent()
+    return jobs.Jobs(jobs=[job.model_copy(update={"log": []}) for job in recent])
+
+
+@router.get("/v1/jobs/{job_id}")
+async def get_job(service: ServiceArg, job_id: wire.Id) -> jobs.Job:
+    """Its status, progress, log and result."""
+    return await service.store.jobs.get(job_id)
+
+
+@router.delete("/v1/jobs/{job_id}")
+async def delete_job(service: ServiceArg, job_id: wire.Id) -> jobs.Job:
+    """Cancel it. One that has ended stays as it is."""
+    queue = service.store.jobs
+    if (job := await queue.get(job_id)).is_active:
+        await queue.cancel(job_id)
+    for _ in range(_CANCEL_POLLS):
+        if not (job := await queue.get(job_id)).is_active:
+            break
+        await asyncio.sleep(0.1)
+    return job
+
+
+@router.get("/v1/jobs/{job_id}/result", response_class=Response)
+async def get_result(
+    service: ServiceArg, job_id: wire.Id, query: Annotated[ResultOptions, Query()]
+) -> Response:
+    """A training's outcome as JSON, or the lists as a file."""
+    job = await service.store.jobs.get(job_id)
+    if job.result is None:
+        raise ConflictError(f"The job has no result: its status is {job.status}.")
+    if job.kind == "train":
+        return json_response(jobs.Outcome(**job.result))
+    if not (path := service.live.home.results.path(job.id)).exists():
+        raise MissingError("The lists are no longer kept. Run the job again.")
+    if query.format == "parquet":
+        content = await asyncio.to_thread(path.read_bytes)
+        return Response(content, media_type="application/vnd.apache.parquet")
+
+    def as_csv() -> memoryview:
+        spreadsheet_safe(pl.read_parquet(path, glob=False))[0].write_csv(text := io.BytesIO())
+        return text.getbuffer()
+
+    return Response(await asyncio.to_thread(as_csv), media_type="text/csv")
+
+
+@router.get("/v1/models")
+async def get_models(service: ServiceArg) -> jobs.Models:
+    """The models that are kept, and what the gate said of each."""
+    return await asyncio.to_thread(service.live.home.models.described)
+
+
+@router.post("/v1/models/rollback")
+async def post_rollback(service: ServiceArg) -> jobs.Models:
+    """Go back to the model before the live one, and promote none until someone does."""
+    await asyncio.to_thread(service.live.home.models.roll_back)
+    await service.live.refresh()
+    return await get_models(service)
+
+
+@router.post("/v1/models/{version}/promote")
+async def post_promotion(service: ServiceArg, version: wire.Id) -> jobs.Models:
+    """Make a model live, whatever the gate said of it."""
+    await asyncio.to_thread(service.live.home.models.promote, version)
+    await service.live.refresh()
+    return await get_models(service)

@@ -1,0 +1,59 @@
+"""The process of one job, which `jobs.runner` starts and describes."""
+
+import json
+import os
+import sys
+import threading
+from typing import TYPE_CHECKING, Any, Final
+
+from intently.cli.training import need_extra
+
+if TYPE_CHECKING:
+    from intently.contract.jobs import TrainRequest
+    from intently.contract.settings import Settings
+
+_NICENESS: Final = 10
+
+
+def job(job_id: str) -> None:
+    os.nice(_NICENESS)
+    channel = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # Whatever a library prints belongs in the log.
+    line = sys.stdin.buffer.readline()
+    threading.Thread(target=_end_with_worker, daemon=True).start()
+
+    from pydantic import TypeAdapter
+
+    from intently.contract.jobs import JobRequest, TrainRequest
+    from intently.contract.messages import PROGRESS
+    from intently.contract.settings import Settings
+    from intently.jobs.batch import recommend_job
+
+    def report(**changes: Any) -> None:
+        print(json.dumps(changes), file=channel)
+
+    PROGRESS.set(lambda stage, done: report(stage=stage, progress=round(done, 3)))
+    request: JobRequest = TypeAdapter(JobRequest).validate_json(line)
+    if isinstance(request, TrainRequest):
+        report(result=_train(request, Settings.load()))
+    else:
+        report(result=recommend_job(job_id, request, Settings.load()))
+
+
+def _train(request: "TrainRequest", settings: "Settings") -> dict[str, Any]:
+    need_extra()
+    from intently.home.layout import Home
+    from intently_training.choices import Choices
+    from intently_training.publish import train_and_publish
+
+    home = Home(settings.home)
+    live = [each for each in home.models.manifests() if each.version == home.models.state().live]
+    choices = Choices.as_in(live[0]) if live and not request.preset else Choices.of(request.preset)
+    choices = choices.updated(None, request.settings, request.seed)
+    return train_and_publish(home, choices, settings.device, wait=True).model_dump()
+
+
+def _end_with_worker() -> None:
+    while os.read(0, 1):
+        pass
+    os._exit(1)

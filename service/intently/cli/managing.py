@@ -1,0 +1,76 @@
+"""Commands that list a home's models and imports, and choose among them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Typer
+
+from intently.cli import options
+
+if TYPE_CHECKING:
+    from intently.home.layout import Home
+
+models = Typer(help="List the models, promote one, or roll back.", no_args_is_help=True)
+imports = Typer(help="List the imports, or take one back.", no_args_is_help=True)
+
+
+@models.command("list")
+def list_models(home: options.Home = None) -> None:
+    """Show the models that are kept, the newest first, and what the gate said of each."""
+    registry = _home(home).models
+    if not (described := registry.described()).models:
+        registry.live()
+    for each in described.models:
+        state = "live" if each.live else "kept" if each.passed else "held back"
+        print(f"{each.version}  {state:<9}  {each.preset:<7}  {each.reason}")
+    if not described.automatic:
+        print("Since the rollback, new models wait for `intently models promote VERSION`.")
+
+
+@models.command()
+def promote(
+    version: Annotated[str, Argument(help="From `intently models list`.")],
+    home: options.Home = None,
+) -> None:
+    """Make a model live, whatever the gate said of it."""
+    _home(home).models.promote(version)
+    print(f"Model {version} is live.")
+
+
+@models.command()
+def rollback(home: options.Home = None) -> None:
+    """Go back to the model before the live one, and promote none until someone does."""
+    (registry := _home(home).models).roll_back()
+    print(f"Model {registry.live().name} is live. New models now wait for `models promote`.")
+
+
+@imports.command("list")
+def list_imports(home: options.Home = None) -> None:
+    """Show what each import added."""
+    contents = _home(home).archive.contents()
+    for each in contents.imports:
+        events, items = (
+            sum(segment.rows for segment in segments if segment.imported == each.number)
+            for segments in (contents.segments, contents.feeds)
+        )
+        added = "undone" if each.undone else f"{events:,} events, {items:,} item changes"
+        print(f"{each.number:>3}  {each.time:%Y-%m-%d %H:%M} UTC  {', '.join(each.files)}: {added}")
+
+
+@imports.command()
+def undo(
+    number: Annotated[int, Argument(help="From `intently imports list`.")],
+    home: options.Home = None,
+) -> None:
+    """Take back what an import added. Posted events and item changes stay."""
+    from intently.home.importing import take_back
+
+    take_back(_home(home).archive, number)
+    print(f"Import {number} is undone. Run `intently train` for a model that never saw it.")
+
+
+def _home(path: Path | None) -> "Home":
+    from intently.contract.settings import Settings
+    from intently.home.layout import Home
+
+    return Home(Settings.load(home=path).home)

@@ -1,0 +1,95 @@
+"""Jobs and models, as the API, the worker and the commands describe them."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from intently.contract.errors import InputError
+from intently.contract.lists import ListOptions
+from intently.contract.presets import PRESETS, Tree, configured, merged, nested
+from intently.contract.wire import Body, Ids
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class TrainRequest(Body):
+    kind: Literal["train"]
+    preset: str | None = Field(None, json_schema_extra={"examples": list(PRESETS)})
+    """If absent, the preset and the settings that the live model was trained with."""
+    settings: dict[str, Any] = Field(default_factory=dict, max_length=100)
+    """Training settings to change, such as `{"fit.epochs": 8}`."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+
+    @model_validator(mode="after")
+    def _is_valid(self) -> Self:
+        tree: Tree = merged({}, *(nested(key[:100], v) for key, v in self.settings.items()))
+        try:
+            configured(self.preset or "default", tree)
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        if "text_encoder" in tree.get("model", ()):
+            raise ValueError("model.text_encoder names files, so only `intently train` can set it")
+        return self
+
+
+class RecommendRequest(ListOptions):
+    kind: Literal["recommend"]
+    users: Ids | None = None
+    """Every user of the archive, if absent."""
+
+
+JobRequest = Annotated[TrainRequest | RecommendRequest, Field(discriminator="kind")]
+
+
+class Job(BaseModel, use_attribute_docstrings=True):
+    id: str
+    kind: str
+    status: Status = "queued"
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    finished: datetime | None = None
+    stage: str = ""
+    progress: float = 0
+    """The share of the stage that is done."""
+    error: str | None = None
+    result: dict[str, Any] | None = None
+    log: list[str] = []
+    """The newest lines."""
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in {"queued", "running"}
+
+
+class Jobs(BaseModel):
+    jobs: list[Job]
+
+
+class Outcome(BaseModel, use_attribute_docstrings=True):
+    """Of a training."""
+
+    model: str
+    trained: bool
+    """False if that model already had the same data and settings."""
+    promoted: bool
+    """Whether it is live."""
+    reason: str
+
+
+class Model(BaseModel, use_attribute_docstrings=True):
+    version: str
+    live: bool
+    preset: str
+    ndcg: float | None
+    """On its own held-out events."""
+    passed: bool
+    """Whether it passed the gate."""
+    reason: str
+
+
+class Models(BaseModel, use_attribute_docstrings=True):
+    live: str | None
+    automatic: bool
+    """False from a rollback until the next promotion: new models are then kept, not promoted."""
+    models: list[Model]
+    """The newest first."""

@@ -1,0 +1,42 @@
+"""Writing tables for users."""
+
+from pathlib import Path
+from typing import Final
+
+import polars as pl
+
+from intently.contract.disk import appearing
+from intently.contract.errors import InputError
+
+_FORMULA: Final = r"^[=+\-@\t\r]"
+_NUMBER: Final = r"^[+-]?\d+(\.\d+)?$"
+
+
+def check_output(path: Path) -> None:
+    if path.suffix not in {".csv", ".parquet"}:
+        raise InputError(f"Cannot tell the format of {path}. End its name with .csv or .parquet.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
+
+
+def spreadsheet_safe(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """Put an apostrophe before each cell that a spreadsheet would run, and count those."""
+    text = pl.col(pl.String)
+    runnable = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    safe = table.with_columns(pl.when(runnable).then("'" + text).otherwise(text).name.keep())
+    return safe, int(table.select(pl.sum_horizontal(runnable).sum()).item())
+
+
+def write_table(table: pl.DataFrame, path: Path) -> str:
+    """Write the file whole or not at all. Returns what the user should know of it, if anything."""
+    with appearing(path) as draft:
+        if path.suffix == ".parquet":
+            table.write_parquet(draft)
+            return ""
+        safe, marked = spreadsheet_safe(table)
+        safe.write_csv(draft)
+    warning = (
+        f"\n{marked:,} cells got a leading ' so that spreadsheets do not run them as formulas. "
+        "Write .parquet for the exact text."
+    )
+    return warning if marked else ""

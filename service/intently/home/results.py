@@ -1,0 +1,38 @@
+"""The lists that jobs wrote. They name users, so they change only under the archive's lock."""
+
+import time
+from collections.abc import Collection
+from pathlib import Path
+from typing import Final
+
+import polars as pl
+
+from intently.contract.disk import appearing
+
+KEPT_SECONDS: Final = 7 * 86_400
+
+
+class Results:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def path(self, job_id: str) -> Path:
+        return self._folder / f"{job_id}.parquet"
+
+    def write(self, job_id: str, lists: pl.DataFrame) -> None:
+        self._folder.mkdir(exist_ok=True)
+        with appearing(self.path(job_id)) as draft:
+            lists.write_parquet(draft)
+
+    def erase(self, user_ids: Collection[str]) -> None:
+        for path in self._folder.glob("*.parquet"):
+            lists = pl.read_parquet(path, glob=False)
+            if (
+                kept := lists.remove(pl.col("user_id").is_in(list(user_ids)))
+            ).height < lists.height:
+                self.write(path.stem, kept)
+
+    def prune(self) -> None:
+        for path in self._folder.glob("*"):
+            if path.suffix != ".parquet" or path.stat().st_mtime < time.time() - KEPT_SECONDS:
+                path.unlink()

@@ -1,0 +1,28 @@
+"""Queueing a training when INTENTLY_RETRAIN says that one is due."""
+
+from datetime import UTC, datetime
+
+from croniter import croniter
+
+from intently.home.layout import Home
+from intently.store import keys
+from intently.store.store import Store
+
+
+async def retrain_if_due(rule: int | str, home: Home, store: Store) -> None:
+    """Redis has the point at which the rule last fired, so one worker fires it, and a time that
+    passed while none ran is made up for."""
+    stored = await store.redis.call("GET", key := keys.schedule(rule))
+    if isinstance(rule, str):
+        point = int(croniter(rule, datetime.now(UTC)).get_prev())
+        is_due = stored is not None and point > int(stored)
+    else:
+        point = home.archive.contents().end
+        is_due = point - int(stored or 0) >= rule and all(
+            point - each.archive_mark >= rule for each in home.models.manifests()
+        )
+    if is_due and any(job.kind == "train" and job.is_active for job in await store.jobs.recent()):
+        return
+    is_first_sight = stored is None and isinstance(rule, str)
+    if (is_due or is_first_sight) and await store.swap(key, stored, b"%d" % point) and is_due:
+        await store.jobs.add("train", b'{"kind": "train"}')

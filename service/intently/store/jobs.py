@@ -1,0 +1,92 @@
+"""The queue of jobs: a stream with one consumer group, and a record for each job."""
+
+import secrets
+from typing import Final, NamedTuple
+
+from intently.contract.errors import ConflictError, MissingError
+from intently.contract.jobs import Job
+from intently.store import keys
+from intently.store.connection import READ_SECONDS, Connection, script
+
+_NEXT: Final = script("next_job.lua")
+_GROUP = _CONSUMER = "workers"
+_SILENCE_MS: Final = 15_000
+"""After this, a worker counts as dead."""
+_KEPT_SECONDS: Final = 7 * 86_400
+_LISTED: Final = 100
+_MOST_WAITING: Final = 20
+
+
+class Claim(NamedTuple):
+    entry: bytes
+    job_id: str
+    request: bytes
+    """JSON."""
+    is_orphan: bool
+
+
+class Queue:
+    def __init__(self, redis: Connection) -> None:
+        self._redis = redis
+
+    async def add(self, kind: str, request: bytes) -> Job:
+        if await self._redis.call("XLEN", keys.QUEUE) >= _MOST_WAITING:
+            raise ConflictError(
+                f"{_MOST_WAITING} jobs are waiting. Let them finish, or start `intently worker`."
+            )
+        job = Job(id=secrets.token_hex(8), kind=kind)
+        await self.save(job)
+        await self._redis.calls(
+            [
+                ("LPUSH", keys.JOBS, job.id),
+                ("LTRIM", keys.JOBS, 0, _LISTED - 1),
+                ("XADD", keys.QUEUE, "*", "id", job.id, "request", request),
+            ]
+        )
+        return job
+
+    async def save(self, job: Job) -> None:
+        await self._redis.call("SET", keys.job(job.id), job.model_dump_json(), "EX", _KEPT_SECONDS)
+
+    async def get(self, job_id: str) -> Job:
+        if found := await self._read([job_id]):
+            return found[0]
+        raise MissingError("There is no such job. Jobs are kept for a week; see GET /v1/jobs.")
+
+    async def recent(self) -> list[Job]:
+        """The newest first."""
+        job_ids = await self._redis.call("LRANGE", keys.JOBS, 0, -1)
+        return await self._read([job_id.decode() for job_id in job_ids]) if job_ids else []
+
+    async def cancel(self, job_id: str) -> None:
+        """Only a worker writes a job's record, so this leaves it a mark."""
+        await self._redis.call("SET", keys.cancelled(job_id), 1, "EX", _KEPT_SECONDS)
+
+    async def claim(self) -> Claim | None:
+        (found,) = await self._redis.run(_NEXT, [([keys.QUEUE], [_GROUP, _CONSUMER, _SILENCE_MS])])
+        return Claim(found[0], found[1].decode(), found[2], bool(found[3])) if found else None
+
+    async def hold(self, claim: Claim) -> bool:
+        """Show that the job's worker lives. Returns whether the job is still wanted."""
+        await self._redis.call("XCLAIM", keys.QUEUE, _GROUP, _CONSUMER, 0, claim.entry)
+        return not await self._redis.call("EXISTS", keys.cancelled(claim.job_id))
+
+    async def release(self, claim: Claim) -> None:
+        entry = claim.entry
+        await self._redis.calls([("XACK", keys.QUEUE, _GROUP, entry), ("XDEL", keys.QUEUE, entry)])
+
+    async def show_worker(self) -> None:
+        await self._redis.call("SET", keys.WORKER, 1, "PX", _SILENCE_MS)
+
+    async def has_worker(self) -> bool:
+        return bool((await self._redis.get_all([keys.WORKER], 2 * READ_SECONDS))[0])
+
+    async def _read(self, job_ids: list[str]) -> list[Job]:
+        names = [key(job_id) for job_id in job_ids for key in (keys.job, keys.cancelled)]
+        stored, jobs = await self._redis.get_all(names, 4 * READ_SECONDS), []
+        for record, is_cancelled in zip(stored[::2], stored[1::2], strict=True):
+            if record:
+                jobs.append(job := Job.model_validate_json(record))
+                if is_cancelled and job.status == "queued":
+                    job.status = "cancelled"
+        return jobs

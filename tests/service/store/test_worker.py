@@ -1,0 +1,74 @@
+import asyncio
+import time
+
+import pytest
+import redis
+
+from intently.api.live import Live
+from intently.contract.errors import InputError
+from intently.contract.items import Change
+from intently.contract.settings import Settings
+from intently.jobs.schedule import retrain_if_due
+from intently.jobs.sync import Sync
+from intently.jobs.worker import Worker
+from intently.store import keys
+from tests.support import add, archived, with_store
+
+
+def jobs_after(url, home, rule):
+    async def use(store):
+        await asyncio.gather(*(retrain_if_due(rule, home, store) for _ in range(3)))
+        return len(await store.jobs.recent())
+
+    return with_store(url, use)
+
+
+def test_a_cron_line_fires_once_for_all_workers_also_for_a_time_that_was_missed(redis_url, home):
+    rule = "0 3 1 1 *"
+    assert jobs_after(redis_url, home, rule) == 0
+    redis.from_url(redis_url).set(keys.schedule(rule), 1)
+    assert [jobs_after(redis_url, home, rule) for _ in range(2)] == [1, 1]
+
+
+def test_a_count_fires_once_that_many_events_are_new_to_every_model(redis_url, home):
+    add(home, "user_id,item_id\nnew,A1\n")
+    assert jobs_after(redis_url, home, 2) == 0
+    add(home, "user_id,item_id\nnew,A2\n")
+    assert [jobs_after(redis_url, home, 2) for _ in range(2)] == [1, 1]
+
+
+@pytest.mark.parametrize("rule", ["0", "nightly", "0 3 * *", "0 0 31 2 *"])
+def test_a_wrong_schedule_is_refused(rule):
+    with pytest.raises(InputError, match="cron line"):
+        Settings.load(retrain=rule)
+
+
+def test_retention_deletes_only_what_is_older(redis_url, home):
+    add(home, f"user_id,item_id,timestamp\nrecent,A1,{time.time() - 86_400}\n")
+    add(home, "user_id,item_id\nuntimed,A1\n")
+
+    async def upkeep():
+        async with Worker.open(redis_url, Settings(home=home.path, retention_days=2)) as worker:
+            await worker._upkeep()
+
+    asyncio.run(upkeep())
+    assert archived(home)["user_id"].to_list() == ["recent", "untimed"]
+
+
+def test_item_changes_are_archived_once_and_reach_a_server_that_redis_has_left_behind(
+    redis_url, home
+):
+    async def use(store):
+        live, sync = Live(home, store, Settings()), Sync(home, store)
+        await live.refresh()
+        version = 0
+        for item_id in "abc":  # Minutes apart, so that each lets the one before go.
+            version = await store.changes.append([Change(item_id, "put")], version + 10**8)
+            await sync.settle()
+            await sync.settle()
+        assert len((await store.changes.after(0)).changes) == 1
+        await live.catch_up(version)
+        return [live.engine.stock.item(item_id) for item_id in "abc"]
+
+    assert all(with_store(redis_url, use, home))
+    assert sum(segment.rows for segment in home.archive.contents().changes) == 3
