@@ -16,7 +16,7 @@ from intently.home.registry import new_version
 from intently_training.choices import Choices
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
-from intently_training.data.splits import FEWEST_USERS, Split, hold_out, repeat_share
+from intently_training.data.splits import FEWEST_USERS, Split, hold_out, is_timed, repeat_share
 from intently_training.export import export_ranker, export_retriever
 from intently_training.fit import fit
 from intently_training.gate import Gate
@@ -127,7 +127,9 @@ class _Run:
         self.known = Sequences.from_log(known, catalogue.vocabulary)
         reads_searches = choices.plain.model.searches and SEARCH in catalogue.vocabulary.types
         self.searches_unread = reads_searches and not len(self.known.query_rows)
-        self.config = choices.over(defaults_for(self.known, len(catalogue), self._repeats))
+        self.config = choices.over(
+            defaults_for(self.known, len(catalogue), self._repeats, is_timed(known))
+        )
         given = Sequences.from_log(self.split.given, catalogue.vocabulary)
         self.task = RetrievalTask(self.config, catalogue, given, self._rng).to(where)
         self._tables = RankingTables(self.config, catalogue) if self.config.ranker.enabled else None

@@ -11,7 +11,7 @@ RARE_REPEATS: Final = 0.01
 """Below this share of repeats, nothing is learnt about offering an item again."""
 
 
-def defaults_for(sequences: Sequences, items: int, repeats: float) -> Tree:
+def defaults_for(sequences: Sequences, items: int, repeats: float, timed: bool = False) -> Tree:
     transitions = sequences.transitions
     # With many events an item there is more to learn, and less risk of learning it by heart.
     is_dense = transitions / items > 100
@@ -43,5 +43,9 @@ def defaults_for(sequences: Sequences, items: int, repeats: float) -> Tree:
             "patience": max(4, epochs // 3),
             "muon": is_dense,
         },
-        "ranker": {"neighbours": 256 if is_dense else 64, "smoothing": tail},
+        "ranker": {
+            "neighbours": 256 if is_dense else 64,
+            "smoothing": tail,
+            "trending": 24 if timed else 0,
+        },
     }

@@ -28,6 +28,7 @@ class Plan(BaseModel, frozen=True):
     """From the retriever, at least."""
     related: int
     """From the history and its neighbours, at most."""
+    trending: int
     steps: int
     interests: bool
 

@@ -136,6 +136,8 @@ class RankerConfig(Section, frozen=True):
     """Candidates from the retriever."""
     related: Annotated[int, Field(ge=0)] = 32
     """Most further candidates, from the neighbours of the newest items."""
+    trending: Annotated[int, Field(ge=0)] = 24
+    """Further candidates, from the trending list."""
     steps: Annotated[int, Field(ge=2)] = 12
     """How many of a history's newest steps the ranker reads."""
     neighbours: PositiveInt = 64

@@ -26,6 +26,7 @@ PRESETS: Final[dict[str, Tree]] = {
             "interests": True,
             "pairs": False,
             "related": 0,
+            "trending": 0,
             "steps": 20,
             # With more, it learns the few thousand held-out events by heart.
             "fit": {"epochs": 4, "learning_rate": 3e-3},

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from intently.contract.arrays import Bools, Floats, Ints
+from intently.contract.arrays import Bools, Floats, Ints, best_first
 from intently.contract.bundle import Bundle
 from intently.contract.history import QUERY, Step
 from intently.engine.retrieval import SEARCHED, Retriever, Search, best_eligible, first_eligible
@@ -40,6 +40,7 @@ class Sources:
         self._retrieve = Retriever(bundle.index, self._vectors)
         self._ranking = ranking = bundle.ranking
         self._fewest = ranking.plan.candidates if ranking else SEARCHED
+        self._hot = best_first(bundle.trending, ranking.plan.trending if ranking else 0).tolist()
 
     def shortlists(self, drafts: Sequence[Draft], intents: Floats) -> Shortlists:
         found = self.candidates(drafts, list(intents))
@@ -90,7 +91,8 @@ class Sources:
         return best_eligible(rows, 1000.0 * levels.astype(float) + taste, count, draft.excluded)
 
     def _related(self, draft: Draft, pool: Pool, retrieved: list[int]) -> list[int]:
-        """For the ranker: what the history holds or searched for, and its newest's neighbours."""
+        """For the ranker: what the history holds or searched for, its newest items' neighbours,
+        and what is trending."""
         if not self._ranking or not self._ranking.plan.related:
             return []
         most, vocabulary = self._ranking.plan.related, self._stock.vocabulary
@@ -103,7 +105,8 @@ class Sources:
         others = dict.fromkeys(chain(*searched, habits, near.T.ravel().tolist()))
         eligible = (row for row in others if row >= 0 and pool.mask[row])
         taken = {*retrieved, *draft.excluded}
-        return first_eligible(eligible, 2 * most if len(habits) > most else most, taken)
+        related = first_eligible(eligible, 2 * most if len(habits) > most else most, taken)
+        return related + [row for row in self._hot if pool.mask[row] and row not in taken]
 
 
 def _habits(steps: Sequence[Step]) -> list[int]:
