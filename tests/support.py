@@ -18,7 +18,7 @@ from intently.contract.settings import Settings
 from intently.files.events import read_events
 from intently.files.items import feed_of, read_items
 from intently.home.importing import import_tables
-from intently.jobs.worker import Worker
+from intently.jobs.sync import Sync
 from intently.store.store import Store
 
 ODD_IDS = ["007", "7", "7.0", "NA", "9007199254740993"]
@@ -144,8 +144,8 @@ def with_store(url, use, home=None, **settings):
 
 def work(url, home, step):
     async def run():
-        async with Worker.open(url, Settings(home=home.path)) as worker:
-            await step(worker.sync)
+        async with Sync.open(url, Settings(home=home.path)) as sync:
+            await step(sync)
 
     asyncio.run(run())
 

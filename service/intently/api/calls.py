@@ -12,7 +12,6 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.types import Receive, Scope, Send
 
 from intently.api.service import Service
@@ -27,13 +26,6 @@ Reader = Callable[[Request], Awaitable[Any]]
 ServiceArg = Annotated[Service, Depends(lambda: None)]
 """Filled in by `Route`. As a dependency, it stays out of the OpenAPI document."""
 RawBody = Annotated[bytearray, Depends(lambda: None)]
-
-
-class _AnyText(PathConvertor):
-    regex = r"[\s\S]+"
-
-
-register_url_convertor("text", _AnyText())
 
 
 def new_router() -> APIRouter:

@@ -4,15 +4,16 @@ import asyncio
 import gc
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Final
 
 from intently.contract.bundle import Bundle
-from intently.contract.errors import IntentlyError
 from intently.contract.events import Event
 from intently.contract.items import Change
 from intently.contract.settings import Settings
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
+from intently.home.contents import Segment
 from intently.home.layout import Home
 from intently.store.store import Store
 
@@ -20,18 +21,22 @@ _WATCH_SECONDS: Final = 0.25
 _CHANGES_AT_ONCE: Final = 500
 """Between these, health checks and posts get their turn."""
 
+Source = tuple[Path, list[Segment]]
+"""A bundle's folder, and the item files."""
+
 log = logging.getLogger(__name__)
 
 
 class Live:
     engine: Engine
     """There from the first `refresh`."""
+    _bundle: Bundle
 
     def __init__(self, home: Home, store: Store, settings: Settings) -> None:
         self.home, self._store, self._settings = home, store, settings
         self.version = 0
         """Of the catalogue: the time of the newest posted change that the engine has."""
-        self._source: object = None
+        self._source: Source | None = None
         self._loading, self._applying = asyncio.Lock(), asyncio.Lock()
 
     async def watch(self) -> None:
@@ -42,22 +47,33 @@ class Live:
             try:
                 await self.refresh()
                 await self.catch_up((await self._store.histories.read([]))[1])
-            except (IntentlyError, OSError) as error:
+            except Exception as error:
                 if str(error) != fault:
                     log.error("Still serving model %s: %s", self.engine.version, error)
                 fault = str(error)
                 await asyncio.sleep(4 * _WATCH_SECONDS)
 
-    async def refresh(self, *, anyway: bool = False) -> None:
-        """Take up a new live model or item file, verified and warmed off the request path."""
+    async def refresh(self) -> None:
+        """Take up a new live model or item file."""
+        source = self.home.models.live(), self.home.archive.contents().feeds
+        if source != self._source:
+            await self._reload(source)
+
+    async def _reload(self, source: Source | None) -> None:
+        """Verify, load and warm off the request path. With no `source`, only the items are new."""
         async with self._loading:
-            source = self.home.models.live(), self.home.archive.contents().feeds
-            if source == self._source and not anyway:
+            if source and source == self._source:
                 return
+            source = source or self._source
+            assert source
+            if not self._source or source[0] != self._source[0]:
+                bundle = await asyncio.to_thread(Bundle.read, source[0])
+            else:
+                bundle = self._bundle
             # Redis first: whatever it has let go of by then is in the archive.
             posted = (await self._store.changes.after(0)).changes
-            self.engine, self.version = await asyncio.to_thread(self._load, posted)
-            self._source = source
+            self.engine, self.version = await asyncio.to_thread(self._load, bundle, posted)
+            self._source, self._bundle = source, bundle
             # A full collection over the catalogue and the libraries would stall requests, so they
             # are set aside, once the last engine's cycles are freed.
             gc.unfreeze()
@@ -73,7 +89,7 @@ class Live:
                 engine, known = self.engine, self.version
                 changes, follows = await self._store.changes.after(known)
                 if follows > known:  # The ones between are only in the archive by now.
-                    await self.refresh(anyway=True)
+                    await self._reload(None)
                     return
                 for first in range(0, len(changes), _CHANGES_AT_ONCE):
                     engine.stock.apply([c for _, c in changes[first : first + _CHANGES_AT_ONCE]])
@@ -81,8 +97,7 @@ class Live:
                 if engine is self.engine:
                     self.version = changes[-1][0] if changes else version
 
-    def _load(self, posted: Sequence[tuple[int, Change]]) -> tuple[Engine, int]:
-        bundle = Bundle.read(self.home.models.live())
+    def _load(self, bundle: Bundle, posted: Sequence[tuple[int, Change]]) -> tuple[Engine, int]:
         if bundle.manifest.event_types != self._settings.event_types:
             log.warning("INTENTLY_EVENT_TYPES was different when this model was trained.")
         with self.home.archive.reading() as view:

@@ -26,6 +26,7 @@ from intently.contract.messages import LOGGING
 from intently.contract.settings import Settings
 from intently.engine.engine import Engine
 from intently.home.layout import Home
+from intently.jobs.sync import Sync
 from intently.jobs.worker import Worker, repeat
 from intently.store.private import PrivateRedis, find_program
 
@@ -116,9 +117,13 @@ def _working(settings: Settings, url: str, private: PrivateRedis | None) -> Iter
     stop = threading.Event()
 
     async def work() -> None:
-        async with Worker.open(url, settings) as worker:
+        async with Sync.open(url, settings) as sync:
             started.set_result(None)
-            await (worker.run(stop, private) if private else repeat(worker.sync.fill, stop))
+            await (
+                Worker(url, settings, private).run(sync, stop)
+                if private
+                else repeat(sync.fill, stop)
+            )
 
     with ThreadPoolExecutor(1) as thread:
         ended = thread.submit(asyncio.run, work())

@@ -56,6 +56,7 @@ class Service:
         except IntentlyError:
             redis = "down"
         self._has_been_ready |= redis == "ok"
+        backlog += self.live.version > self.live.home.archive.contents().changes_end
         is_piling_up = backlog > (limits().max_backlog // 2 if has_worker else 0)
         status = "ok" if redis == "ok" and not is_piling_up else "degraded"
         return Health(

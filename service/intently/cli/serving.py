@@ -43,6 +43,7 @@ def worker(redis: options.Redis = None, home: options.Home = None) -> None:
 
     from intently.contract.messages import LOGGING
     from intently.contract.settings import Settings
+    from intently.jobs.sync import Sync
     from intently.jobs.worker import Worker
 
     settings = Settings.load(redis=redis, home=home)
@@ -56,11 +57,11 @@ def worker(redis: options.Redis = None, home: options.Home = None) -> None:
         signal.signal(number, lambda *_: stop.set())
 
     async def work(url: str) -> None:
-        async with Worker.open(url, settings) as worker:
+        async with Sync.open(url, settings) as sync:
             print(
                 f"Archiving events and running jobs in {settings.home}. Ctrl-C stops it.",
                 flush=True,
             )
-            await worker.run(stop)
+            await Worker(url, settings).run(sync, stop)
 
     asyncio.run(work(settings.redis.get_secret_value()))

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import zlib
 from datetime import UTC, datetime, timedelta
 from typing import Final
 
@@ -13,6 +14,9 @@ from intently.contract.settings import limits
 VIEW: Final = "view"
 SEARCH: Final = "search"
 IDENTIFY: Final = "identify"
+
+SHARDS: Final = 16
+"""Users hash to this many groups, each with its own stream in Redis."""
 
 SECOND: Final = 1_000_000
 DAY: Final = 86_400 * SECOND
@@ -68,9 +72,14 @@ def meaning(event_type: str) -> Meaning:
     return meanings.get(event_type) or meanings[OTHER]
 
 
+def shard_of(user_id: str) -> int:
+    return zlib.crc32(user_id.encode()) % SHARDS
+
+
 def erasure_hash(user_id: str, secret: str) -> bytes:
-    """What is kept of an erased id."""
-    return hashlib.blake2b(user_id.encode(), key=secret.encode(), digest_size=16).digest()
+    """What is kept of an erased id: its shard, then a keyed hash."""
+    digest = hashlib.blake2b(user_id.encode(), key=secret.encode(), digest_size=16).digest()
+    return bytes([shard_of(user_id)]) + digest
 
 
 def parse_time(value: str | float) -> int:

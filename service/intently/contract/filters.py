@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import count
 from typing import Any, Final, NamedTuple
 
-from intently.contract.items import Scalar, as_number, as_text
+from intently.contract.items import GROUP, Scalar, as_number, as_text
 from intently.contract.settings import within_limit
 
 RANGES: Final = ("gt", "gte", "lt", "lte")
@@ -28,9 +29,7 @@ Filter = tuple[Test | AnyOf, ...]
 
 
 def parse_filter(given: Any) -> Filter:
-    conditions = _conditions(given, depth=1)
-    within_limit(sum(1 for _ in tests(conditions)), "max_filter_tests")
-    return conditions
+    return _conditions(given, 1, count(1))
 
 
 def tests(conditions: Filter) -> Iterator[Test]:
@@ -42,8 +41,10 @@ def tests(conditions: Filter) -> Iterator[Test]:
                 yield from tests(choice)
 
 
-def key(value: Scalar) -> str:
-    """Equal for values that a filter takes as equal."""
+def key(field: str, value: Scalar) -> str:
+    """Equal for values that a filter takes as equal. Ids are opaque."""
+    if field in {"item_id", GROUP}:
+        return str(value)
     return as_text(as_number(value) if isinstance(value, str) else value)
 
 
@@ -57,18 +58,19 @@ def magnitude(value: Scalar) -> float:
     return math.nan
 
 
-def _conditions(given: Any, depth: int) -> Filter:
+def _conditions(given: Any, depth: int, parts: Iterator[int]) -> Filter:
     within_limit(depth, "max_filter_depth")
     if not isinstance(given, dict):
         raise ValueError('must be a JSON object, such as {"price": {"lte": 50}}')
-    within_limit(len(given), "max_filter_tests")
+    if not given:
+        within_limit(next(parts), "max_filter_tests")
     conditions: list[Test | AnyOf] = []
     for field, wanted in given.items():
+        within_limit(next(parts), "max_filter_tests")
         if field == "any":
             if not isinstance(wanted, list) or not wanted:
                 raise ValueError("any takes an array of one or more filters")
-            within_limit(len(wanted), "max_filter_tests")
-            conditions.append(AnyOf(tuple(_conditions(each, depth + 1) for each in wanted)))
+            conditions.append(AnyOf(tuple(_conditions(each, depth + 1, parts) for each in wanted)))
         elif isinstance(wanted, dict) and wanted:
             conditions += (_test(field, *each) for each in wanted.items())
         else:
@@ -88,4 +90,4 @@ def _test(field: str, operator: str, operand: Any) -> Test:
             f'{field}: give text, a number, true or false, or several as {{"in": [...]}}'
         )
     within_limit(len(operand), "max_batch")
-    return Test(field, operator, frozenset(map(key, operand)))
+    return Test(field, operator, frozenset(key(field, value) for value in operand))

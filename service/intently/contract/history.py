@@ -1,5 +1,6 @@
 """The one definition of how a user's events become the steps that the model reads."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Final, NamedTuple
 
@@ -50,15 +51,19 @@ class Vocabulary:
     def match(self, query: str) -> Blend:
         return self.lexicon.match(query)
 
-    def steps(self, events: Iterable[Event]) -> list[Step]:
-        """Encode events, oldest first. Unknown items and queries that match nothing drop out."""
+    def steps(self, events: Iterable[Event], most_searches: float = math.inf) -> list[Step]:
+        """Encode events, oldest first. Unknown items drop out, as do queries that match nothing
+        or are not among the newest `most_searches`."""
         steps: list[Step] = []
         before = -1
-        for event in interests(events):
+        kept = interests(events)
+        unread = sum(event.type == SEARCH for event in kept) - most_searches
+        for event in kept:
+            unread -= event.type == SEARCH
             row = self.rows.get(event.item_id)
             if row in self.blank:
                 row = None
-            searched = event.type == SEARCH and self.reads_searches
+            searched = event.type == SEARCH and self.reads_searches and unread < 0
             searched = searched and len(self.match(event.query).rows) > 0
             if row is None and not searched:
                 continue

@@ -1,7 +1,7 @@
 """Jobs and models, as the API, the worker and the commands describe them."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -9,6 +9,9 @@ from intently.contract.errors import InputError
 from intently.contract.lists import ListOptions
 from intently.contract.presets import PRESETS, Tree, configured, merged, nested
 from intently.contract.wire import Body, Ids
+
+KEPT_SECONDS: Final = 7 * 86_400
+"""For a job's record and its result."""
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import count
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from intently.contract.text import IN_DESCRIPTION, pairs, words
 MATCHES: Final = 8
 """A query or a new item stands for a blend of this many best-matching items."""
 _QUERY_WORDS: Final = 32
+_GUESSES: Final = 4
 _COMPLETIONS: Final = 8
 _CACHED_ROWS: Final = 2**24
 _POSTINGS_READ: Final = 30_000
@@ -100,8 +102,11 @@ class Lexicon:
     def _search(self, query: str) -> Matches:
         own = words(query)[:_QUERY_WORDS]
         fits, covers, whole = [self._holders(pair) for pair in pairs(own)], [], 0.0
+        guesses = count()
         for word in dict.fromkeys(own):
-            meant = self._meant(word)
+            meant = [word]
+            if not self._has(word) and next(guesses) < _GUESSES:
+                meant = self._guessed(word)
             named = _summed(map(self._holders, meant))
             described = _summed(self._holders(IN_DESCRIPTION + each) for each in meant)
             if len(rows := np.union1d(named[0], described[0])):
@@ -112,10 +117,13 @@ class Lexicon:
         coverage = covered / np.float32(whole or 1)
         return Matches(rows, coverage, _blend(rows, _summed(fits)[1] * coverage))
 
-    def _meant(self, word: str) -> list[str]:
-        """The word if an item has it; else the words that it begins, or one a slip away."""
-        if len(word) < 3 or any(len(self._holders(m + word)[0]) for m in ("", IN_DESCRIPTION)):
-            return [word]
+    def _has(self, word: str) -> bool:
+        return any(len(self._holders(mark + word)[0]) for mark in ("", IN_DESCRIPTION))
+
+    def _guessed(self, word: str) -> list[str]:
+        """For a word that no item has: the words that it begins, or else one a slip away."""
+        if len(word) < 3:
+            return []
         if not self._spellings:
             bare = {term.removeprefix(IN_DESCRIPTION) for term in (*self.terms, *self._added)}
             self._spellings = sorted(filter(str.isalpha, bare))
@@ -145,8 +153,8 @@ class Lexicon:
 
     def _weights(self, terms: Iterable[str]) -> dict[str, float]:
         weights = {
-            term: (1 + math.log(count)) * self._rarity(len(self._built(term)[0]))
-            for term, count in Counter(terms).items()
+            term: (1 + math.log(times)) * self._rarity(len(self._built(term)[0]))
+            for term, times in Counter(terms).items()
         }
         length = math.hypot(*weights.values())
         return {term: weight / length for term, weight in weights.items()}

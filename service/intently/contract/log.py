@@ -30,10 +30,15 @@ SCHEMA: Final = pl.Schema(
 )
 """Absent values are null."""
 
-ID_IDENTITY: Final = ("user_id", "event_id")
-"""What makes an event with an `event_id` the same as another."""
-CONTENT_IDENTITY: Final = ("user_id", "item_id", "type", "query", "timestamp", "repeat")
-"""What makes an event without one the same as another without one."""
+IDENTITY: Final = [
+    pl.col("user_id"),
+    pl.col("event_id"),
+    *(
+        pl.when(pl.col("event_id").is_null()).then(name)
+        for name in ("item_id", "type", "query", "timestamp", "repeat")
+    ),
+]
+"""What makes one event the same as another: its user and id, or without an id, its content."""
 
 TIME: Final = pl.col("timestamp").dt.epoch("us").fill_null(pl.col("arrival") + UNTIMED)
 """`Event.time` of each row."""
@@ -82,13 +87,21 @@ def joined(log: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([*settled, visits.select(log.columns)])
 
 
+def linked(rows: pl.DataFrame, joins: pl.DataFrame) -> pl.Series:
+    """The rows' users and visitors, and all that the pairs of `joins` connect with them."""
+    users, count = pl.Series(dtype=pl.String), -1
+    while len(users) > count:
+        count = len(users)
+        users = (
+            pl.concat([users, *rows.select(pl.col("^(user|anonymous)_id$"))]).drop_nulls().unique()
+        )
+        rows = joins.filter(pl.any_horizontal(pl.all().is_in(users.implode())))
+    return users
+
+
 def distinct(log: pl.DataFrame) -> pl.DataFrame:
     """Keep the first of the rows that are one event."""
-    return log.filter(
-        pl.when(pl.col("event_id").is_null())
-        .then(pl.struct(*CONTENT_IDENTITY, "event_id").is_first_distinct())
-        .otherwise(pl.struct(*ID_IDENTITY).is_first_distinct())
-    )
+    return log.filter(pl.struct(IDENTITY).is_first_distinct())
 
 
 def in_order(log: pl.DataFrame) -> pl.DataFrame:

@@ -50,7 +50,7 @@ class Settings(BaseSettings):
     history_days: PositiveInt = 365
     """Redis forgets a user this long after their last write."""
     max_backlog: PositiveInt = 1_000_000
-    """Most posts that may wait for the worker, counting one for each user in a request."""
+    """Most posts that may wait for the worker, counting one for up to ten events of a user."""
 
     retrain: Annotated[PositiveInt | str, Field(union_mode="left_to_right")] | None = None
     """Retrain by a cron line in UTC, such as `0 3 * * *`, or after this many new events."""

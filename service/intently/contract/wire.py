@@ -132,8 +132,9 @@ class ItemFields(BaseModel, extra="allow", use_attribute_docstrings=True):
     """Items that share it are variants: a list shows one, and having seen one counts for all."""
 
     @model_validator(mode="after")
-    def _is_small(self) -> Self:
-        within_limit(len(msgspec.json.encode(self.given())), "max_item_bytes")
+    def _can_be_stored(self) -> Self:
+        within_limit(len(text := msgspec.json.encode(self.given())), "max_item_bytes")
+        msgspec.json.decode(text)  # It refuses some that pydantic takes, such as an endless number.
         return self
 
     def given(self) -> Item:

@@ -16,7 +16,8 @@ _COMPARE: Final = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lt
 class Column:
     """An entry for each value of each item: the item's row, and the value's code."""
 
-    def __init__(self) -> None:
+    def __init__(self, field: str) -> None:
+        self._field = field
         self._rows = self._codes = np.empty(0, np.intp)
         self._code_of: dict[str, int] = {}
         self._magnitudes = np.empty(0)
@@ -46,7 +47,7 @@ class Column:
 
     def _coded(self, values: Iterable[Scalar]) -> Any:
         codes, new = [], []
-        for text in map(key, values):
+        for text in (key(self._field, value) for value in values):
             if text not in self._code_of:
                 self._code_of[text] = len(self._code_of)
                 new.append(magnitude(text))

@@ -17,6 +17,7 @@ from intently.engine.asks import PERSONAL, RELEVANCE, SIMILAR, TRENDING, Answer,
 from intently.engine.stock import Pool, Stock
 
 _MOST_STEPS: Final = 1_000
+_MOST_SEARCHES: Final = 30
 _ON_TOPIC: Final = 3.0
 _LEVELS: Final = 20
 """Of relevance. Each is worth a factor of 2, and taste less than that."""
@@ -41,7 +42,7 @@ class Draft:
         self.like = vocabulary.rows.get(ask.like) if ask.like else None
         if self.like in vocabulary.blank:
             self.like = None
-        self.steps = [] if ask.like else vocabulary.steps(ask.events)[-_MOST_STEPS:]
+        self.steps = [] if ask.like else vocabulary.steps(ask.events, _MOST_SEARCHES)[-_MOST_STEPS:]
         self.strategy = PERSONAL if self.steps else RELEVANCE if ask.query else TRENDING
         if self.like is not None:
             self.strategy = SIMILAR

@@ -71,8 +71,9 @@ class Sources:
                     searches.append((n, Search(own, count, pool, draft.excluded)))
         retrieved = self._retrieve([search for _, search in searches])
         for (n, search), best in zip(searches, retrieved, strict=True):
-            is_first = not found[n]
-            found[n] += best + self._related(drafts[n], search.pool, best) if is_first else best
+            if not found[n]:  # The list's own pool, not a boost's.
+                best += self._related(drafts[n], search.pool, best)
+            found[n] += best
         return [list(dict.fromkeys(rows)) for rows in found]
 
     def _scanned(self, draft: Draft, intents: Floats | None, pool: Pool, count: int) -> list[int]:

@@ -11,7 +11,7 @@ import numpy as np
 from intently.contract.arrays import Bools, Ints
 from intently.contract.bundle import Bundle
 from intently.contract.errors import InputError
-from intently.contract.filters import Filter, Test, key
+from intently.contract.filters import Filter, Test, key, tests
 from intently.contract.items import GROUP, Change, Items, values_of
 from intently.contract.text import item_terms, wording_mark
 from intently.engine.columns import Column
@@ -44,7 +44,7 @@ class Stock:
         self._columns: dict[str, Column] = {}
         self._groups: dict[str, set[int]] = defaultdict(set)
         self.available = np.arange(count) < self.vocabulary.offered
-        self.pool = lru_cache(max(_CACHED_ROWS // count, 16))(self._pool)
+        self._cached_pool = lru_cache(_CACHED_ROWS // (count + 5_000) + 16)(self._pool)
         if items:
             self._refresh(dict.fromkeys([*self.vocabulary.item_ids, *items.listed]))
 
@@ -68,7 +68,7 @@ class Stock:
         return self.items.listed.get(item_id, {}).get(field)
 
     def keys(self, row: int, field: str) -> list[str]:
-        return [key(value) for value in values_of(self.cell(row, field))]
+        return [key(field, value) for value in values_of(self.cell(row, field))]
 
     def has(self, field: str) -> bool:
         return self.items.field_names[field] > 0 or field in {"item_id", "available"}
@@ -87,7 +87,12 @@ class Stock:
             remedy = f"Did you mean {nearest[0]}?" if names else "Import or post items with fields."
             raise InputError(f"{option}: no item has the field {field[:100]}. {remedy}")
 
-    def _pool(self, conditions: Filter, only_available: bool = True) -> Pool:
+    def pool(self, conditions: Filter, only_available: bool) -> Pool:
+        """A filter with long lists is not cached, as it would be most of the cache's memory."""
+        values = sum(len(t.operand) for t in tests(conditions) if isinstance(t.operand, frozenset))
+        return (self._cached_pool if values < 200 else self._pool)(conditions, only_available)
+
+    def _pool(self, conditions: Filter, only_available: bool) -> Pool:
         mask = self._passing(conditions) & (self.available if only_available else True)
         rows = np.flatnonzero(mask)
         return Pool(mask, rows, int(np.searchsorted(rows, self.vocabulary.offered)))
@@ -104,7 +109,7 @@ class Stock:
     def column(self, field: str) -> Column:
         """Built when a filter first needs it, and kept current from then on."""
         if field not in self._columns:
-            self._columns[field] = column = Column()
+            self._columns[field] = column = Column(field)
             column.update({row: self.cell(row, field) for row in range(len(self.available))})
         return self._columns[field]
 
@@ -121,7 +126,7 @@ class Stock:
             self._describe(row, self.items.listed.get(item_id, {}))
         for field, column in self._columns.items():
             column.update({row: self.cell(row, field) for row in rows})
-        self.pool.cache_clear()
+        self._cached_pool.cache_clear()
 
     def _describe(self, row: int, item: dict[str, Any]) -> None:
         if GROUP in item:

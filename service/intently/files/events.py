@@ -9,7 +9,7 @@ import polars as pl
 
 from intently.contract.errors import InputError
 from intently.contract.events import IDENTIFY, SEARCH, SECOND, TIME_FORMS, VIEW, meaning
-from intently.contract.log import CONTENT_IDENTITY, SCHEMA
+from intently.contract.log import SCHEMA
 from intently.contract.settings import limits
 from intently.files.tables import LINE, Table, places
 from intently.files.times import parse_times
@@ -59,7 +59,9 @@ def read_events(path: Path, columns: Mapping[str, str]) -> Table:
     repeat = pl.lit(0)
     if timestamp is None or UNTIMED_COLUMN in table.rows:
         is_untimed = pl.col("user_id").is_not_null() if timestamp is None else timestamp.is_null()
-        repeat = (is_untimed.cum_sum().over(CONTENT_IDENTITY[:4]).cast(int) - 1) * is_untimed
+        repeat = (
+            is_untimed.cum_sum().over("user_id", "item_id", "type", "query").cast(int) - 1
+        ) * is_untimed
     table.rows = table.rows.with_columns(
         timestamp=timestamp,
         value=_values(table),

@@ -5,18 +5,18 @@ An edit only writes new files, which nobody sees until it is committed.
 
 import time
 import uuid
-from collections.abc import Iterable, Mapping
-from typing import Final
+from collections.abc import Callable, Iterable, Mapping
+from typing import Final, Literal
 
 import msgspec
 import polars as pl
 
 from intently.contract.disk import appearing
-from intently.contract.events import erasure_hash
+from intently.contract.events import LAST_TIME, erasure_hash
 from intently.contract.items import Change, Item, Items, feed_changes
-from intently.contract.log import CONTENT_IDENTITY, ID_IDENTITY, distinct
+from intently.contract.log import IDENTITY, TIME, distinct, joined, linked
 from intently.home.contents import Segment
-from intently.home.view import CHANGES, ERASURES, View
+from intently.home.view import CHANGES, ERASURES, View, moment_names
 
 _LARGEST_MERGE: Final = 500_000
 
@@ -24,11 +24,22 @@ _LARGEST_MERGE: Final = 500_000
 class Edit(View):
     def add_events(self, events: pl.DataFrame, imported: int | None = None) -> int:
         """Add the events that the archive lacks, and say how many those were."""
-        new = self._unknown(distinct(self.surviving(events)))
+        events = distinct(self.surviving(events))
+        known, moved = self._copies(events), 0
+        if imported is None:
+            # The posted event replaces a file's copy, or undoing that import would take it too.
+            files = [segment for segment in self.contents.segments if segment.imported]
+            in_files = (
+                self.scan(files).filter(_is_among(known)).collect() if known.height else known
+            )
+            if moved := in_files.height:
+                self.remove(_is_among(in_files))
+                known = known.remove(_is_among(in_files))
+        new = _matching(events.lazy(), known.lazy(), "anti").collect()
         new = new.with_columns(arrival=self.contents.end + pl.int_range(pl.len()))
         self.contents.end += new.height
         self._append(self.contents.segments, new, self.contents.end, imported)
-        return new.height
+        return new.height - moved
 
     def add_feed(self, former: Items, feed: Mapping[str, Item], imported: int) -> list[Change]:
         """Record how an item file differs from the `former`."""
@@ -43,22 +54,47 @@ class Edit(View):
             self._append(self.contents.changes, _table(new), new[-1][0])
 
     def erase(self, times: Mapping[str, int]) -> pl.DataFrame:
-        """Remember when these users were erased, and remove and return all their events."""
-        hashes = [(erasure_hash(user, self.contents.secret), own) for user, own in times.items()]
+        """Remember when these users were erased, and remove and return all that is theirs.
+
+        What they did as the visitor of a user who stays is that user's, and only loses their id.
+        """
+        user, visitor, ids = pl.col("user_id"), pl.col("anonymous_id"), list(times)
+        circle = linked(pl.DataFrame({"user_id": ids}, {"user_id": pl.String}), self.joins())
+        rows = self.scan().filter(user.is_in(circle.implode())).collect()
+        owned = joined(rows)
+        theirs, others = owned.filter(user.is_in(ids)), owned.remove(user.is_in(ids))
+        owner = pl.col("arrival").replace_strict(
+            others["arrival"], others["user_id"], default=None, return_dtype=pl.String
+        )
+        self._rewrite(
+            user.is_in(ids) | visitor.is_in(ids) | _is_among(theirs),
+            lambda own: (
+                own.remove(_is_among(theirs))
+                .with_columns(
+                    user_id=pl.when(user.is_in(ids)).then(owner).otherwise(user),
+                    anonymous_id=pl.when(~visitor.is_in(ids)).then(visitor),
+                )
+                .drop_nulls("user_id")
+            ),
+        )
+        ahead = rows.filter(_is_among(theirs), TIME.gt(min(times.values(), default=LAST_TIME)))
+        names = {**dict.fromkeys(moment_names(ahead), 0), **times}
+        hashes = [(erasure_hash(name, self.contents.secret), own) for name, own in names.items()]
         self._append(self.contents.erasures, pl.DataFrame(hashes, ERASURES, orient="row"), 0)
-        return self.remove(pl.col("user_id").is_in(list(times)))
+        return theirs
 
-    def remove(self, unwanted: pl.Expr) -> pl.DataFrame:
-        """Rewrite the files that hold such events without them, and return those."""
-        removed = [self.scan([]).collect()]
+    def remove(self, unwanted: pl.Expr) -> None:
+        self._rewrite(unwanted, lambda rows: rows.remove(unwanted))
+
+    def _rewrite(self, touched: pl.Expr, change: Callable[[pl.LazyFrame], pl.LazyFrame]) -> None:
+        """Change the files that have a `touched` event."""
         for segment in *self.contents.segments, *self.contents.withdrawn:
-            removed.append(self.scan([segment]).filter(unwanted).collect())
-            if removed[-1].height:
-                segment.file = self._write(self.scan([segment]).remove(unwanted))
-                segment.rows -= removed[-1].height
-        return pl.concat(removed)
+            if self.scan([segment]).filter(touched).head(1).collect().height:
+                segment.file = self._write(change(self.scan([segment])))
+                segment.rows = self.scan([segment]).select(pl.len()).collect().item()
 
-    def _unknown(self, events: pl.DataFrame) -> pl.DataFrame:
+    def _copies(self, events: pl.DataFrame) -> pl.DataFrame:
+        """The archive's rows that are one of these events."""
         # These filters let Parquet's statistics skip old files when the events are recent.
         time, event_id, times = pl.col("timestamp"), pl.col("event_id"), events["timestamp"]
         near = time.is_between(pl.lit(times).min(), pl.lit(times).max())
@@ -66,18 +102,7 @@ class Edit(View):
             event_id.is_null(), near | time.is_null() if times.has_nulls() else near
         )
         named = self.scan().filter(event_id.is_in(events["event_id"].drop_nulls().implode()))
-        return (
-            events.lazy()
-            .join(named, on=ID_IDENTITY, how="anti", maintain_order="left")
-            .join(
-                alike,
-                on=(*CONTENT_IDENTITY, "event_id"),
-                how="anti",
-                nulls_equal=True,
-                maintain_order="left",
-            )
-            .collect()
-        )
+        return _matching(pl.concat([alike, named]), events.lazy(), "semi").collect()
 
     def _append(
         self, segments: list[Segment], rows: pl.DataFrame, end: int, imported: int | None = None
@@ -98,6 +123,16 @@ class Edit(View):
         with appearing(self.folder / name) as draft:
             rows.sink_parquet(draft)
         return name
+
+
+def _is_among(rows: pl.DataFrame) -> pl.Expr:
+    return pl.col("arrival").is_in(rows["arrival"].implode())
+
+
+def _matching(
+    rows: pl.LazyFrame, others: pl.LazyFrame, how: Literal["semi", "anti"]
+) -> pl.LazyFrame:
+    return rows.join(others, on=IDENTITY, how=how, nulls_equal=True, maintain_order="left")
 
 
 def _table(changes: Iterable[tuple[int, Change]]) -> pl.DataFrame:

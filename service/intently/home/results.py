@@ -3,13 +3,11 @@
 import time
 from collections.abc import Collection
 from pathlib import Path
-from typing import Final
 
 import polars as pl
 
 from intently.contract.disk import appearing
-
-KEPT_SECONDS: Final = 7 * 86_400
+from intently.contract.jobs import KEPT_SECONDS
 
 
 class Results:

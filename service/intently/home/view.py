@@ -33,6 +33,10 @@ class View:
         """With visitors joined to their users."""
         return joined(self.scan().collect())
 
+    def joins(self) -> pl.DataFrame:
+        """Each `user_id` and `anonymous_id` that an event joins."""
+        return self.scan().filter(IS_JOIN).select("user_id", "anonymous_id").unique().collect()
+
     def items(self, posted: Sequence[tuple[int, Change]] = ()) -> Items:
         """The catalogue. `posted` are timed changes that may not be archived yet."""
         contents = self.contents
@@ -56,11 +60,22 @@ class View:
         erased = pl.concat([erased, visitors.select(user_id="anonymous_id", erased="erased")])
         latest = erased.group_by("user_id").max()
         marked = events.join(latest, on="user_id", how="left", maintain_order="left")
-        return marked.remove(pl.col("erased") >= TIME).drop("erased")
+        later = marked.filter(pl.col("erased") < TIME)
+        known = self.erased(moment_names(later).unique())["user_id"]
+        again = later.filter(moment_names(later).is_in(known.implode()))["arrival"]
+        is_erased = (pl.col("erased") >= TIME) | pl.col("arrival").is_in(again.implode())
+        return marked.remove(is_erased).drop("erased")
 
     def erased(self, user_ids: pl.Series) -> pl.DataFrame:
         """The `user_id` of those that have been `erased`, and when last."""
         hashes = [erasure_hash(user_id, self.contents.secret) for user_id in user_ids]
         users = pl.DataFrame({"user_id": user_ids, "hash": pl.Series(hashes, dtype=pl.Binary)})
-        erasures = self.scan(self.contents.erasures, ERASURES).collect()
-        return users.join(erasures, on="hash").group_by("user_id").agg(pl.col("erased").max())
+        return users.join(self.erasures(), on="hash").drop("hash")
+
+    def erasures(self) -> pl.DataFrame:
+        return self.scan(self.contents.erasures, ERASURES).group_by("hash").max().collect()
+
+
+def moment_names(events: pl.DataFrame) -> pl.Series:
+    """An erased event that was dated after its erasure is remembered by the hash of this."""
+    return events.select(pl.col("user_id") + "\0" + TIME.cast(pl.String)).to_series()

@@ -6,7 +6,7 @@ from typing import Final
 import polars as pl
 
 from intently.contract.events import Event
-from intently.contract.log import IS_JOIN, histories, joined
+from intently.contract.log import IS_JOIN, histories, joined, linked
 from intently.home.view import View
 
 _EVENTS_PER_CALL: Final = 4_000
@@ -20,10 +20,10 @@ def difference(view: View, held_end: int | None) -> tuple[pl.DataFrame, pl.DataF
     new = view.scan().filter(pl.col("arrival") >= held_end).collect()
     withdrawn = view.scan([s for s in view.contents.withdrawn if s.end > held_end]).collect()
     # A join moves older events, and a withdrawal lets in those that the cap had pushed out.
-    joins = view.scan().filter(IS_JOIN).select("user_id", "anonymous_id").unique().collect()
+    joins = view.joins()
     late = new.join(joins, left_on="user_id", right_on="anonymous_id", how="semi")
     changed = pl.concat([withdrawn, new.filter(IS_JOIN), late])
-    is_tangled = pl.col("user_id").is_in(_linked(changed, joins).implode())
+    is_tangled = pl.col("user_id").is_in(linked(changed, joins).implode())
     theirs = view.scan().filter(is_tangled).collect()
     right = joined(theirs)
     anywhere = pl.concat([theirs, withdrawn])
@@ -41,13 +41,3 @@ def in_calls(rows: pl.DataFrame, newest: int | None = None) -> Iterator[dict[str
             yield some
             some, size = {}, 0
     yield some
-
-
-def _linked(rows: pl.DataFrame, joins: pl.DataFrame) -> pl.Series:
-    """The rows' users and visitors, and all that joins connect with them."""
-    users, count = pl.Series(dtype=pl.String), -1
-    while len(users) > count:
-        count = len(users)
-        users = pl.concat([users, rows["user_id"], rows["anonymous_id"]]).drop_nulls().unique()
-        rows = joins.filter(pl.any_horizontal(pl.all().is_in(users.implode())))
-    return users

@@ -15,14 +15,17 @@ async def retrain_if_due(rule: int | str, home: Home, store: Store) -> None:
     stored = await store.redis.call("GET", key := keys.schedule(rule))
     if isinstance(rule, str):
         point = int(croniter(rule, datetime.now(UTC)).get_prev())
-        is_due = stored is not None and point > int(stored)
+        if stored is None:
+            await store.swap(key, None, b"%d" % point)
+        if point <= int(stored or point):
+            return
     else:
         point = home.archive.contents().end
-        is_due = point - int(stored or 0) >= rule and all(
-            point - each.archive_mark >= rule for each in home.models.manifests()
-        )
-    if is_due and any(job.kind == "train" and job.is_active for job in await store.jobs.recent()):
+        if point < int(stored or 0) + rule:
+            return
+        if any(point < each.archive_mark + rule for each in home.models.manifests()):
+            return
+    if any(job.kind == "train" and job.is_active for job in await store.jobs.recent()):
         return
-    is_first_sight = stored is None and isinstance(rule, str)
-    if (is_due or is_first_sight) and await store.swap(key, stored, b"%d" % point) and is_due:
+    if await store.swap(key, stored, b"%d" % point):
         await store.jobs.add("train", b'{"kind": "train"}')

@@ -1,18 +1,20 @@
 """The archive's new rows go to Redis, and what was posted to Redis goes to the archive."""
 
-import asyncio
 import secrets
-from typing import Final
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Final, Self
 
 import polars as pl
 from msgspec.structs import replace
 
 from intently.contract.errors import InputError
-from intently.contract.log import IS_JOIN, from_histories, joined
+from intently.contract.log import IS_JOIN, from_histories
+from intently.contract.settings import Settings
 from intently.home.edit import Edit
 from intently.home.layout import Home
 from intently.jobs.filling import difference, in_calls
-from intently.store.store import Held, Posted, Store
+from intently.store.store import Held, Store
 
 _ENTRIES_PER_STREAM: Final = 2_000
 
@@ -21,27 +23,35 @@ class Sync:
     """Both directions are safe to repeat, so any number may run, and any may be killed."""
 
     def __init__(self, home: Home, store: Store) -> None:
-        self._archive, self._results, self._store = home.archive, home.results, store
-        self.turn = asyncio.Lock()
-        """For tasks of one loop, which would block each other on the archive's own lock."""
+        self._archive, self._results, self.store = home.archive, home.results, store
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str, settings: Settings) -> AsyncIterator[Self]:
+        """Connect, and make sure that this Redis and this archive belong together."""
+        home = Home(settings.home)
+        async with Store.open(url, settings, home.archive.contents().secret) as store:
+            await (sync := cls(home, store)).claim()
+            yield sync
 
     async def settle(self) -> None:
         """Fill Redis, and archive all that it had acknowledged when this began."""
-        async with self.turn:
-            await self.fill()
-            if self._archive.contents().withdrawn and (end := (await self.claim()).end):
-                with self._archive.editing() as edit:
-                    edit.contents.withdrawn = [s for s in edit.contents.withdrawn if s.end > end]
-            # An erasure can add its visitors' to the stream, and they their own.
-            for _ in range(4 + await self._store.backlog() // _ENTRIES_PER_STREAM):
-                if not await self.archive_posted():
-                    break
+        await self.fill()
+        if self._archive.contents().withdrawn and (end := (await self.claim()).end):
+            with self._archive.editing() as edit:
+                edit.contents.withdrawn = [s for s in edit.contents.withdrawn if s.end > end]
+        # An erasure can add its visitors' to the stream, and they their own.
+        for _ in range(4 + await self.store.backlog() // _ENTRIES_PER_STREAM):
+            if not await self.archive_posted():
+                break
+        if archived := self._archive.contents().changes_end:
+            await self.store.changes.forget(archived)
 
     async def claim(self) -> Held:
         """What Redis holds of this archive. An empty Redis becomes this archive's."""
         archive_id = self._archive.contents().id
-        while (held := await self._store.held()) is None:
-            await self._store.swap_held(None, Held(archive_id, secrets.token_hex(8)))
+        while (held := await self.store.held()) is None:
+            await self.store.swap_held(None, Held(archive_id, secrets.token_hex(8)))
         if held.archive != archive_id:
             raise InputError(
                 f"This Redis holds the histories of another home than {self._archive.folder.parent}"
@@ -51,50 +61,46 @@ class Sync:
 
     async def fill(self) -> None:
         """Bring Redis up to date with imports, and with imports taken back."""
-        held, histories = await self.claim(), self._store.histories
+        held, histories = await self.claim(), self.store.histories
         if held.end == self._archive.contents().end:
             return
         with self._archive.reading() as view:
             wrong, missing = difference(view, held.end)
+            erasures = view.erasures() if held.end is None else None
+        if erasures is not None:
+            await histories.restore_erasures(erasures.rows())
         for some in in_calls(wrong):
             await histories.merge(some, "remove")
         for some in in_calls(missing, histories.largest_cap):
             await histories.merge(some, "add")
-        await self._store.swap_held(held, replace(held, end=view.contents.end))
+        await self.store.swap_held(held, replace(held, end=view.contents.end))
 
     async def archive_posted(self) -> bool:
         """Archive a stretch of the streams, and say whether more may be waiting."""
         held = await self.claim()
-        posted = await self._store.unarchived(_ENTRIES_PER_STREAM)
-        changes = (await self._store.changes.after(self._archive.contents().changes_end)).changes
+        posted = await self.store.unarchived(_ENTRIES_PER_STREAM)
+        changes = (await self.store.changes.after(self._archive.contents().changes_end)).changes
         if not posted.entries and not changes:
             return False
         with self._archive.editing() as edit:
             was_filled = held.end == edit.contents.end
-            if posted.erasures:
-                await self._erase(edit, posted)
             edit.add_events(from_histories(posted.histories))
+            if posted.erasures:
+                await self._erase(edit, posted.erasures)
+                edit.add_events(from_histories(posted.afterwards))
             edit.add_changes(changes)
         # After a crash here the entries come again, and the archive knows them by identity.
-        await self._store.forget(posted)
-        if changes:
-            await self._store.changes.forget(edit.contents.changes_end)
+        await self.store.forget(posted)
         if was_filled:  # These rows came from Redis, so it need not be filled with them.
-            await self._store.swap_held(held, replace(held, end=edit.contents.end))
+            await self.store.swap_held(held, replace(held, end=edit.contents.end))
         is_full = any(len(ids) == _ENTRIES_PER_STREAM for ids in posted.entries.values())
         return is_full or bool(posted.erasures)
 
-    async def _erase(self, edit: Edit, posted: Posted) -> None:
-        """Redis's part comes before the commit, after which nothing says what it was."""
-        done = dict(edit.erased(pl.Series(list(posted.erasures))).iter_rows())
-        times = {user: time for user, time in posted.erasures.items() if time > done.get(user, 0)}
-        removed = edit.erase(times)
+    async def _erase(self, edit: Edit, erasures: Mapping[str, int]) -> None:
+        """Visitors are erased before the commit, after which nothing says who they were."""
+        done = dict(edit.erased(pl.Series(list(erasures))).iter_rows())
+        times = {user: time for user, time in erasures.items() if time > done.get(user, 0)}
+        visitors = edit.erase(times).filter(IS_JOIN).select("anonymous_id", "user_id").unique()
         self._results.erase(times)
-        visitors = removed.filter(IS_JOIN).select("anonymous_id", "user_id").unique().iter_rows()
-        for visitor, time in (posted.visitors | {v: times[user] for v, user in visitors}).items():
-            await self._store.histories.erase(visitor, unless_since=time)
-        # An erased visitor's events may have moved to a user who stays.
-        joins = edit.scan().filter(IS_JOIN, pl.col("anonymous_id").is_in(list(times))).collect()
-        moved = joined(pl.concat([removed, joins])).join(removed, on="arrival", how="semi")
-        for some in in_calls(moved.remove(pl.col("user_id").is_in(list(times)))):
-            await self._store.histories.merge(some, "remove")
+        for visitor, user in visitors.iter_rows():
+            await self.store.histories.erase(visitor, unless_since=times[user])

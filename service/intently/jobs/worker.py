@@ -1,15 +1,17 @@
-"""The worker: archiving, upkeep, the schedule and jobs, each in a loop that outlasts faults."""
+"""The worker: archiving and upkeep in one thread, and the schedule and jobs in another.
+
+Work on the archive can take long or wait for an import, and must not silence a running job.
+"""
 
 import asyncio
 import logging
 import math
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Final, Self
+from typing import Final
 
 import polars as pl
 
@@ -20,7 +22,6 @@ from intently.jobs.runner import Runner
 from intently.jobs.schedule import retrain_if_due
 from intently.jobs.sync import Sync
 from intently.store.private import PrivateRedis
-from intently.store.store import Store
 
 _PAUSE_SECONDS: Final = 0.5
 _UPKEEP_SECONDS: Final = 3600
@@ -32,50 +33,54 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self._home, self._store, self._settings = Home(settings.home), store, settings
-        self.sync = Sync(self._home, store)
+    def __init__(self, url: str, settings: Settings, private: PrivateRedis | None = None) -> None:
+        self._url, self._settings, self._private = url, settings, private
+        self._home = Home(settings.home)
         self._upkept = self._scrubbed = -math.inf
         self._erasures = 0
 
-    @classmethod
-    @asynccontextmanager
-    async def open(cls, url: str, settings: Settings) -> AsyncIterator[Self]:
-        """Connect, and make sure that this Redis and this archive belong together."""
-        secret = Home(settings.home).archive.contents().secret
-        async with Store.open(url, settings, secret) as store:
-            worker = cls(store, settings)
-            await worker.sync.claim()
-            yield worker
-
-    async def run(self, stop: threading.Event, private: PrivateRedis | None = None) -> None:
+    async def run(self, sync: Sync, stop: threading.Event) -> None:
         """Work until `stop` is set, then archive once more."""
-        runner = Runner(self._store.jobs, self._settings, self.sync.settle)
-        tasks: list[Task] = [self.sync.settle, partial(runner.run_next, stop)]
-        tasks += [self._store.jobs.show_worker, self._upkeep]
+        store = sync.store
+        runner = Runner(store.jobs, self._settings, partial(self._in_thread, Sync.settle))
+        tasks: list[Task] = [partial(runner.run_next, stop), store.jobs.show_worker]
+        tasks.append(partial(self._in_thread, partial(self._keep_archive, stop)))
         if rule := self._settings.retrain:
-            tasks.append(partial(retrain_if_due, rule, self._home, self._store))
-        if private:
-            tasks += [partial(asyncio.to_thread, private.revive), self._scrub]
+            tasks.append(partial(retrain_if_due, rule, self._home, store))
+        if self._private:
+            tasks.append(partial(asyncio.to_thread, self._private.revive))
         await asyncio.gather(*(repeat(task, stop) for task in tasks))
-        await _outlasted(self.sync.settle)
+        await _outlasted(sync.settle)
 
-    async def _upkeep(self) -> None:
-        if time.monotonic() < self._upkept + _UPKEEP_SECONDS:
-            return
-        async with self.sync.turn:
-            with self._home.archive.editing() as edit:
-                self._home.results.prune()
-                if days := self._settings.retention_days:
-                    edit.remove(pl.col("timestamp") < datetime.now(UTC) - timedelta(days))
-        self._upkept = time.monotonic()
+    def upkeep(self) -> None:
+        with self._home.archive.editing() as edit:
+            self._home.results.prune()
+            if days := self._settings.retention_days:
+                edit.remove(pl.col("timestamp") < datetime.now(UTC) - timedelta(days))
 
-    async def _scrub(self) -> None:
+    async def _in_thread(self, use: Callable[[Sync], Awaitable[None]]) -> None:
+        async def connected() -> None:
+            async with Sync.open(self._url, self._settings) as sync:
+                await use(sync)
+
+        await asyncio.to_thread(asyncio.run, connected())
+
+    async def _keep_archive(self, stop: threading.Event, sync: Sync) -> None:
+        async def one_round() -> None:
+            await sync.settle()
+            if time.monotonic() > self._upkept + _UPKEEP_SECONDS:
+                self.upkeep()
+                self._upkept = time.monotonic()
+            if self._private and time.monotonic() > self._scrubbed + _SCRUB_SECONDS:
+                await self._scrub(sync)
+
+        await repeat(one_round, stop)
+
+    async def _scrub(self, sync: Sync) -> None:
         """Redis's own file has every write since it was last rewritten, an erased user's too."""
         erasures = sum(segment.rows for segment in self._home.archive.contents().erasures)
-        if erasures != self._erasures and time.monotonic() > self._scrubbed + _SCRUB_SECONDS:
-            async with self.sync.turn:
-                await self._store.redis.call("BGREWRITEAOF")
+        if erasures != self._erasures:
+            await sync.store.redis.call("BGREWRITEAOF")
             self._erasures, self._scrubbed = erasures, time.monotonic()
 
 

@@ -1,10 +1,12 @@
 """Posted changes of items, in one stream for the archive and for every server process."""
 
+import time
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 import msgspec
 
+from intently.contract.errors import BacklogError
 from intently.contract.events import SECOND
 from intently.contract.items import Change
 from intently.store import keys
@@ -13,6 +15,7 @@ from intently.store.connection import Connection, script
 _APPEND: Final = script("change.lua")
 _KEPT: Final = 60 * SECOND
 """How long an archived change stays, so that a server process need not read the archive for it."""
+_MOST_BYTES: Final = 2**28
 _decode = msgspec.json.Decoder(list[Change]).decode
 
 
@@ -29,6 +32,11 @@ class Changes:
 
     async def append(self, changes: Sequence[Change], known_version: int) -> int:
         """Returns the new version."""
+        if (await self._redis.call("MEMORY USAGE", keys.CHANGES) or 0) > _MOST_BYTES:
+            raise BacklogError(
+                "Too many item changes are waiting. Start `intently worker`, or import a large "
+                "catalogue as a file."
+            )
         names, values = [keys.CHANGES, keys.VERSION], [msgspec.json.encode(changes), known_version]
         return int((await self._redis.run(_APPEND, [(names, values)]))[0])
 
@@ -42,4 +50,6 @@ class Changes:
         return Tail(changes, int(*entries[0][1]) if entries else version)
 
     async def forget(self, archived: int) -> None:
-        await self._redis.call("XTRIM", keys.CHANGES, "MINID", max(archived - _KEPT, 0))
+        """The newest stays, to show a process that is behind what it has missed."""
+        oldest = min(archived, max(archived, time.time_ns() // 1000) - _KEPT)
+        await self._redis.call("XTRIM", keys.CHANGES, "MINID", oldest)

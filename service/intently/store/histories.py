@@ -7,7 +7,7 @@ from typing import Final, Literal
 import msgspec
 
 from intently.contract.errors import BacklogError
-from intently.contract.events import LAST_TIME, SEARCH, Event, erasure_hash
+from intently.contract.events import LAST_TIME, NOW, SEARCH, SHARDS, Event, erasure_hash, shard_of
 from intently.contract.settings import Settings
 from intently.store import keys
 from intently.store.connection import READ_SECONDS, Connection, script
@@ -35,7 +35,7 @@ class Histories:
             "seconds": settings.history_days * 86_400,
             "overflow": settings.max_batch,
             "overflow_seconds": _OVERFLOW_SECONDS,
-            "backlog": -(-settings.max_backlog // keys.SHARDS),
+            "backlog": -(-settings.max_backlog // SHARDS),
         }
 
     async def read(self, user_ids: Iterable[str]) -> tuple[list[list[Event]], int]:
@@ -65,7 +65,7 @@ class Histories:
         shards: dict[int, tuple[list[str], list[str | bytes]]] = {}
         rules = _pack(self._rules | {"mode": mode})
         for user, own in events.items():
-            shard = keys.shard_of(user)
+            shard = shard_of(user)
             if shard not in shards:
                 shards[shard] = [keys.stream(shard), keys.erasures(shard)], [rules]
             shards[shard][0].extend((keys.history(user), keys.overflow(user)))
@@ -80,7 +80,7 @@ class Histories:
 
     async def erase(self, user_id: str, unless_since: int = LAST_TIME) -> None:
         """Also the visitors that the history names; the worker finds any others in the archive."""
-        shard = keys.shard_of(user_id)
+        shard = shard_of(user_id)
         names = (
             keys.stream(shard),
             keys.erasures(shard),
@@ -93,15 +93,29 @@ class Histories:
             if visitor:
                 await self.erase(visitor, min(int(time), unless_since))
 
+    async def restore_erasures(self, erasures: Sequence[tuple[bytes, int]]) -> None:
+        """Each is an `erasure_hash` and a time."""
+        for first in range(0, len(erasures), 5_000):
+            some = erasures[first : first + 5_000]
+            await self._redis.calls([("HSETNX", keys.erasures(h[0]), h, time) for h, time in some])
+
     async def _post(self, by_user: ByUser, joins: Mapping[str, str]) -> int:
         accepted = await self.merge(by_user, "post")
         if joins:
-            # Copied, then removed: if this stops half way, the client's retry finishes it.
-            visits = dict(zip(joins, (await self.read(joins))[0], strict=True))
-            moved: dict[str, list[Event]] = defaultdict(list)
-            for visitor, own in visits.items():
-                if own:
-                    moved[joins[visitor]] += own
-            await self.merge(moved, "add")
-            await self.merge({visitor: own for visitor, own in visits.items() if own}, "move")
+            await self._join(joins, by_user, is_retry=accepted < sum(map(len, by_user.values())))
         return accepted
+
+    async def _join(self, joins: Mapping[str, str], posted: ByUser, is_retry: bool) -> None:
+        """Copy, then remove: if this stops half way, the client's retry finishes it."""
+        visits = {v: own for v, own in zip(joins, (await self.read(joins))[0], strict=True) if own}
+        if visits and is_retry:  # Only the stored copy of a login says when it was.
+            users = [joins[visitor] for visitor in visits]
+            posted = dict(zip(users, (await self.read(users))[0], strict=True))
+        moved: dict[str, list[Event]] = defaultdict(list)
+        for visitor, own in visits.items():
+            logins = [e.time for e in posted[joins[visitor]] if e.anonymous_id == visitor]
+            until = LAST_TIME if NOW in logins else max(logins, default=0)
+            visits[visitor] = [event for event in own if event.time <= until]
+            moved[joins[visitor]] += visits[visitor]
+        await self.merge(moved, "add")
+        await self.merge(visits, "move")

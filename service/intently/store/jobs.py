@@ -4,7 +4,7 @@ import secrets
 from typing import Final, NamedTuple
 
 from intently.contract.errors import ConflictError, MissingError
-from intently.contract.jobs import Job
+from intently.contract.jobs import KEPT_SECONDS, Job
 from intently.store import keys
 from intently.store.connection import READ_SECONDS, Connection, script
 
@@ -12,7 +12,6 @@ _NEXT: Final = script("next_job.lua")
 _GROUP = _CONSUMER = "workers"
 _SILENCE_MS: Final = 15_000
 """After this, a worker counts as dead."""
-_KEPT_SECONDS: Final = 7 * 86_400
 _LISTED: Final = 100
 _MOST_WAITING: Final = 20
 
@@ -30,7 +29,7 @@ class Queue:
         self._redis = redis
 
     async def add(self, kind: str, request: bytes) -> Job:
-        if await self._redis.call("XLEN", keys.QUEUE) >= _MOST_WAITING:
+        if sum(job.is_active for job in await self.recent()) >= _MOST_WAITING:
             raise ConflictError(
                 f"{_MOST_WAITING} jobs are waiting. Let them finish, or start `intently worker`."
             )
@@ -46,7 +45,7 @@ class Queue:
         return job
 
     async def save(self, job: Job) -> None:
-        await self._redis.call("SET", keys.job(job.id), job.model_dump_json(), "EX", _KEPT_SECONDS)
+        await self._redis.call("SET", keys.job(job.id), job.model_dump_json(), "EX", KEPT_SECONDS)
 
     async def get(self, job_id: str) -> Job:
         if found := await self._read([job_id]):
@@ -60,7 +59,7 @@ class Queue:
 
     async def cancel(self, job_id: str) -> None:
         """Only a worker writes a job's record, so this leaves it a mark."""
-        await self._redis.call("SET", keys.cancelled(job_id), 1, "EX", _KEPT_SECONDS)
+        await self._redis.call("SET", keys.cancelled(job_id), 1, "EX", KEPT_SECONDS)
 
     async def claim(self) -> Claim | None:
         (found,) = await self._redis.run(_NEXT, [([keys.QUEUE], [_GROUP, _CONSUMER, _SILENCE_MS])])

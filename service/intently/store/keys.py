@@ -1,10 +1,10 @@
 """Redis's keys. Users hash to fixed tags, so a user's keys and stream share a cluster slot."""
 
-import zlib
 from typing import Final
 
+from intently.contract.events import shard_of
+
 FORMAT: Final = 1
-SHARDS: Final = 16
 HELD: Final = "intently:held"
 """JSON: the format version, and which archive Redis holds, up to which row."""
 CHANGES: Final = "intently:{items}:changes"
@@ -29,10 +29,6 @@ def cancelled(job_id: str) -> str:
 
 def schedule(rule: int | str) -> str:
     return f"intently:{{jobs}}:schedule:{rule}"
-
-
-def shard_of(user_id: str) -> int:
-    return zlib.crc32(user_id.encode()) % SHARDS
 
 
 def stream(shard: int) -> str:

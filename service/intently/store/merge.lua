@@ -5,6 +5,7 @@
 
 local TIME, ITEM, TYPE, QUERY, EVENT_ID = 1, 2, 3, 4, 5 -- Fields of contract.events.Event.
 local NOW = -1
+local PER_ENTRY = 10 -- So that the stream's length bounds its memory.
 local rules = cmsgpack.unpack(ARGV[1])
 local posted = rules.mode == 'post'
 if posted and redis.call('XLEN', KEYS[1]) >= rules.backlog then return -1 end
@@ -107,7 +108,10 @@ for n = 1, #KEYS / 2 - 1 do
     local new = unknown(events, history, overflow, tonumber(redis.call('HGET', KEYS[2], hash)))
     if #new > 0 then
       -- A full Redis refuses only a script's first write, so nothing is ever half stored.
-      if posted then redis.call('XADD', KEYS[1], '*', user, cmsgpack.pack(new)) end
+      for first = 1, posted and #new or 0, PER_ENTRY do
+        local some = {unpack(new, first, math.min(first + PER_ENTRY - 1, #new))}
+        redis.call('XADD', KEYS[1], '*', user, cmsgpack.pack(some))
+      end
       extend(history, new)
       local kept, left = capped(history)
       store(key, kept)

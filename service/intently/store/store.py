@@ -8,7 +8,7 @@ from typing import Final, NamedTuple, Self
 import msgspec
 
 from intently.contract.errors import check_format
-from intently.contract.events import Event
+from intently.contract.events import SHARDS, Event
 from intently.contract.settings import Settings
 from intently.store import keys
 from intently.store.changes import Changes
@@ -21,7 +21,7 @@ if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[1], ARGV[2])
 return 1
 """
-_STREAMS: Final = [keys.stream(shard) for shard in range(keys.SHARDS)]
+_STREAMS: Final = [keys.stream(shard) for shard in range(SHARDS)]
 _unpack = msgspec.msgpack.Decoder(list[Event] | int).decode
 
 
@@ -40,11 +40,10 @@ class Posted(NamedTuple):
     """A stretch of the streams."""
 
     histories: list[tuple[str, list[Event]]]
-    """Without what came before its user's erasure."""
+    """Those that came before their user's erasure, if there is one."""
     erasures: dict[str, int]
     """Each erased user's time."""
-    visitors: dict[str, int]
-    """Those that the events left out had joined to erased users."""
+    afterwards: list[tuple[str, list[Event]]]
     entries: dict[str, list[bytes]]
     """The ids of each stream's entries."""
 
@@ -65,25 +64,22 @@ class Store:
         """The oldest entries of each stream."""
         calls = [("XRANGE", stream, "-", "+", "COUNT", most_per_stream) for stream in _STREAMS]
         replies = dict(zip(_STREAMS, await self.redis.calls(calls), strict=True))
-        posted = Posted(
-            [], {}, {}, {s: [id_ for id_, _ in own] for s, own in replies.items() if own}
-        )
-        entries = [each for own in replies.values() for _, fields in own for each in fields.items()]
-        for user_id, entry in ((user.decode(), _unpack(own)) for user, own in reversed(entries)):
-            if isinstance(entry, int):
-                posted.erasures.setdefault(user_id, entry)
-            elif time := posted.erasures.get(user_id):
-                posted.visitors.update((e.anonymous_id, time) for e in entry if e.anonymous_id)
-            else:
-                posted.histories.append((user_id, entry))
-        posted.histories.reverse()
+        ids = {stream: [entry_id for entry_id, _ in own] for stream, own in replies.items() if own}
+        fields = (field for own in replies.values() for _, each in own for field in each.items())
+        entries = [(user.decode(), _unpack(packed)) for user, packed in fields]
+        erased = {user: (n, own) for n, (user, own) in enumerate(entries) if isinstance(own, int)}
+        posted = Posted([], {user: time for user, (_, time) in erased.items()}, [], ids)
+        for n, (user, own) in enumerate(entries):
+            if isinstance(own, list):
+                is_later = user in erased and n > erased[user][0]
+                (posted.afterwards if is_later else posted.histories).append((user, own))
         return posted
 
     async def forget(self, archived: Posted) -> None:
         await self.redis.calls([("XDEL", stream, *ids) for stream, ids in archived.entries.items()])
 
     async def backlog(self) -> int:
-        """Entries that wait to be archived. Each is one user's events from one post."""
+        """Entries that wait to be archived. Each is up to ten events of one user and post."""
         return sum(await self.redis.calls([("XLEN", name) for name in _STREAMS], 2 * READ_SECONDS))
 
     async def held(self) -> Held | None:

@@ -51,6 +51,8 @@ def test_an_item_of_any_id_is_put_recommended_patched_and_deleted(own, item_id):
 def test_one_invalid_item_refuses_them_all(own):
     refused = own.put("/v1/items", json=[{"item_id": "good"}, {"item_id": "b", "available": "no"}])
     assert "1.available" in refused.json()["detail"]
+    endless = '[{"item_id": "good", "n": -' + "9" * 4300 + "}]"
+    assert own.put("/v1/items", content=endless).status_code == 422
     assert own.get("/v1/items/good").status_code == 404
 
 

@@ -184,6 +184,13 @@ JSON = {"Content-Type": "application/json"}
         pytest.param(
             "/v1/rerank", f'{{"items": {[1] * 10_001}}}', JSON, 422, "MAX_BATCH", id="ids"
         ),
+        (
+            "/v1/search",
+            json.dumps({"query": "a", "filter": {"any": [{}] * 101}}),
+            JSON,
+            422,
+            "FILTER_TESTS",
+        ),
         ("/v1/nothing", None, {}, 404, "/docs"),
         ("/v1/events", None, {}, 405, "method"),
         ("/v1/recommendations", "{}", JSON, 422, "user_id, history or both"),

@@ -151,6 +151,11 @@ def test_a_list_shows_one_variant_and_none_of_what_was_seen_or_paged_past(bundle
     assert "alone" in groups("A5")
 
 
+def test_ids_that_look_like_one_number_stay_apart(bundle):
+    engine = Engine(bundle, Items.of_feed({"7": {"group_id": "1.1"}, "7.0": {"group_id": "1.10"}}))
+    assert (len(listed(engine)), listed(engine, filter={"item_id": "7"})) == (2, ["7"])
+
+
 def test_dates_compare_as_moments(bundle):
     days = {"A1": "2026-01-01", "A2": "2026-01-02T01:00:00+02:00", "A3": "2026-01-02T00:00:00Z"}
     engine = Engine(bundle, Items.of_feed({item: {"added": day} for item, day in days.items()}))

@@ -74,11 +74,14 @@ def test_a_visitors_events_go_to_their_next_login(redis_url, tmp_path_factory, r
     assert in_redis(redis_url) == in_archive(home) == expected
 
 
-def test_a_retry_after_the_join_adds_nothing(redis_url, home):
+def test_a_retry_after_the_join_adds_nothing_and_takes_nothing_from_the_next_visitor(
+    redis_url, home
+):
     visit = "v", Event(NOW, "a", event_id="e")
-    post(redis_url, home, visit, ("u", Event(NOW, "", "identify", anonymous_id="v")))
-    assert post(redis_url, home, visit) == 0
-    assert in_redis(redis_url) == {"u": "a"}
+    login = "u", Event(NOW, "", "identify", event_id="login", anonymous_id="v")
+    post(redis_url, home, visit, login, ("v", Event(NOW, "b")))
+    assert post(redis_url, home, visit, login) == 0
+    assert in_redis(redis_url) == {"u": "a", "v": "b"}
 
 
 OLD_FILE = HEADER + ",v,a,1,\nu,v,,2,identify\nu,,b,3,\nx,,c,4,\n"
@@ -125,12 +128,43 @@ def test_an_event_in_the_same_whole_second_as_the_erasure_starts_a_new_user(redi
     assert in_archive(home) == {"u": "a"}
 
 
-def test_erasing_a_visitor_takes_their_events_from_the_user_they_joined(redis_url, home):
-    add(home, OLD_FILE)
+@pytest.mark.parametrize("archived_first", [True, False])
+def test_erasing_one_user_of_a_shared_computer_leaves_the_other_whole(
+    redis_url, home, archived_first
+):
+    for user, item in "ua", "xb":
+        post(redis_url, home, ("v", Event(NOW, item)))
+        post(redis_url, home, (user, Event(NOW, "", "identify", anonymous_id="v")))
+    post(redis_url, home, ("v", Event(NOW, "c")))
+    if archived_first:
+        work(redis_url, home, Sync.settle)
+    erase(redis_url, home, "u")
     work(redis_url, home, Sync.settle)
-    erase(redis_url, home, "v")
+    assert in_redis(redis_url) == in_archive(home) == {"x": "b"}
+    assert archived(home).select("user_id", "anonymous_id").unique().rows() == [("x", None)]
+
+
+def test_an_erased_event_stays_out_though_dated_ahead_or_posted_to_an_emptied_redis(
+    redis_url, home
+):
+    ahead = HEADER + f"u,,a,{int(time.time()) + 7200},\n"
+    add(home, ahead)
+    erase(redis_url, home, "u")
     work(redis_url, home, Sync.settle)
-    assert in_redis(redis_url) == in_archive(home) == {"u": "b", "x": "c"}
+    assert add(home, ahead) == 0
+    redis.from_url(redis_url).flushall()
+    work(redis_url, home, Sync.settle)
+    assert post(redis_url, home, ("u", Event(5, "old"))) == 0
+
+
+def test_undoing_an_import_spares_a_posted_event_that_it_had_too(redis_url, home):
+    post(redis_url, home, ("u", Event(SECOND, "a")))
+    add(home, HEADER + "u,,a,1,\nu,,b,2,\n")
+    work(redis_url, home, Sync.settle)
+    assert in_archive(home) == {"u": "ab"}
+    take_back(home.archive, 1)
+    work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "a"}
 
 
 def test_taking_an_import_back_leaves_live_events_and_undoes_its_joins(redis_url, home):

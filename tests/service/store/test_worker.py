@@ -46,12 +46,7 @@ def test_a_wrong_schedule_is_refused(rule):
 def test_retention_deletes_only_what_is_older(redis_url, home):
     add(home, f"user_id,item_id,timestamp\nrecent,A1,{time.time() - 86_400}\n")
     add(home, "user_id,item_id\nuntimed,A1\n")
-
-    async def upkeep():
-        async with Worker.open(redis_url, Settings(home=home.path, retention_days=2)) as worker:
-            await worker._upkeep()
-
-    asyncio.run(upkeep())
+    Worker(redis_url, Settings(home=home.path, retention_days=2)).upkeep()
     assert archived(home)["user_id"].to_list() == ["recent", "untimed"]
 
 

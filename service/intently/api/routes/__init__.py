@@ -2,7 +2,6 @@
 
 from intently.api.routes import health, items, lists, operations, users
 
-# An id may hold slashes, so longer patterns come before those that would swallow them.
 ROUTES = [
     route for module in (lists, users, items, operations, health) for route in module.router.routes
 ]

@@ -22,14 +22,14 @@ async def put_items(
     return wire.Accepted(accepted=len(body))
 
 
-@router.get("/v1/items/{item_id:text}", response_model=wire.PostedItem)
+@router.get("/v1/items/{item_id}", response_model=wire.PostedItem)
 async def get_item(service: ServiceArg, item_id: wire.Id) -> Response:
     """The item as it is now."""
     item = await service.item(item_id)
     return Response(msgspec.json.encode(item), media_type="application/json")
 
 
-@router.patch("/v1/items/{item_id:text}", tags=[ADMIN], response_model=wire.PostedItem)
+@router.patch("/v1/items/{item_id}", tags=[ADMIN], response_model=wire.PostedItem)
 async def patch_item(service: ServiceArg, item_id: wire.Id, body: wire.ItemPatch) -> Response:
     """Change some fields, and give the whole item."""
     if body.item_id not in {None, item_id}:
@@ -39,7 +39,7 @@ async def patch_item(service: ServiceArg, item_id: wire.Id, body: wire.ItemPatch
     return await get_item(service, item_id)
 
 
-@router.delete("/v1/items/{item_id:text}", tags=[ADMIN], response_model=wire.PostedItem)
+@router.delete("/v1/items/{item_id}", tags=[ADMIN], response_model=wire.PostedItem)
 async def delete_item(service: ServiceArg, item_id: wire.Id) -> Response:
     """Remove the item, and give it as it was. Events on it still inform histories."""
     former = await get_item(service, item_id)

@@ -17,7 +17,7 @@ router = new_router()
 Options = Annotated[lists.TextOptions, Query()]
 
 
-@router.get("/v1/users/{user_id:text}/recommendations", response_model=lists.ItemList)
+@router.get("/v1/users/{user_id}/recommendations", response_model=lists.ItemList)
 async def get_recommendations(service: ServiceArg, user_id: Id, query: Options) -> Response:
     """What this user will want next. An unknown user gets trending items."""
     return await _answer(service, Request(user_id, Ask.of(query)))
@@ -29,13 +29,13 @@ async def post_recommendations(service: ServiceArg, body: lists.ListRequest) -> 
     return await _answer(service, Request(body.user_id, _ask(body)))
 
 
-@router.get("/v1/users/{user_id:text}/intents", response_model=lists.Shelves)
+@router.get("/v1/users/{user_id}/intents", response_model=lists.Shelves)
 async def get_intents(service: ServiceArg, user_id: Id, query: Options) -> Response:
     """A labelled shelf for each of the user's distinct interests. The options hold for each."""
     return await _answer(service, Request(user_id, Ask.of(query), wants_shelves=True))
 
 
-@router.get("/v1/items/{item_id:text}/similar", response_model=lists.ItemList)
+@router.get("/v1/items/{item_id}/similar", response_model=lists.ItemList)
 async def get_similar(
     service: ServiceArg, item_id: Id, query: Annotated[lists.SimilarOptions, Query()]
 ) -> Response:

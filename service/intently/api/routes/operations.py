@@ -4,7 +4,6 @@ import asyncio
 import io
 from typing import Annotated, Final, Literal
 
-import msgspec
 import polars as pl
 from fastapi import Body, Query, Response
 
@@ -33,7 +32,7 @@ async def post_job(
     """Queue a training, or lists for all users. It includes every event acknowledged so far."""
     if isinstance(body, jobs.RecommendRequest):
         check(Ask.of(body), (await service.current()).stock)
-    job = await service.store.jobs.add(body.kind, msgspec.json.format(bytes(raw), indent=-1))
+    job = await service.store.jobs.add(body.kind, bytes(raw).replace(b"\n", b" "))
     response = json_response(job, 202)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return response

@@ -22,14 +22,14 @@ async def post_events(
     return wire.Receipt(accepted=accepted, duplicates=len(body) - accepted)
 
 
-@router.get("/v1/users/{user_id:text}/events", tags=[ADMIN])
+@router.get("/v1/users/{user_id}/events", tags=[ADMIN])
 async def get_events(service: ServiceArg, user_id: wire.Id) -> wire.UserEvents:
     """The user's recent history, oldest first."""
     (events,), _ = await service.store.histories.read([user_id])
     return wire.UserEvents(events=[wire.StoredEvent.of(user_id, event) for event in events])
 
 
-@router.delete("/v1/users/{user_id:text}", tags=[ADMIN], status_code=204)
+@router.delete("/v1/users/{user_id}", tags=[ADMIN], status_code=204)
 async def delete_user(service: ServiceArg, user_id: wire.Id) -> Response:
     """Erase the user, and the visitors that joined them, from Redis and the archive."""
     await service.store.histories.erase(user_id)
