@@ -151,8 +151,8 @@ class _Run:
     ) -> Bundle:
         """After a short fit on more events."""
         with stage(name) as watch:
-            self.task.sequences = sequences
-            fit(self.task, self.config.fit.continued(), watch)
+            self.task.go_on_with(sequences, self.config.last_fit.negatives)
+            fit(self.task, self.config.last_fit.after(self.config.fit), watch)
             return replace(self.bundle(log, with_ranking=ranker is not None), ranker=ranker)
 
     def fit_ranker(self, bundle: Bundle) -> bytes | None:

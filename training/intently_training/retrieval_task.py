@@ -35,6 +35,12 @@ class RetrievalTask(Task):
         self._weighted = list(_objectives(config, catalogue, rng))
         self.objectives = nn.ModuleList(objective for _, objective in self._weighted)
 
+    def go_on_with(self, sequences: Sequences, negatives: int | None) -> None:
+        self.sequences = sequences
+        for objective in self.objectives:
+            if negatives and isinstance(objective, NextItem):
+                objective.draws = negatives
+
     def epoch(self, batch_size: int) -> Sequence[Ints]:
         for _, objective in self._weighted:
             objective.begin_epoch(self.model, self.sequences)

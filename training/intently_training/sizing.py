@@ -18,7 +18,7 @@ def defaults_for(sequences: Sequences, items: int, repeats: float, timed: bool =
     is_long = np.quantile(sequences.lengths, 0.75) > 50
     # Small logs get small batches and more epochs, so that they too get enough updates.
     batch_size = int(np.clip(transitions // 40, 128, 2048))
-    passes = (24 if is_dense else 12) * min(1, 1e6 / transitions) ** 0.5
+    passes = (28 if is_dense else 12) * min(1, 1e6 / transitions) ** 0.5
     epochs = int(np.clip(round(max(passes, 600 * batch_size / transitions)), 2, 100))
     # In a tiny catalogue, a list reaches past the items that ever come next.
     tail = 0.15 if items < 500 else 0
@@ -27,7 +27,7 @@ def defaults_for(sequences: Sequences, items: int, repeats: float, timed: bool =
             "window": 100 if is_long else 50,
             "blocks": 2 if is_dense else 1,
             "width": 96 if is_dense else 64,
-            "dropout": 0.15 if is_dense else 0.3,
+            "dropout": 0.2 if is_dense else 0.3,
             "id_dropout": 0 if is_dense else 0.25,
             "gated": is_dense,
             "intents": 2 if is_dense else 4,
@@ -43,6 +43,8 @@ def defaults_for(sequences: Sequences, items: int, repeats: float, timed: bool =
             "patience": max(4, epochs // 3),
             "muon": is_dense,
         },
+        # A softmax over all items, or nearly, is too slow throughout but sharpens the end.
+        "last_fit": {"epochs": 2, "rate_share": 0.1, "negatives": 4096} if is_dense else {},
         "ranker": {
             "neighbours": 256 if is_dense else 64,
             "smoothing": tail,

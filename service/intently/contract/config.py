@@ -111,20 +111,28 @@ class FitConfig(Section, frozen=True):
     batch_size: PositiveInt = 2048
     """Predictions in a batch."""
 
-    def continued(self) -> Self:
-        """A short, gentle fit, to take in events that were held out."""
-        shorter = {
-            "epochs": min(-(-self.epochs // 4), 2 + self.epochs // 10),
-            "learning_rate": self.learning_rate / 3,
-        }
-        return self.model_copy(update=shorter)
-
 
 class RankerFitConfig(FitConfig, frozen=True):
     epochs: PositiveInt = 12
     """Most passes over the data."""
     batch_size: PositiveInt = 64
     """Predictions in a batch."""
+
+
+class LastFitConfig(Section, frozen=True):
+    """A short, gentle fit, to take in the events that were held out."""
+
+    epochs: PositiveInt | None = None
+    """Passes over all events once the held-out ones are back; if unset, about a quarter as many."""
+    rate_share: Positive = 0.33
+    """Their learning rate, as a share of the first fit's."""
+    negatives: PositiveInt | None = None
+    """Their `loss.negatives`, if other."""
+
+    def after(self, first: FitConfig) -> FitConfig:
+        epochs = self.epochs or min(-(-first.epochs // 4), 2 + first.epochs // 10)
+        rate = first.learning_rate * self.rate_share
+        return first.model_copy(update={"epochs": epochs, "learning_rate": rate})
 
 
 class RankerConfig(Section, frozen=True):
@@ -167,6 +175,7 @@ class Config(Section, frozen=True):
     model: ModelConfig = ModelConfig()
     loss: LossConfig = LossConfig()
     fit: FitConfig = FitConfig()
+    last_fit: LastFitConfig = LastFitConfig()
     ranker: RankerConfig = RankerConfig()
 
     @model_validator(mode="after")

@@ -20,13 +20,13 @@ class NextItem(Objective):
 
     def __init__(self, config: LossConfig, rng: np.random.Generator) -> None:
         super().__init__()
-        self._config, self._draws, self._rng = config, config.negatives, rng
+        self._config, self.draws, self._rng = config, config.negatives, rng
 
     def begin_epoch(self, model: Retriever, sequences: Sequences) -> None:
         weights = (sequences.counts(len(model.vocabulary.item_ids)) + 1.0) ** 0.75
         shares = weights / weights.sum()
-        self._takes_all, self._ends = len(shares) <= self._draws, np.cumsum(shares)[:-1]
-        chance = np.ones(len(shares)) if self._takes_all else 1 - (1 - shares) ** self._draws
+        self._takes_all, self._ends = len(shares) <= self.draws, np.cumsum(shares)[:-1]
+        chance = np.ones(len(shares)) if self._takes_all else 1 - (1 - shares) ** self.draws
         self._log_chance = torch.tensor(np.log(chance), dtype=torch.float32, device=model.device)
         by_kind = [meaning(name).weight for name in model.vocabulary.types]
         self._weights = torch.tensor(by_kind, dtype=torch.float32, device=model.device)
@@ -48,7 +48,7 @@ class NextItem(Objective):
         """Distinct rows, in order."""
         if self._takes_all:
             return model.all_rows()
-        drawn = np.searchsorted(self._ends, self._rng.random(self._draws))
+        drawn = np.searchsorted(self._ends, self._rng.random(self.draws))
         return torch.from_numpy(np.unique(drawn)).to(model.device)
 
 
