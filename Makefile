@@ -6,7 +6,7 @@ demo: setup
 	.venv/bin/intently demo $(if $(PORT),--port $(PORT))
 
 test: setup
-	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 --dist loadfile
 
 lint: .venv/installed
 	.venv/bin/ruff check .

@@ -18,6 +18,7 @@ from accuracy import intently
 from load import serving
 
 from intently.files.items import feed_of, read_items
+from intently.files.layout import Layout
 from intently_training.data.text import index_terms
 
 DECAYS = (0.3, 0.6, 0.8, 1.0)
@@ -53,7 +54,7 @@ def main():
     parser.add_argument("folder", type=Path, help="with events.csv and items.csv")
     folder = parser.parse_args().folder
     events = pl.read_csv(next(folder.glob("events.csv*")), infer_schema=False)
-    items = read_items(folder / "items.csv", {}).rows
+    items = read_items(folder / "items.csv", Layout()).rows
     feed, cold = feed_of(items), set(items["item_id"].sample(fraction=0.1, seed=0))
     histories = events.group_by("user_id", maintain_order=True).agg("item_id")["item_id"].to_list()
     cases = [history for history in histories if history[-1] in cold]

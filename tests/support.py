@@ -17,6 +17,7 @@ from intently.contract.items import Items
 from intently.contract.settings import Settings
 from intently.files.events import read_events
 from intently.files.items import feed_of, read_items
+from intently.files.layout import Layout
 from intently.home.importing import import_tables
 from intently.jobs.sync import Sync
 from intently.store.store import Store
@@ -59,18 +60,18 @@ def written(folder, content, name="events.csv"):
 
 
 def log_of(folder, content, name="events.csv", **columns):
-    return read_events(written(folder, content, name), columns).rows
+    return read_events(written(folder, content, name), Layout(columns)).rows
 
 
 def items_of(folder, content):
-    return Items.of_feed(feed_of(read_items(written(folder, content, "items.csv"), {}).rows))
+    return Items.of_feed(feed_of(read_items(written(folder, content, "items.csv"), Layout()).rows))
 
 
 def add(home, events=None, items=None, **flags):
     """Import, and return the number of new events."""
     folder = home.path.parent
-    log = None if events is None else read_events(written(folder, events), {})
-    feed = None if items is None else read_items(written(folder, items, "items.csv"), {})
+    log = None if events is None else read_events(written(folder, events), Layout())
+    feed = None if items is None else read_items(written(folder, items, "items.csv"), Layout())
     return import_tables(home.archive, log, feed, **flags).events
 
 

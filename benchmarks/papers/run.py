@@ -25,6 +25,7 @@ from intently.contract.items import Items
 from intently.contract.presets import PRETRAINING
 from intently.files.events import read_events
 from intently.files.items import feed_of, read_items
+from intently.files.layout import Layout
 from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.evaluate import Trial
@@ -47,8 +48,8 @@ def read(data, name):
         if name == "shop":
             for table, file in zip(generate_shop(), ("events.csv", "items.csv"), strict=True):
                 table.write_csv(folder / file)
-        events = read_events(next(folder.glob("events.*")), {})
-        return events.rows, read_items(folder / "items.csv", {}).rows
+        events = read_events(next(folder.glob("events.*")), Layout())
+        return events.rows, read_items(folder / "items.csv", Layout()).rows
 
 
 def pretrained(options, settings):

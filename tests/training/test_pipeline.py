@@ -76,7 +76,7 @@ def test_a_log_of_two_event_users_is_still_learnt_before_it_is_scored(tmp_path):
 
 def test_a_ranker_keeps_each_half_of_the_users_to_its_own_items(tmp_path):
     choices = Choices.of(overrides={"ranker.must_help": False})
-    bundle = train(log_of(tmp_path, walks(1200)), None, choices)
+    bundle = train(log_of(tmp_path, walks(600)), None, choices)
     assert bundle.ranker
     for items in TEAS, BAGS:
         asks = [Ask([Event(NOW, item) for item in items[n : n + 4]], 5) for n in range(16)]

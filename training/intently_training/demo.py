@@ -9,6 +9,7 @@ from intently.contract.errors import BundleError, InputError
 from intently.contract.settings import Device
 from intently.files.events import read_events
 from intently.files.items import read_items
+from intently.files.layout import Layout
 from intently.home.importing import import_tables
 from intently.home.layout import Home
 from intently_training.choices import Choices
@@ -29,7 +30,9 @@ def prepare_demo(folder: Path, device: Device) -> Callable[[str, bool], str]:
         items.write_csv(folder / _ITEMS)
         print(f"Generated a shop in {folder}. Its products, brands and visitors are made up.")
         import_tables(
-            home.archive, read_events(folder / _EVENTS, {}), read_items(folder / _ITEMS, {})
+            home.archive,
+            read_events(folder / _EVENTS, Layout()),
+            read_items(folder / _ITEMS, Layout()),
         )
     elif not (folder / _EVENTS).exists():
         raise InputError(f"{folder} holds other data. Give the demo a new folder with --home.")
@@ -38,7 +41,7 @@ def prepare_demo(folder: Path, device: Device) -> Callable[[str, bool], str]:
     except BundleError:
         train_and_publish(home, Choices.of(overrides={"fit.epochs": 6}), device)
 
-    item = read_items(folder / _ITEMS, {}).rows.row(0, named=True)
+    item = read_items(folder / _ITEMS, Layout()).rows.row(0, named=True)
     event = json.dumps({"user_id": "me", "item_id": item["item_id"]})
 
     def suggest(url: str, has_keys: bool) -> str:

@@ -11,6 +11,7 @@ from intently.contract.items import Items
 from intently.contract.settings import Device
 from intently.files.events import read_events
 from intently.files.items import feed_of, read_items
+from intently.files.layout import Layout
 from intently_training.choices import Choices
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
@@ -55,7 +56,7 @@ def _domain(folder: Path, number: int) -> tuple[pl.DataFrame, pl.DataFrame]:
             f"{folder} must hold one events file and one items file, such as events.csv and "
             "items.csv."
         )
-    log, feed = read_events(found[0][0], {}).rows, read_items(found[1][0], {}).rows
+    log, feed = read_events(found[0][0], Layout()).rows, read_items(found[1][0], Layout()).rows
     user_id, item_id = (
         (f"{number}:" + pl.col(name)).alias(name) for name in ("user_id", "item_id")
     )

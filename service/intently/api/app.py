@@ -18,6 +18,7 @@ from intently.api.access import PUBLIC_PATHS, Access
 from intently.api.live import Live
 from intently.api.routes import ROUTES
 from intently.api.service import Service
+from intently.api.shedding import Shedding
 from intently.api.tracing import Tracing
 from intently.contract.settings import Settings
 from intently.home.layout import Home
@@ -50,6 +51,7 @@ def create_app(settings: Settings, redis_url: str, archive_end: int) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     problems.add_handlers(app)
+    app.add_middleware(Shedding, most=settings.max_in_flight)
     app.add_middleware(Access, settings=settings)
     if settings.cors_origins:
         app.add_middleware(

@@ -9,11 +9,11 @@ from typing import Final
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from intently.api import metrics
+from intently.api.shedding import PROBES
 from intently.contract.messages import REQUEST_ID
 
 _HEADER: Final = b"x-request-id"
 _PLAIN: Final = re.compile(rb"[\w.-]{1,64}")
-_PROBES: Final = frozenset({"/healthz", "/readyz", "/metrics"})
 
 log = logging.getLogger("intently.requests")
 
@@ -44,6 +44,6 @@ class Tracing:
             seconds, status = time.perf_counter() - started, scope.get("status", 500)
             route = getattr(scope.get("route"), "path_format", "other")
             metrics.request_seconds(route, status).observe(seconds)
-            if self._log_requests and route not in _PROBES:
+            if self._log_requests and route not in PROBES:
                 facts = {"method": scope["method"], "route": route, "status": status}
                 log.info("request", extra={"facts": facts | {"ms": round(1000 * seconds, 2)}})

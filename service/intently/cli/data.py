@@ -1,47 +1,71 @@
 """Commands that read and write users' files."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from intently.cli import options
 from intently.contract.errors import InputError
+from intently.files.layout import Layout
 
 
 def import_files(
+    context: Context,
     events: options.Events = None,
     items: options.Items = None,
     home: options.Home = None,
     column: options.Columns = None,
+    header: options.Header = None,
+    items_header: options.ItemsHeader = None,
+    encoding: options.Encoding = None,
+    dates: options.Dates = None,
+    null: options.Null = None,
     append: options.Append = False,
     force: options.Force = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show how the files are read, and write nothing.")
+    ] = False,
 ) -> None:
     """Add an event log, an item file or both to the home. Events it has are not added again."""
+    if not events and not items:
+        raise InputError("Give an event log, --items FILE, or both.")
+    add_files(events, items, home, options.layout(context), append, force, dry_run)
+
+
+def add_files(
+    events: Path | None,
+    items: Path | None,
+    home: Path | None,
+    layout: Layout,
+    append: bool,
+    force: bool,
+    dry_run: bool = False,
+) -> None:
     from intently.contract.settings import Settings
-    from intently.files.events import read_events, type_notes
+    from intently.files.events import described, read_events
     from intently.files.items import read_items
     from intently.home.importing import import_tables
     from intently.home.layout import Home
 
-    if not events and not items:
-        raise InputError("Give an event log, --items FILE, or both.")
-    archive, columns = (
-        Home(Settings.load(home=home).home).archive,
-        options.pairs("--column", column),
-    )
-    log = read_events(events, columns) if events else None
-    feed = read_items(items, columns) if items else None
-    new = import_tables(archive, log, feed, append=append, force=force)
+    archive = Home(Settings.load(home=home).home).archive
+    log = read_events(events, layout) if events else None
+    feed = read_items(items, layout) if items else None
+    with archive.rehearsing() if dry_run else nullcontext(archive) as target:
+        new = import_tables(target, log, feed, append=append, force=force)
     if log:
-        log.notes += type_notes(log.rows)
+        log.notes += described(log.rows)
         print(log.summary(f", {new.events:,} of them new"))
     if feed:
         changed = "{put:,} new, {patch:,} changed, {retire:,} gone".format_map(new.items)
         print(feed.summary(f"; {changed}"))
+    if dry_run:
+        print("This was a dry run: nothing was written.")
 
 
 def recommend(
+    context: Context,
     out: Annotated[Path, Option("-o", "--out", help="The file to write: .csv or .parquet.")],
     events: Annotated[
         Path | None, Argument(help="Take histories from this log, not from the home.")
@@ -68,6 +92,10 @@ def recommend(
     ] = None,
     home: options.Home = None,
     column: options.Columns = None,
+    header: options.Header = None,
+    encoding: options.Encoding = None,
+    dates: options.Dates = None,
+    null: options.Null = None,
     device: options.Device = None,
 ) -> None:
     """Write a list for each user to a file. Needs no Redis."""
@@ -91,7 +119,7 @@ def recommend(
     check_output(out)
     place = Home(settings.home)
     bundle = Bundle.read(place.models.live())
-    if table := read_events(events, options.pairs("--column", column)) if events else None:
+    if table := read_events(events, options.layout(context)) if events else None:
         print(table.summary())
     with place.archive.reading() as view:
         log, items = joined(view.surviving(table.rows)) if table else view.events(), view.items()

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from intently import __version__
-from intently.cli import data, job, managing, serving, training
+from intently.cli import data, doctor, job, managing, serving, training
 from intently.contract.errors import IntentlyError
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ app.command()(serving.worker)
 app.add_typer(managing.models, name="models")
 app.add_typer(managing.imports, name="imports")
 app.command()(data.export)
+app.command()(doctor.doctor)
 app.command(hidden=True)(job.job)
 
 

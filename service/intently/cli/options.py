@@ -3,19 +3,30 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from intently.contract.errors import InputError
+from intently.files.layout import DateOrder, Layout
 
 Home = Annotated[
     Path | None, Option(help="The folder for events and models. [default: ./.intently]")
 ]
-Events = Annotated[Path | None, Argument(help="An event log: CSV, gzipped CSV or Parquet.")]
+Events = Annotated[Path | None, Argument(help="An event log: CSV, JSON Lines or Parquet.")]
 Items = Annotated[Path | None, Option(help="The whole catalogue, one row an item.")]
 Columns = Annotated[
     list[str] | None,
     Option("--column", metavar="FIELD=NAME", help="Read a field from a column of another name."),
 ]
+Header = Annotated[
+    str | None,
+    Option(
+        metavar="A,B", help="The columns of a log with no header; item_id... for a line a user."
+    ),
+]
+ItemsHeader = Annotated[str | None, Option(metavar="A,B", help="The same for the item file.")]
+Encoding = Annotated[str | None, Option(help="The files' encoding. [default: utf-8]")]
+Dates = Annotated[DateOrder | None, Option(help="How to read dates such as 01/02/2024.")]
+Null = Annotated[str | None, Option(metavar="TEXT", help="A cell that means no value, such as NA.")]
 Append = Annotated[
     bool, Option("--append", help="Import even if the files look like another dataset.")
 ]
@@ -38,6 +49,13 @@ Seed = Annotated[int | None, Option(help="Seeds every random choice. [default: 0
 Start = Annotated[
     Path | None, Option("--from", help="Fine-tune what `intently pretrain` wrote to this folder.")
 ]
+
+
+def layout(context: Context) -> Layout:
+    """From a command's options for reading files."""
+    names = "header", "items_header", "encoding", "dates", "null"
+    given = {name: context.params.get(name) for name in names}
+    return Layout(pairs("--column", context.params["column"]), **given)
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:

@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from intently.cli import options
-from intently.cli.data import import_files
+from intently.cli.data import add_files
 from intently.contract.errors import InputError
 
 _NOT_LIVE = 3
@@ -19,6 +19,7 @@ _PRESETS = "default, sasrec, dssrec, iclrec, unisrec, sesrec or difsr"
 
 
 def train(
+    context: Context,
     events: options.Events = None,
     items: options.Items = None,
     preset: Annotated[str | None, Option(help=f"The model: {_PRESETS}.")] = None,
@@ -29,6 +30,11 @@ def train(
     device: options.Device = None,
     home: options.Home = None,
     column: options.Columns = None,
+    header: options.Header = None,
+    items_header: options.ItemsHeader = None,
+    encoding: options.Encoding = None,
+    dates: options.Dates = None,
+    null: options.Null = None,
     append: options.Append = False,
     force: options.Force = False,
 ) -> None:
@@ -40,7 +46,7 @@ def train(
     settings = Settings.load(home=home, device=device)
     choices = Choices.of(preset, config, options.pairs("--set", overrides), seed, start)
     if events or items:
-        import_files(events, items, home, column, append, force)
+        add_files(events, items, home, options.layout(context), append, force)
 
     from intently.home.layout import Home
     from intently_training.publish import train_and_publish
@@ -54,7 +60,8 @@ def train(
 
 
 def evaluate(
-    events: Annotated[Path, Argument(help="An event log: CSV, gzipped CSV or Parquet.")],
+    context: Context,
+    events: Annotated[Path, Argument(help="An event log: CSV, JSON Lines or Parquet.")],
     items: options.Items = None,
     preset: Annotated[
         str | None, Option(metavar="A,B", help=f"Models to compare: {_PRESETS}.")
@@ -77,6 +84,11 @@ def evaluate(
     start: options.Start = None,
     device: options.Device = None,
     column: options.Columns = None,
+    header: options.Header = None,
+    items_header: options.ItemsHeader = None,
+    encoding: options.Encoding = None,
+    dates: options.Dates = None,
+    null: options.Null = None,
 ) -> None:
     """Compare models and baselines on a log's held-out events. Touches no home."""
     from intently.contract.items import Items
@@ -87,11 +99,11 @@ def evaluate(
     from intently_training.choices import Choices
 
     need_extra()
-    settings, columns = Settings.load(device=device), options.pairs("--column", column)
+    settings, layout = Settings.load(device=device), options.layout(context)
     chosen = config, options.pairs("--set", overrides), seed, start
     names = preset.replace(" ", "").split(",") if preset else [None]
     models = [Choices.of(name, *chosen) for name in names]
-    log, feed = read_events(events, columns), read_items(items, columns) if items else None
+    log, feed = read_events(events, layout), read_items(items, layout) if items else None
     for table in filter(None, (log, feed)):
         print(table.summary(), file=sys.stderr)
 

@@ -27,6 +27,8 @@ UNTIMED: Final = -(2**52)
 """Row n of the archive, if it has no time, sorts at UNTIMED + n: in order, before timed events."""
 LAST_TIME: Final = 84_006 * DAY
 """The year 2200. Redis scripts count in doubles, which hold microseconds exactly until 2255."""
+MOST_AHEAD: Final = DAY
+"""A time further in the future is a wrong clock, and would stay its user's newest event."""
 EPOCH_UNITS: Final = ((1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (float("inf"), 1e-3))
 """(bound, microseconds per unit): a number is in the first unit whose bound it is under."""
 COMPACT_DATE: Final = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"

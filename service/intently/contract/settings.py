@@ -61,6 +61,8 @@ class Settings(BaseSettings):
     keep_models: PositiveInt = 5
     """Newest models to keep. The live one and the one before it are kept as well."""
 
+    max_in_flight: PositiveInt = 256
+    """Most requests that a server process works on at once. More get 503."""
     max_k: PositiveInt = 1_000
     """Most items in a list."""
     max_batch: PositiveInt = 10_000

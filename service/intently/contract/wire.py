@@ -1,5 +1,7 @@
 """The bodies of HTTP requests and answers."""
 
+import hashlib
+import time
 from datetime import datetime
 from typing import Annotated, Any, Self
 
@@ -16,7 +18,17 @@ from pydantic import (
     model_validator,
 )
 
-from intently.contract.events import IDENTIFY, NOW, SEARCH, TIME_FORMS, VIEW, Event, parse_time
+from intently.contract.events import (
+    IDENTIFY,
+    MOST_AHEAD,
+    NOW,
+    SEARCH,
+    SECOND,
+    TIME_FORMS,
+    VIEW,
+    Event,
+    parse_time,
+)
 from intently.contract.items import Item
 from intently.contract.settings import within_limit
 
@@ -68,7 +80,9 @@ class HistoryEvent(Body):
     """Needed, except in a search without a click and in an `identify`."""
     type: Annotated[Id, AfterValidator(str.lower)] | None = None
     """`view` if absent. Case does not count."""
-    timestamp: Time | None = Field(None, description=f"{TIME_FORMS}. The server's, if absent.")
+    timestamp: Time | None = Field(
+        None, description=f"{TIME_FORMS}. The server's, if absent or over a day ahead."
+    )
     query: Query | None = None
     """What a `search` looked for."""
     event_id: Id | None = None
@@ -88,12 +102,17 @@ class HistoryEvent(Body):
         return self
 
     def event(self) -> Event:
+        moment, event_id = NOW if self.timestamp is None else self.timestamp, self.event_id
+        if moment > time.time() * SECOND + MOST_AHEAD:
+            # It gets the server's time, so it needs an id for a retry to be known.
+            content = repr((moment, self.item_id, self.type, self.query)).encode()
+            moment, event_id = NOW, event_id or hashlib.sha256(content).hexdigest()[:32]
         return Event(
-            NOW if self.timestamp is None else self.timestamp,
+            moment,
             self.item_id or "",
             self.type or VIEW,
             self.query or "",
-            self.event_id or "",
+            event_id or "",
             self.anonymous_id or "",
             self.value,
         )

@@ -1,33 +1,25 @@
 """Reading an event file."""
 
 import re
-from collections.abc import Mapping
+import shlex
+import time
 from pathlib import Path
 from typing import Final
 
 import polars as pl
 
 from intently.contract.errors import InputError
-from intently.contract.events import IDENTIFY, SEARCH, SECOND, TIME_FORMS, VIEW, meaning
+from intently.contract.events import IDENTIFY, MOST_AHEAD, SEARCH, SECOND, TIME_FORMS, VIEW, meaning
 from intently.contract.log import SCHEMA
 from intently.contract.settings import limits
-from intently.files.tables import LINE, Table, places
-from intently.files.times import parse_times
+from intently.files.formats import LINE
+from intently.files.layout import ITEMS, USUAL_NAMES, DateOrder, Layout
+from intently.files.tables import Table, places
+from intently.files.times import LOCAL_DATE, parse_times
 
-USUAL_NAMES: Final = {
-    "user_id": ("user", "customer_id", "visitor_id"),
-    "item_id": ("item", "product_id", "sku", "movie_id"),
-    "timestamp": ("time", "ts", "date", "datetime", "event_time", "created_at"),
-    "type": ("event_type", "event", "action"),
-    "query": ("search_query",),
-    "event_id": (),
-    "anonymous_id": (),
-    "value": ("rating", "event_value"),
-}
-ITEM_FILE_ID: Final = "items.item_id"
-"""The field by which `--column` names the item file's id column."""
 UNTIMED_COLUMN: Final = "untimed"
 """True in an export's rows that never had a time, when others have one."""
+_PLACEHOLDERS: Final = ["NA", "N/A", "NULL", "null", "NaN", "nan", "None", "\\N", "-", "undefined"]
 _TYPES_SHOWN: Final = 20
 _IDS: Final = ("user_id", "item_id", "type", "event_id", "anonymous_id")
 _SPREADSHEET_DAYS: Final = (25_569 * SECOND, 73_051 * SECOND)
@@ -35,16 +27,25 @@ _SPREADSHEET_DAYS: Final = (25_569 * SECOND, 73_051 * SECOND)
 _LIKE_A_TIME: Final = re.compile(r"time|date|(^|_)(ts|at|when|day)$", re.IGNORECASE)
 
 
-def read_events(path: Path, columns: Mapping[str, str]) -> Table:
-    """Read a file as rows of SCHEMA. `columns` names a field's column; an empty name means none."""
-    known = *USUAL_NAMES, ITEM_FILE_ID
-    if unknown := set(columns).difference(known):
-        raise InputError(f"--column knows {', '.join(known)}; not {', '.join(unknown)}.")
-    table = Table.open(path)
+def read_events(path: Path, layout: Layout) -> Table:
+    """Read a file as rows of SCHEMA."""
+    columns = {name: own for name, own in layout.columns.items() if not name.startswith(ITEMS)}
+    if unknown := set(columns).difference(USUAL_NAMES):
+        known = ", ".join((*USUAL_NAMES, f"{ITEMS}FIELD"))
+        raise InputError(f"--column knows {known}; not {', '.join(unknown)}.")
+    table = Table.open(path, layout)
     absent = [name for name, column in columns.items() if not column]
-    table.rows = table.rows.drop(absent, strict=False)
+    absent += ["order"] * ("order" not in columns)  # A column of that name is an order's number.
+    table.rows = table.rows.drop(set(absent) - {*columns.values()}, strict=False)
     table.name_columns({n: usual for n, usual in USUAL_NAMES.items() if n not in absent}, columns)
+    if "anonymous_id" not in table.rows:
+        table.name_columns({"user_id": ("session_id",)}, {})
     _check_columns(table, untimed_by_choice="timestamp" in absent)
+    if "user_id" not in columns:
+        _check_users(table)
+    if "order" in table.rows:
+        number = pl.col("order").cast(pl.Float64, strict=False)
+        table.rows = table.rows.sort(number, "order", maintain_order=True)
 
     text = {name: table.text(name) for name in (*_IDS, "query")}
     table.rows = table.rows.with_columns(
@@ -55,7 +56,7 @@ def read_events(path: Path, columns: Mapping[str, str]) -> Table:
         }
     )
     _skip_unusable(table)
-    timestamp = _times(table)
+    timestamp = _times(table, layout.dates)
     repeat = pl.lit(0)
     if timestamp is None or UNTIMED_COLUMN in table.rows:
         is_untimed = pl.col("user_id").is_not_null() if timestamp is None else timestamp.is_null()
@@ -72,10 +73,14 @@ def read_events(path: Path, columns: Mapping[str, str]) -> Table:
     return table
 
 
-def type_notes(log: pl.DataFrame) -> list[str]:
-    """What each of the commonest types will mean."""
+def described(log: pl.DataFrame) -> list[str]:
+    """The fields that were found, the span of the times, and what the commonest types will mean."""
+    fields = [name for name in USUAL_NAMES if name in log and log[name].count()]
+    first, last = log.select(pl.min("timestamp"), last=pl.max("timestamp")).row(0)
+    span = f"from {first:%Y-%m-%d} to {last:%Y-%m-%d}" if first else "in the order of the rows"
     common = log["type"].value_counts().sort("count", "type", descending=True).head(_TYPES_SHOWN)
-    return [f"Type {name}, {count:,} rows: {meaning(name)}." for name, count in common.rows()]
+    types = (f"Type {name}, {count:,} rows: {meaning(name)}." for name, count in common.rows())
+    return [f"Read {', '.join(fields)}, {span}.", *types]
 
 
 def _check_columns(table: Table, untimed_by_choice: bool) -> None:
@@ -97,6 +102,31 @@ def _check_columns(table: Table, untimed_by_choice: bool) -> None:
         )
     if unused:
         table.notes.append(f"Columns not used: {', '.join(unused)}.")
+    if times and "timestamp" in table.rows:
+        table.notes.append(
+            f"{times[0]} looks like a time too. To order rows of equal time by it, add "
+            f"--column order={times[0]}."
+        )
+
+
+def _check_users(table: Table) -> None:
+    """An export's word for nobody would make one user of all who are not logged in."""
+    users = table.rows.select(
+        table.text("user_id").fill_null(table.text("anonymous_id"))
+    ).to_series()
+    nobody = users.filter(users.is_in(_PLACEHOLDERS))
+    sessions = [name for name in table.rows.columns if "session" in name.lower()]
+    instead = f"add --column user_id={sessions[0]}" if sessions else ""
+    if len(nobody) > max(20, len(users) / 20):
+        word = shlex.quote(nobody.mode().sort()[0])
+        raise InputError(
+            f"In {table.path}, the user of {len(nobody):,} rows is {word}. "
+            + (f"To take each session as a user, {instead}. " if sessions else "")
+            + f"To skip those rows, add --null {word}. "
+            + "If it is an id, name its column with --column user_id=NAME."
+        )
+    if sessions and 2 * users.null_count() > len(users):
+        table.notes.append(f"Most rows have no user. To take each session as one, {instead}.")
 
 
 def _skip_unusable(table: Table) -> None:
@@ -110,11 +140,12 @@ def _skip_unusable(table: Table) -> None:
     table.skip(too_long, f"with a query over {most_chars} characters (INTENTLY_MAX_QUERY_CHARS)")
 
 
-def _times(table: Table) -> pl.Expr | None:
+def _times(table: Table, order: DateOrder | None) -> pl.Expr | None:
     """Skip the rows whose time cannot be read, and give the rest's. None if no row has a time."""
     if "timestamp" not in table.rows or table.rows["timestamp"].is_null().all():
         return None
-    table.rows = table.rows.with_columns(parsed=parse_times(table.rows["timestamp"]))
+    parsed = parse_times(table.rows["timestamp"], order or _evident_order(table))
+    table.rows = table.rows.with_columns(parsed=parsed)
     if table.rows["parsed"].is_between(*_SPREADSHEET_DAYS).drop_nulls().mean() == 1:
         raise InputError(
             f"The times in {table.path} look like a spreadsheet's day numbers: "
@@ -127,7 +158,29 @@ def _times(table: Table) -> pl.Expr | None:
             f"Write them as {TIME_FORMS}."
         )
     table.skip(unread, f"whose time is not {TIME_FORMS}", showing="timestamp")
+    is_ahead = pl.col("parsed") > time.time() * SECOND + MOST_AHEAD
+    if 2 * table.rows.filter(is_ahead).height < table.rows.height:  # Else the log is simulated.
+        table.skip(is_ahead, "dated in the future", showing="timestamp")
     return pl.col("parsed")
+
+
+def _evident_order(table: Table) -> DateOrder | None:
+    """If dates such as 01/02/2024 are the file's rule, the only order that fits them all."""
+    texts = table.rows["timestamp"].drop_nulls()
+    if texts.dtype != pl.String or 2 * texts.head(100).str.contains(LOCAL_DATE).sum() <= len(
+        texts[:100]
+    ):
+        return None
+    parts = texts.str.extract_groups(LOCAL_DATE).struct.unnest().cast(pl.Int32)
+    day_first, month_first, _ = parts.select((pl.all() > 12).any()).row(0)
+    if day_first == month_first:
+        raise InputError(
+            f"The dates in {table.path} could be day-first or month-first: "
+            f"{places(table.rows, 'timestamp')}. Add --dates day-first or --dates month-first."
+        )
+    order: DateOrder = "day-first" if day_first else "month-first"
+    table.notes.append(f"The dates are {order}: some fit no other order.")
+    return order
 
 
 def _values(table: Table) -> pl.Series | None:

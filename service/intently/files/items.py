@@ -1,7 +1,7 @@
 """Reading and writing item files."""
 
-from codecs import BOM_UTF8
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,32 +14,35 @@ from intently.contract.disk import appearing
 from intently.contract.errors import InputError, field_problems
 from intently.contract.items import GROUP, PROSE_FIELDS, Item, as_number
 from intently.contract.wire import PostedItem
-from intently.files.events import ITEM_FILE_ID, USUAL_NAMES
-from intently.files.tables import LINE, Table, places
+from intently.files.formats import LINE, is_json_lines, text_of
+from intently.files.layout import ITEMS, USUAL_NAMES, Layout
+from intently.files.tables import Table, places
 
+_USUAL_NAMES = {
+    "item_id": USUAL_NAMES["item_id"],
+    "title": ("name", "product_name", "movie_title"),
+    **dict.fromkeys(("description", "available", GROUP), ()),
+}
+_DECIMAL_COMMA = r"^(-?\d+),(\d\d?|\d{4,})$"
+"""1,299 could be either, and stays text."""
 _JSON = "\0fields"
 _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "0.0"), False
 )
 
 
-def read_items(path: Path, columns: Mapping[str, str]) -> Table:
+def read_items(path: Path, layout: Layout) -> Table:
     """One row an item, with `item_id`, `available` and the file's other columns as they are."""
-    if path.suffix.lower() in {".jsonl", ".ndjson"}:
-        return _read_json_lines(path)
-    table = Table.open(path)
-    table.prefix = "items."
-    # Unless told otherwise, the id is in the column that it has in the event file.
-    shared = columns.get("item_id", "")
-    chosen = columns.get(ITEM_FILE_ID, shared if shared in table.rows else None)
-    usual = {
-        "item_id": USUAL_NAMES["item_id"],
-        "available": (),
-        "title": (),
-        "description": (),
-        GROUP: (),
+    if is_json_lines(path):
+        return _read_json_lines(path, layout)
+    table = Table.open(path, layout, ITEMS)
+    chosen = {
+        n.removeprefix(ITEMS): own for n, own in layout.columns.items() if n.startswith(ITEMS)
     }
-    table.name_columns(usual, {"item_id": chosen} if chosen else {})
+    # Unless told otherwise, the id is in the column that it has in the event file.
+    if (shared := layout.columns.get("item_id", "")) in table.rows:
+        chosen.setdefault("item_id", shared)
+    table.name_columns(dict.fromkeys(chosen, ()) | _USUAL_NAMES, chosen)
     table.name_columns({"item_id": ("id",)}, {})
     if "item_id" not in table.rows:
         raise table.missing("item_id")
@@ -56,14 +59,21 @@ def read_items(path: Path, columns: Mapping[str, str]) -> Table:
         raise InputError(
             f"In {path}, available must be true, false or empty: {places(unclear, 'available')}."
         )
-    table.rows = table.rows.with_columns(word.replace_strict(_TRUTH)).drop(LINE)
+    attributes = cs.string() - cs.by_name("item_id", GROUP, *PROSE_FIELDS, require_all=False)
+    table.rows = (
+        table.rows.with_columns(word.replace_strict(_TRUTH))
+        .with_columns(attributes.str.replace(_DECIMAL_COMMA, "${1}.${2}"))
+        .with_columns(cs.ends_with(":token_seq").str.replace_all(" ", "|"))  # RecBole's lists
+        .rename(lambda name: re.sub(r":(token|float)(_seq)?$", "", name))
+        .drop(LINE)
+    )
     return table
 
 
-def _read_json_lines(path: Path) -> Table:
+def _read_json_lines(path: Path, layout: Layout) -> Table:
     """Items as the API takes them, one a line. Their fields keep their JSON types."""
     items = {}
-    for number, line in enumerate(path.read_bytes().removeprefix(BOM_UTF8).splitlines(), start=1):
+    for number, line in enumerate(text_of(path, layout.encoding).split("\n"), start=1):
         try:
             if line.strip():
                 item = PostedItem.model_validate_json(line)

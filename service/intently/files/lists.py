@@ -6,7 +6,8 @@ from typing import Final
 import polars as pl
 
 from intently.contract.errors import InputError
-from intently.files.events import USUAL_NAMES
+from intently.files.formats import text_of
+from intently.files.layout import USUAL_NAMES, Layout
 from intently.files.tables import Table
 
 LIST_SCHEMA: Final = pl.Schema(
@@ -22,11 +23,11 @@ LIST_SCHEMA: Final = pl.Schema(
 
 def read_users(path: Path) -> list[str]:
     """The distinct ids of a table's `user_id` column, or of a file with one id a line."""
-    table = Table.open(path)
+    table = Table.open(path, Layout())
     table.name_columns({"user_id": USUAL_NAMES["user_id"]}, {})
-    _, first, *others = table.rows.columns
-    if "user_id" not in table.rows and (others or path.suffix == ".parquet"):
+    if "user_id" in table.rows:
+        users = table.rows.select(table.text("user_id").drop_nulls()).to_series()
+        return list(dict.fromkeys(users))
+    if table.rows.width > 2 or path.suffix == ".parquet":
         raise InputError(f"{path} needs a user_id column, or else one user id a line.")
-    header, name = ([], "user_id") if "user_id" in table.rows else ([first], first)
-    users = table.rows.select(table.text(name).drop_nulls()).to_series()
-    return list(dict.fromkeys([*header, *users]))
+    return list(dict.fromkeys(filter(None, map(str.strip, text_of(path, None).split("\n")))))

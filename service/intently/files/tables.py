@@ -1,20 +1,21 @@
-"""Opening a CSV or Parquet file as a table, and finding the columns that intently knows."""
+"""A file as a table: finding the columns that intently knows, and setting rows aside."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
 import polars as pl
-import polars.selectors as cs
 
 from intently.contract.errors import InputError
+from intently.contract.events import DAY
+from intently.files.formats import LINE, RaggedError, not_text, opened
+from intently.files.layout import REST, Layout, plain
+from intently.files.times import parse_times
 
-LINE: Final = "\0line"
-"""A column that no file has: the row's line in a CSV file, or its number in a Parquet file."""
-_SEPARATORS: Final = ",;\t"
 _EXAMPLES: Final = 3
+_NUMBER: Final = re.compile(r"\d")
 
 
 @dataclass
@@ -28,20 +29,29 @@ class Table:
     """Of this file's fields in `--column`."""
 
     @classmethod
-    def open(cls, path: Path) -> "Table":
-        if not path.is_file():
+    def open(cls, path: Path, layout: Layout, prefix: str = "") -> "Table":
+        if not path.exists():
             raise InputError(f"There is no file {path}. Check the path; it must name one file.")
         try:
-            rows = _read_parquet(path) if _is_parquet(path) else _read_csv(path)
+            rows, notes = opened(path, layout, layout.items_header if prefix else layout.header)
         except pl.exceptions.NoDataError as error:
             raise InputError(f"{path} is empty. It needs a header row, then data.") from error
-        except (pl.exceptions.PolarsError, OSError) as error:
+        except RaggedError as error:
             raise InputError(
-                f"{path} cannot be read: {str(error).splitlines()[0]}. Save it as Parquet, or as "
-                "UTF-8 CSV with the header first, no more cells in a row than it has, and "
-                "quotes around any cell that holds a quote or the separator."
+                f"The lines of {path} have different numbers of cells. If each is a user and then "
+                f"their items, add --header user_id,item_id{REST}"
             ) from error
-        return cls(path, rows.filter(~pl.all_horizontal(pl.exclude(LINE).is_null())))
+        except (pl.exceptions.PolarsError, OSError) as error:
+            if (
+                re.search("utf-?8", cause := str(error).splitlines()[0], re.IGNORECASE)
+                and "--" not in cause
+            ):
+                raise not_text(path, layout.encoding) from error
+            raise InputError(
+                f"{path} cannot be read: {cause}. A CSV file needs no more cells in a row than its "
+                "header has, and quotes around any cell that holds a quote or the separator."
+            ) from error
+        return cls(path, rows.filter(~pl.all_horizontal(pl.exclude(LINE).is_null())), notes, prefix)
 
     def summary(self, remark: str = "") -> str:
         return "\n  ".join([f"{self.path}: {self.rows.height:,} rows{remark}.", *self.notes])
@@ -67,12 +77,26 @@ class Table:
         self.rows = self.rows.drop(displaced, strict=False).rename(renamed)
 
     def missing(self, name: str, looked_for: str | None = None) -> InputError:
-        found = ", ".join(column[:40] for column in self.rows.columns if column != LINE)
+        cells = [column for column in self.rows.columns if column != LINE]
+        start = f"{self.path} has no {looked_for or name} column; its first line has: "
+        start += ", ".join(cell[:40] for cell in cells[:20])
+        if not any(_NUMBER.match(cell) for cell in cells):
+            return InputError(f"{start}. Name it with --column {self.prefix}{name}=NAME.")
+        option = "--items-header" if self.prefix else "--header"
         return InputError(
-            f"{self.path} has no {looked_for or name} column; its first line has: {found}. "
-            f"Start the file with a header, and if the column has another name, "
-            f"add --column {self.prefix}{name}=NAME."
+            f"{start}. If it has no header, name its columns in their order, for instance: "
+            f"{option} {','.join(self._likely_names(cells))}"
         )
+
+    def _likely_names(self, cells: Sequence[str]) -> Iterator[str]:
+        """Only ever a suggestion."""
+        names = ["item_id", "title", "categories"] if self.prefix else ["user_id", "item_id"]
+        times = parse_times(pl.Series(cells)).fill_null(0)
+        for number, (cell, time) in enumerate(zip(cells, times, strict=True)):
+            kind = "timestamp" if time > 3650 * DAY else "rating" if _NUMBER.match(cell) else "type"
+            if number == len(names):
+                names.append(f"column{number + 1}" if self.prefix or kind in names else kind)
+            yield names[number]
 
     def text(self, name: str) -> pl.Expr:
         """A column as opaque text, null where it is empty or absent."""
@@ -101,8 +125,8 @@ class Table:
 
     def _columns(self, names: Sequence[str]) -> list[str]:
         exact = [name for name in names[:1] if name in self.rows and len(names) == 1]
-        wanted = {_plain(name) for name in names}
-        return exact or [c for c in self.rows.columns if c != LINE and _plain(c) in wanted]
+        wanted = {plain(name) for name in names}
+        return exact or [c for c in self.rows.columns if c != LINE and plain(c) in wanted]
 
 
 def places(rows: pl.DataFrame, showing: str | None = None) -> str:
@@ -112,33 +136,3 @@ def places(rows: pl.DataFrame, showing: str | None = None) -> str:
         for row in rows.head(_EXAMPLES).iter_rows(named=True)
     ]
     return ", ".join(named) + (", ..." if rows.height > _EXAMPLES else "")
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
-def _is_parquet(path: Path) -> bool:
-    return path.suffix.lower() in {".parquet", ".pq"}
-
-
-def _read_parquet(path: Path) -> pl.DataFrame:
-    rows = pl.read_parquet(path, glob=False)
-    return rows.cast({cs.categorical() | cs.enum(): pl.String}).with_row_index(LINE, offset=1)
-
-
-def _read_csv(path: Path) -> pl.DataFrame:
-    """Every cell as text, since inference would merge the ids 007 and 7."""
-    header = pl.scan_lines(path, glob=False).filter(pl.first() != "").head(1).collect()
-    line = "".join(header.to_series())
-    if "\r" in line.strip():
-        raise InputError(f"{path} ends its lines with CR alone. Save it with LF or CRLF.")
-    separator = max(_SEPARATORS, key=line.count)
-    # Between tabs a quote is usually text, as in 5" nail, and would swallow the rows after it.
-    quote = None if separator == "\t" and '"' not in line else '"'
-    rows = pl.read_csv(path, separator=separator, quote_char=quote, infer_schema=False, glob=False)
-    names = [name.strip() for name in rows.columns]
-    if len(set(names)) == len(names):
-        rows.columns = names
-    trimmed = rows.select(pl.all().str.strip_chars().replace("", None))
-    return trimmed.with_row_index(LINE, offset=2)

@@ -1,4 +1,4 @@
-"""Writing tables for users."""
+"""Writing tables."""
 
 from pathlib import Path
 from typing import Final
@@ -27,12 +27,21 @@ def spreadsheet_safe(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     return safe, int(table.select(pl.sum_horizontal(runnable).sum()).item())
 
 
+def write_parquet(table: pl.LazyFrame, path: Path) -> None:
+    """Whole or not at all."""
+    with appearing(path) as draft:
+        try:
+            table.sink_parquet(draft)
+        except pl.exceptions.ComputeError as error:  # Polars reports a full disk as this.
+            raise OSError(f"Cannot write {path}: {error}") from error
+
+
 def write_table(table: pl.DataFrame, path: Path) -> str:
     """Write the file whole or not at all. Returns what the user should know of it, if anything."""
+    if path.suffix == ".parquet":
+        write_parquet(table.lazy(), path)
+        return ""
     with appearing(path) as draft:
-        if path.suffix == ".parquet":
-            table.write_parquet(draft)
-            return ""
         safe, marked = spreadsheet_safe(table)
         safe.write_csv(draft)
     warning = (

@@ -4,8 +4,9 @@ An edit writes new files, then replaces the manifest, so it happens whole or not
 """
 
 import json
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from intently.contract.disk import appearing, locked
@@ -40,6 +41,18 @@ class Archive:
                 self._commit(edit.contents)
             finally:
                 self._remove_unlisted()
+
+    @contextmanager
+    def rehearsing(self) -> Iterator["Archive"]:
+        """A stand-in with the same contents, whose edits are thrown away."""
+        with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+            stand_in = Archive(Path(scratch))
+            if self.folder.exists():
+                contents = stack.enter_context(self.reading()).contents
+                stand_in._commit(contents)
+                for name in contents.files:
+                    (stand_in.folder / name).symlink_to((self.folder / name).absolute())
+            yield stand_in
 
     def contents(self) -> Contents:
         if not self.folder.exists():

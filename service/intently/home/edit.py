@@ -11,10 +11,10 @@ from typing import Final, Literal
 import msgspec
 import polars as pl
 
-from intently.contract.disk import appearing
 from intently.contract.events import LAST_TIME, erasure_hash
 from intently.contract.items import Change, Item, Items, feed_changes
 from intently.contract.log import IDENTITY, TIME, distinct, joined, linked
+from intently.files.writing import write_parquet
 from intently.home.contents import Segment
 from intently.home.view import CHANGES, ERASURES, View, moment_names
 
@@ -120,8 +120,7 @@ class Edit(View):
 
     def _write(self, rows: pl.LazyFrame) -> str:
         name = f"part-{uuid.uuid4().hex}.parquet"
-        with appearing(self.folder / name) as draft:
-            rows.sink_parquet(draft)
+        write_parquet(rows, self.folder / name)
         return name
 
 

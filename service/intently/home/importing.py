@@ -86,6 +86,6 @@ def _refuse_another_dataset(view: View, feed: Items, tables: list[Table]) -> Non
         if most >= _ENOUGH_TO_TELL and shared < _LEAST_OVERLAP * most:
             raise InputError(
                 f"Only {shared:,} of the {len(own):,} items in {table.path} are known in "
-                f"{view.folder.parent}, so it looks like another dataset. Give it a home of its "
+                "this home, so it looks like another dataset. Give it a home of its "
                 "own with --home, or add it anyway with --append."
             )

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from intently.contract.disk import appearing
 from intently.contract.jobs import KEPT_SECONDS
+from intently.files.writing import write_parquet
 
 
 class Results:
@@ -19,8 +19,7 @@ class Results:
 
     def write(self, job_id: str, lists: pl.DataFrame) -> None:
         self._folder.mkdir(exist_ok=True)
-        with appearing(self.path(job_id)) as draft:
-            lists.write_parquet(draft)
+        write_parquet(lists.lazy(), self.path(job_id))
 
     def erase(self, user_ids: Collection[str]) -> None:
         for path in self._folder.glob("*.parquet"):

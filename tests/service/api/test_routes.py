@@ -64,6 +64,13 @@ def test_events_are_ordered_by_time_and_a_retry_adds_nothing(server):
     assert stored[0]["timestamp"] == "2023-11-14T22:13:21Z"
 
 
+def test_a_time_far_ahead_does_not_stay_the_newest_and_its_retry_is_known(server):
+    ahead = {"user_id": "ahead", "item_id": "B1", "timestamp": "2190-01-01"}
+    server.send_events(ahead, {"user_id": "ahead", "item_id": "A1"})
+    assert server.send_events(ahead)["duplicates"] == 1
+    assert [event["item_id"] for event in server.events_of("ahead")] == ["B1", "A1"]
+
+
 @pytest.mark.parametrize("user", ["a/b c", "{x}", "日本", "50%2F", "a\nb", "x/events"])
 def test_any_text_can_be_a_users_id(server, user):
     assert server.post("/v1/events", json={"anonymous_id": user, "item_id": "A1"}).is_success

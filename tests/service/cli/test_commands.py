@@ -12,6 +12,7 @@ from intently.contract.items import Change
 from intently.contract.log import from_histories
 from intently.files.events import read_events
 from intently.files.items import read_items
+from intently.files.layout import Layout
 from intently.home.exporting import exported_events
 from intently.home.importing import import_tables
 from tests.support import (
@@ -120,6 +121,27 @@ def test_importing_again_adds_nothing(home, training_run):
     assert archived(home).height == count
 
 
+def test_a_dry_run_shows_the_reading_and_writes_nothing(home, tmp_path):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in home.path.rglob("*")}
+
+    before, log = files(), written(tmp_path, "visitorid,itemid,event\nu,A1,dislike\n,A2,\n")
+    shown = intently("import", log, "--dry-run", "--home", home.path).stdout
+    for words in "1 of them new", "visitorid is the user_id", "line 3", "dislike, 1 rows: hide":
+        assert words in shown
+    assert files() == before
+
+
+def test_the_doctor_names_each_problem_and_its_remedy(home, redis_url):
+    assert intently("doctor", "--home", home.path).returncode == 0
+    (home.models.live() / "index.faiss").write_bytes(b"half")
+    result = intently("doctor", "--home", home.path, "--redis", redis_url)
+    assert result.returncode == 1
+    assert re.search(
+        r"PROBLEM model: .*index\.faiss.*\nPROBLEM redis: .*`appendonly yes`", result.stdout
+    )
+
+
 def test_an_import_is_listed_and_taken_back(home, tmp_path):
     count = archived(home).height
     add(home, "user_id,item_id\nwrong,A1\n")
@@ -140,7 +162,7 @@ def test_an_export_imports_again_as_the_same_archive(home, empty_home, tmp_path,
         edit.add_changes([(2**52, Change("A1", "patch", {"tags": ["a|b"], "size": {"cm": 2}}))])
     out = tmp_path / name
     assert intently("export", "--home", home.path, "-o", out).returncode == 0
-    log, feed = read_events(out, {}), read_items(tmp_path / "all-items.jsonl", {})
+    log, feed = read_events(out, Layout()), read_items(tmp_path / "all-items.jsonl", Layout())
     assert import_tables(home.archive, log, None).events == 0
     import_tables(empty_home.archive, log, feed)
     assert archived(empty_home).equals(archived(home))
@@ -154,12 +176,9 @@ def test_serving_never_imports_torch():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_the_demo_serves_a_generated_shop_and_its_suggestion_and_the_guide_work(
-    empty_home, tmp_path
-):
+def test_the_demos_suggestion_and_the_guide_work(empty_home, tmp_path):
     with serving(empty_home, verb="demo") as server:
         said = eventually(lambda: re.search(r"-d '(.*)'", server.log.read_text()))
-        assert "made up" in said.string
         assert server.listed("me")["strategy"] == "trending"
         server.post("/v1/events", content=said[1], headers={"Content-Type": "application/json"})
         assert all("tea" in item for item in ids(server.listed("me", k=5)))

@@ -11,6 +11,7 @@ from intently.contract.events import parse_time
 from intently.contract.log import histories
 from intently.files.events import read_events
 from intently.files.items import read_items
+from intently.files.layout import Layout
 from intently.files.lists import read_users
 from intently.files.times import parse_times
 from tests.support import ODD_IDS, items_of, log_of, written
@@ -24,7 +25,7 @@ def item_ids(log):
 
 def test_ids_are_text_and_a_row_without_one_is_reported(tmp_path):
     rows = "".join(f"u,{item}\n" for item in [*ODD_IDS, ""])
-    table = read_events(written(tmp_path, "user_id,item_id\n" + rows), {})
+    table = read_events(written(tmp_path, "user_id,item_id\n" + rows), Layout())
     assert table.rows["item_id"].to_list() == ODD_IDS
     assert table.notes == ["Skipped 1 row with no item_id: line 7."]
     assert list(items_of(tmp_path, "item_id\n" + "\n".join(ODD_IDS)).listed) == ODD_IDS
@@ -46,10 +47,74 @@ def test_order_is_by_time_then_by_row(tmp_path):
         CLEAN.replace("\n", "\n\n") + ",,\n",
         CLEAN.replace("user_id,item_id,timestamp", "UserId,ITEM_ID,Event Time"),
         gzip.compress(CLEAN.encode(), mtime=0),
+        CLEAN.replace(",", "::"),
+        "Orders, by user\nsep=,\n\n" + CLEAN,
+        CLEAN.replace("user_id,item_id,timestamp", "user_id:token,item_id:token,timestamp:float"),
+        CLEAN.replace("user_id,item_id,timestamp", "CustomerID,StockCode,InvoiceDate"),
+        CLEAN.replace("170000000", "14/11/2023 22:13:2"),
+        CLEAN.replace("1700000001", "11/14/2023 10:13:21 PM").replace(
+            "1700000002", "11/14/2023 22:13:22"
+        ),
     ],
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, content):
     assert log_of(tmp_path, content, "x[1].csv").equals(log_of(tmp_path, CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("content", "layout"),
+    [
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (CLEAN.replace("\n", "\r"), {"encoding": "utf-8"}),
+        (CLEAN.partition("\n")[2], {"header": "user_id,item_id,timestamp"}),
+        (CLEAN + "NA,a,1700000003\n", {"null": "NA"}),
+    ],
+)
+def test_with_the_option_that_it_asks_for_it_does_too(tmp_path, content, layout):
+    table = read_events(written(tmp_path, content, "other.csv"), Layout(**layout))
+    assert table.rows.equals(log_of(tmp_path, CLEAN))
+
+
+ids = st.text('ab07 ,;"é=\n', min_size=1, max_size=5).map(str.strip).filter(bool)
+
+
+@given(st.lists(st.tuples(ids, ids, st.integers(10**9, 17 * 10**8)), min_size=1, max_size=6))
+def test_every_format_gives_the_same_events(tmp_path_factory, rows):
+    folder = tmp_path_factory.mktemp("formats")
+    frame = pl.DataFrame(rows, ["USER_ID", "ITEM_ID", "TIMESTAMP"], orient="row")
+    frame.write_csv(folder / "a.csv")
+    frame.write_csv(folder / "b.csv", separator=";", line_terminator="\r\n", include_bom=True)
+    frame.write_ndjson(folder / "c.jsonl")
+    (folder / "d").mkdir()
+    for number, part in enumerate(frame.iter_slices(2)):
+        part.write_parquet(folder / "d" / f"part-{number}.parquet")
+    for path in folder.iterdir():
+        log = read_events(path, Layout()).rows
+        assert log.select("user_id", "item_id", pl.col("timestamp").dt.epoch("s")).rows() == rows
+
+
+def test_a_line_for_each_user(tmp_path):
+    table = read_events(
+        written(tmp_path, "1 5 007 5\n\n2 6\n"), Layout(header="user_id,item_id...")
+    )
+    assert item_ids(table.rows) == {"1": ["5", "007", "5"], "2": ["6"]}
+
+
+@pytest.mark.parametrize(("order", "month"), [("day-first", 2), ("month-first", 1)])
+def test_ambiguous_dates_are_read_as_told(tmp_path, order, month):
+    file = written(tmp_path, "user_id,item_id,date\nu,a,1.2.2024\n")
+    assert read_events(file, Layout(dates=order)).rows["timestamp"][0].month == month
+
+
+def test_a_row_from_the_future_is_skipped_and_equal_times_can_be_ordered(tmp_path):
+    content = "user_id,item_id,date,ms\nu,b,2020-01-01,10\nu,a,2020-01-01,9\nu,c,2190-01-01,1\n"
+    assert item_ids(log_of(tmp_path, content, order="ms")) == {"u": [*"ab"]}
+
+
+def test_item_cells_get_their_types(tmp_path):
+    content = "sku;name;price;zip;class:token_seq\n7.0;1,5;12,50;007;Drama Comedy\n"
+    fields = {"title": "1,5", "price": 12.5, "zip": "007", "class": ["Drama", "Comedy"]}
+    assert items_of(tmp_path, content).listed == {"7.0": fields | {"available": True}}
 
 
 def test_parquet_keeps_ids_and_zones(tmp_path):
@@ -66,9 +131,19 @@ def test_parquet_keeps_ids_and_zones(tmp_path):
         ("", "is empty"),
         ("user_id,thing\nu,a\n", "no item_id column.*user_id, thing.*--column item_id="),
         ("user,customer_id,item_id\nu,v,a\n", "--column user_id=user"),
-        ("user_id,item_id,InvoiceDate\nu,a,2020-01-01\n", "--column timestamp=InvoiceDate"),
-        ("user_id,item_id,timestamp\nu,a,05-10-2020 03:31\n", 'line 2 "05-10-2020 03:31".*ISO'),
-        ("user_id,item_id\nu,caf\xe9\n".encode("latin-1"), "UTF-8"),
+        ("user_id,item_id,ShipDate\nu,a,2020-01-01\n", "--column timestamp=ShipDate"),
+        (
+            "user_id,item_id,ts\nu,a,05-10-2020 03:31\n",
+            'line 2 "05-10-2020 03:31".*--dates day-first',
+        ),
+        ("1::2::7::1365029107\n", "--header user_id,item_id,rating,timestamp$"),
+        ("1 2 3\n2 4 5 6\n", r"--header user_id,item_id\.\.\.$"),
+        (
+            "session_id,user_id,item_id\n" + "s,NA,a\n" * 30,
+            "--column user_id=session_id.*--null NA",
+        ),
+        (CLEAN.encode("utf-16"), "--encoding utf-16"),
+        ("user_id,item_id\nu,caf\xe9\n".encode("latin-1"), "--encoding cp1252"),
         ("user_id,item_id\nu,a,b\n", "cannot be read"),
         ("user_id,item_id,timestamp\nu,a,5\nu,b,\nu,c,\n", "Most times"),
         ("user_id,item_id,timestamp\nu,a,45366.42\n", "spreadsheet's day numbers"),
@@ -89,7 +164,7 @@ def test_columns_can_be_chosen(tmp_path):
 def test_unreadable_times_are_skipped_and_counted(tmp_path):
     times = ["2020-10-05T03:31:00Z"] * 4 + ["", "05-10-2020 03:31", "yesterday"]
     rows = "".join(f"u,i{n},{time}\n" for n, time in enumerate(times))
-    table = read_events(written(tmp_path, "user_id,item_id,timestamp\n" + rows), {})
+    table = read_events(written(tmp_path, "user_id,item_id,timestamp\n" + rows), Layout())
     assert table.rows.height == 4
     (note,) = table.notes
     assert note.startswith("Skipped 3 rows whose time is not ISO 8601")
@@ -148,12 +223,12 @@ def test_categorical_columns_are_text(tmp_path):
     ],
 )
 def test_the_item_files_id_column(tmp_path, header, columns):
-    table = read_items(written(tmp_path, f"{header}\nwrong,right\n"), columns)
+    table = read_items(written(tmp_path, f"{header}\nwrong,right\n"), Layout(columns))
     assert table.rows["item_id"].to_list() == ["right"]
 
 
 def test_a_value_that_is_no_number_is_reported(tmp_path):
-    table = read_events(written(tmp_path, "user_id;item_id;rating\nu;a;4,5\nu;b;n/a\n"), {})
+    table = read_events(written(tmp_path, "user_id;item_id;rating\nu;a;4,5\nu;b;n/a\n"), Layout())
     assert table.rows["value"].to_list() == [4.5, None]
     assert 'line 3 "n/a"' in table.notes[-1]
 

@@ -1,0 +1,19 @@
+"""`intently doctor`."""
+
+from typer import Exit
+
+from intently.cli import options
+
+
+def doctor(
+    redis: options.Redis = None, device: options.Device = None, home: options.Home = None
+) -> None:
+    """Check the installation, the home and Redis, and say how to mend what is wrong."""
+    from intently.contract.settings import Settings
+    from intently.jobs.checkup import checkup
+
+    findings = list(checkup(Settings.load(redis=redis, device=device, home=home)))
+    for name, is_sound, text in findings:
+        print(f"{'ok' if is_sound else 'PROBLEM':<8}{name}: {text}")
+    if not all(is_sound for _, is_sound, _ in findings):
+        raise Exit(1)

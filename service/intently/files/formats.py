@@ -1,0 +1,141 @@
+"""Opening Parquet, JSON Lines and delimited text as a table, with nothing interpreted yet."""
+
+import gzip
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+import polars as pl
+import polars.selectors as cs
+
+from intently.contract.errors import InputError
+from intently.files.layout import REST, USUAL_NAMES, Layout, plain
+
+LINE: Final = "\0line"
+"""A column that no file has: the row's line in a text file, or its number in Parquet."""
+_SEPARATORS: Final = (",", ";", "\t", "::")
+_LINES_SEARCHED: Final = 30
+_KNOWN: Final = {plain(n) for field, others in USUAL_NAMES.items() for n in (field, *others)}
+
+
+def opened(path: Path, layout: Layout, header: str | None) -> tuple[pl.DataFrame, list[str]]:
+    """The rows, and notes on what was passed over."""
+    if path.is_dir() or path.suffix.lower() in {".parquet", ".pq"}:
+        return _parquet(path).with_row_index(LINE, offset=1), []
+    source = text_of(path, layout.encoding).encode() if layout.encoding else path
+    if is_json_lines(path):
+        return pl.read_ndjson(source, infer_schema_length=None).with_row_index(LINE, offset=1), []
+    return _delimited(source, layout, header)
+
+
+def is_json_lines(path: Path) -> bool:
+    return bool(re.search(r"\.(jsonl|ndjson|json)(\.gz)?$", path.name.lower()))
+
+
+def text_of(path: Path, encoding: str | None) -> str:
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding=encoding or "utf-8-sig"
+        ) as file:
+            return str(file.read())
+    except (UnicodeError, LookupError) as error:
+        raise not_text(path, encoding) from error
+
+
+def not_text(path: Path, encoding: str | None) -> InputError:
+    return InputError(
+        f"{path} is not {encoding or 'UTF-8'} text. Name its encoding: --encoding cp1252 for "
+        "Excel's CSV, or --encoding utf-16 for its Unicode text. Save a workbook as CSV first."
+    )
+
+
+def _parquet(path: Path) -> pl.DataFrame:
+    files = sorted(path.rglob("[!._]*.parquet")) if path.is_dir() else [path]
+    if not (files := [file for file in files if file.is_file()]):
+        raise InputError(f"The folder {path} has no .parquet files. Name one file instead.")
+    parts = (pl.read_parquet(f, glob=False, hive_partitioning=path.is_dir()) for f in files)
+    texts = [part.cast({cs.categorical() | cs.enum(): pl.String}) for part in parts]
+    return pl.concat(texts, how="diagonal_relaxed")
+
+
+def _delimited(
+    source: Path | bytes, layout: Layout, header: str | None
+) -> tuple[pl.DataFrame, list[str]]:
+    """Every cell as text, since inference would merge the ids 007 and 7."""
+    lines = pl.scan_lines(source, name="line", glob=False)
+    top = lines.head(_LINES_SEARCHED).collect().to_series().to_list()
+    if top and "\r" in top[0].strip():
+        raise pl.exceptions.ComputeError("it ends its lines with CR alone; add --encoding utf-8")
+    known = _KNOWN | {plain(name) for name in layout.columns.values() if name}
+    place, separator, has_names = _find_start(top, known)
+    first = place + (has_names or not header)
+    names = header.split(",") if header else None
+    if len(separator) == 1 and separator != " " and not (header or "").endswith(REST):
+        # Between tabs a quote is usually text, as in 5" nail, and would swallow the rows after it.
+        is_quoted = separator != "\t" or any(re.search(r'(^|\t)".*"(\t|$)', line) for line in top)
+        rows = pl.read_csv(
+            source,
+            separator=separator,
+            quote_char='"' if is_quoted else None,
+            skip_lines=place,
+            has_header=first > place,
+            infer_schema=False,
+            glob=False,
+        ).with_row_index(LINE, offset=first + 1)
+    else:
+        rows = _split(lines, first, separator, names or top[place].split(separator))
+    if names and len(names) != rows.width - 1:
+        raise InputError(
+            f"The header that you gave names {len(names)} columns, but the file has "
+            f"{rows.width - 1}: {top[place][:80]}"
+        )
+    rows = _named(rows, names or rows.columns[1:])
+    cells = pl.exclude(LINE).str.strip_chars().replace(["", *filter(None, [layout.null])], None)
+    notes = [f"The header is on line {place + 1}."] if any(map(str.strip, top[:place])) else []
+    return rows.with_columns(cells), notes
+
+
+def _find_start(top: Sequence[str], known: set[str]) -> tuple[int, str, bool]:
+    """The line with the most known names, or else the first; its separator; whether it has any."""
+
+    def names(line: str) -> int:
+        return len(known.intersection(map(plain, re.split(r"::|[,;\t]", line.replace('"', "")))))
+
+    filled = [number for number, line in enumerate(top) if line.strip("\ufeff \t\r")]
+    if not filled:
+        raise pl.exceptions.NoDataError
+    place = max(filled, key=lambda number: names(top[number]))
+    line = top[place]
+    separator = "::" if "::" in line else max(_SEPARATORS, key=line.count)
+    if separator not in line and re.fullmatch(r"\S+( +\d+)+", line.strip()):
+        separator = " "
+    return place, separator, names(line) > 0
+
+
+def _split(lines: pl.LazyFrame, first: int, separator: str, names: list[str]) -> pl.DataFrame:
+    """For what the CSV reader does not take: two colons, spaces, and lines of any length."""
+    text = pl.col("line").str.strip_chars("\ufeff \r")
+    cells = text.str.extract_all(r"\S+") if separator == " " else text.str.split(separator)
+    rows = lines.with_row_index(LINE, offset=1).slice(first).select(LINE, cells=cells)
+    own = [pl.col("cells").list.get(n, null_on_oob=True).alias(f"{n}") for n in range(len(names))]
+    if names[-1].endswith(REST):
+        last = pl.col("cells").list.slice(len(names) - 1).alias("rest")
+        table = rows.select(LINE, *own[:-1], last).explode("rest").collect()
+    else:
+        is_long = (pl.col("cells").list.len() > len(names)).alias("\0long")
+        table = rows.select(LINE, *own, is_long).collect()
+        if table.drop_in_place("\0long").any():
+            raise RaggedError
+    return _named(table, names)
+
+
+class RaggedError(Exception):
+    """Some lines have more cells than there are columns."""
+
+
+def _named(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    names = [name.strip("\ufeff \r").removesuffix(REST) for name in names]
+    if len(set(names)) == len(names):
+        rows.columns = [LINE, *names]
+    return rows

@@ -1,0 +1,101 @@
+"""Full disks, full Redis, overload and interruptions, on real processes."""
+
+import asyncio
+import resource
+import shutil
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+import redis
+
+from intently.home.layout import Home
+from tests.support import (
+    archived,
+    command,
+    eventually,
+    ids,
+    refusal,
+    running,
+    serving,
+    walks,
+    written,
+)
+
+EVENT = {"user_id": "f", "item_id": "A1"}
+
+
+def test_a_full_redis_refuses_writes_gives_lists_and_recovers(home, redis_url):
+    client = redis.from_url(redis_url)
+    with serving(home, "--redis", redis_url) as server:
+        client.config_set("maxmemory", 1)
+        assert server.post("/v1/events", json=EVENT).status_code == 503
+        assert server.put("/v1/items", json=[{"item_id": "new"}]).status_code == 503
+        assert (server.listed("u0")["strategy"], server.events_of("f")) == ("personal", [])
+        client.config_set("maxmemory", 0)
+        assert server.send_events(EVENT)["accepted"] == 1
+
+
+def test_overload_is_refused_while_health_answers_and_sigterm_loses_nothing(home, tmp_path):
+    """In a home whose path is longer than a socket's may be."""
+    home = Home(shutil.copytree(home.path, tmp_path / ("long" * 50) / "home"))
+    count, acknowledged = archived(home).height, []
+
+    async def burst():
+        async def ask(path):
+            reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+            await everyone.wait()
+            writer.write(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            head = await reader.readuntil(b"\r\n\r\n")
+            writer.close()
+            return int(head.split()[1]), b"retry-after" in head
+
+        everyone = asyncio.Barrier(101)
+        return await asyncio.gather(*map(ask, ["/v1/users/u0/intents"] * 100 + ["/healthz"]))
+
+    def write():
+        with suppress(httpx.TransportError):
+            while server.post("/v1/events", json=EVENT).is_success:
+                acknowledged.append(1)
+
+    with serving(home, INTENTLY_MAX_IN_FLIGHT="4") as server, ThreadPoolExecutor(3) as threads:
+        *lists, health = asyncio.run(burst())
+        assert (set(lists), health) == ({(200, False), (503, True)}, (200, False))
+        assert len(ids(server.listed("u0"))) == 10
+        for _ in range(3):
+            threads.submit(write)
+        eventually(lambda: len(acknowledged) > 50)
+        server.process.terminate()
+        assert server.process.wait(30) == 0
+    assert archived(home).height == count + len(acknowledged)
+
+
+def test_a_write_that_fails_as_on_a_full_disk_leaves_the_home_as_it_was(home, tmp_path):
+    before = sorted(home.path.rglob("*"))
+    log = written(tmp_path, walks(3000))
+    result = subprocess.run(
+        command("import", log, "--home", home.path),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 1
+    assert result.stderr.startswith("Error: ")
+    assert "free disk space" in result.stderr
+    assert sorted(home.path.rglob("*")) == before
+
+
+def test_a_second_trainer_is_refused_and_ctrl_c_leaves_the_live_model(home):
+    live = home.models.live()
+    endless = "--set", "fit.epochs=10000", "--set", "fit.patience=10000"
+    options = {"stderr": subprocess.PIPE, "text": True}
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with running(command("train", "--home", home.path, *endless), **options) as trainer:
+        assert any("Training on" in line for line in iter(trainer.stderr.readline, ""))
+        assert "Another training" in refusal("train", "--home", home.path)
+        trainer.send_signal(signal.SIGINT)
+        assert "Traceback" not in trainer.stderr.read()
+        assert trainer.wait() != 0
+    assert [manifest.version for manifest in home.models.manifests()] == [live.name]
