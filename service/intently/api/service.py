@@ -92,6 +92,7 @@ class Service:
         engine = self.live.engine
         answers: dict[int, Answer | Shelves | Exception] = {}
         lists: dict[int, Ask] = {}
+        shelved: dict[int, Ask] = {}
         for n, (user_id, ask, wants_shelves) in enumerate(requests):
             try:
                 check(ask, engine.stock)
@@ -99,10 +100,8 @@ class Service:
                 answers[n] = error
                 continue
             ask = ask._replace(events=[*(stored or {}).get(user_id, ()), *ask.events])
-            if wants_shelves:
-                answers[n] = shelves(engine, ask)
-            else:
-                lists[n] = ask
+            (shelved if wants_shelves else lists)[n] = ask
+        answers.update(zip(shelved, shelves(engine, list(shelved.values())), strict=True))
         answers.update(zip(lists, engine.recommend(list(lists.values())), strict=True))
         metrics.BATCH_SIZE.observe(len(requests))
         return [

@@ -46,4 +46,8 @@ class Tracing:
             metrics.request_seconds(route, status).observe(seconds)
             if self._log_requests and route not in PROBES:
                 facts = {"method": scope["method"], "route": route, "status": status}
-                log.info("request", extra={"facts": facts | {"ms": round(1000 * seconds, 2)}})
+                extra = {"facts": facts | {"ms": round(1000 * seconds, 2)}}
+                # Not `info`, which would walk the stack to find its caller.
+                log.handle(
+                    log.makeRecord(log.name, logging.INFO, "", 0, "request", (), None, extra=extra)
+                )

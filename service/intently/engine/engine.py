@@ -12,7 +12,7 @@ from intently.contract.settings import Device
 from intently.engine.asks import Answer, Ask, Pick
 from intently.engine.encoder import Encoder, Reading
 from intently.engine.features import Features
-from intently.engine.reasons import add_reasons
+from intently.engine.reasons import Reasons
 from intently.engine.rules import Draft, Scored
 from intently.engine.runtime import Graph, keep_freed_memory
 from intently.engine.shortlist import Shortlists, Sources
@@ -75,9 +75,9 @@ class Engine:
         else:
             logits = lists.by_intent.max(axis=1)
         scores = 1 / (1 + np.exp((self.manifest.offset - logits.astype(float)).clip(-30, 80)))
+        reasons = Reasons(self.vocabulary.item_ids, reading, lists)
         for n, count in enumerate(lists.valid.sum(axis=1).tolist()):
-            explain = partial(add_reasons, self.stock, reading, lists, n)
-            yield Scored(lists.rows[n, :count], scores[n, :count], explain)
+            yield Scored(lists.rows[n, :count], scores[n, :count], partial(reasons.add, n))
 
     def _trending(self, draft: Draft) -> Scored:
         rows = np.array(self._sources.candidates([draft], [None])[0], np.intp)

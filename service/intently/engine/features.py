@@ -67,7 +67,10 @@ class Features:
                 np.square(np.square(likeness)),  # Tells "nearly the same" from "related".
                 rows[..., None, None] == lists.rows[:, None, None],
                 grouped * rarity[..., None],
-                self._links(np.where(rows == QUERY, QUERY, twins), their_twins),
+                self._links(
+                    np.where(rows == QUERY, QUERY, twins),
+                    np.where(lists.valid, their_twins, len(ranking.links)),
+                ),
             ],
             axis=2,
         )
@@ -122,17 +125,18 @@ class Features:
         neighbours, links = self._ranking.neighbours[rows], self._ranking.links
         neighbours[rows == QUERY] = -1
         places = np.arange(1, candidates.shape[1] + 1)
-        found = np.zeros((len(rows), len(places) + 1, rows.shape[1], links.shape[-1]), np.float32)
-        # Each row's place among the candidates, from 1. The last entry is for the padding, -1.
-        place = np.zeros(len(links) + 1, np.int32)
+        found = np.zeros((*rows.shape, links.shape[-1], len(places)), np.float32)
+        # Each row's place among the candidates, from 1; then one entry for each kind of padding.
+        place = np.zeros(len(links) + 2, np.int32)
         for user, own in enumerate(candidates):
             place[own] = places
-            linked = place[neighbours[user]]
+            linked = place.take(neighbours[user])
             step, neighbour = linked.nonzero()
-            found[user, linked[step, neighbour], step] = links[rows[user, step], neighbour]
-            found[user, 1:] = found[user, place[own]]  # Twins share a place.
+            found[user, step, :, linked[step, neighbour] - 1] = links[rows[user, step], neighbour]
+            if len(self._vocabulary.item_ids) > len(links):  # A new item shares its twin's place.
+                found[user] = found[user].take(place[own] - 1, axis=-1)
             place[own] = 0
-        return found[:, 1:].transpose(0, 2, 3, 1)
+        return found
 
 
 def _repeats(steps: Sequence[Step], candidates: Ints) -> Floats:

@@ -50,7 +50,7 @@ class Draft:
         if ask.query:
             self.steps += vocabulary.steps([Event(NOW, "", SEARCH, ask.query)])
         self._offers = offers = ask.among is None
-        self._hidden = stock.with_variants(e.item_id for e in ask.events if e.role == "hide")
+        self._hidden = stock.with_variants([e.item_id for e in ask.events if e.role == "hide"])
         self.excluded = stock.with_variants([*seen_items(ask), *ask.exclude, ask.like])
         if offers:
             self.excluded |= self._hidden

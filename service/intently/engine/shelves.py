@@ -1,16 +1,18 @@
 """Intent shelves: a history is sorted into its distinct interests, and each gets a list."""
 
-from itertools import combinations
+from collections.abc import Sequence
+from itertools import combinations, islice
 from typing import Final, NamedTuple
 
 import msgspec
 import numpy as np
 
 from intently.contract.arrays import Floats, unit
-from intently.engine.asks import PERSONAL, Ask, Pick
+from intently.engine.asks import Ask, Pick
 from intently.engine.encoder import lay_out
 from intently.engine.engine import Engine
 from intently.engine.labels import label_of
+from intently.engine.rules import Draft, Scored
 
 _MOST: Final = 5
 _ALIKE: Final = 0.15
@@ -33,25 +35,47 @@ class Shelves(NamedTuple):
     strategy: str
 
 
-def shelves(engine: Engine, ask: Ask) -> Shelves:
-    whole = engine.draft(ask)
-    if not whole.steps:
-        ((picks, strategy),) = engine.finish([whole])
-        return Shelves([Shelf("Trending", 1.0, picks)] if picks else [], strategy)
-    steps = whole.steps[-engine.manifest.window :]
-    attention = 0.5 ** (np.arange(len(steps))[::-1] / _HALF_LIFE_STEPS)
-    traits = engine.stock.vectors.traits
-    vectors = unit(lay_out([steps], len(steps), traits, engine.vocabulary)[2][0])
-    groups = sorted(_interests(vectors), key=lambda group: -attention[group].sum())
-    drafts = [
-        whole.narrowed([steps[n] for n in group], unit(vectors[group].sum(axis=0)))
-        for group in groups
+class _Interest(NamedTuple):
+    draft: Draft
+    weight: float
+
+
+def shelves(engine: Engine, asks: Sequence[Ask]) -> list[Shelves]:
+    wholes = list(map(engine.draft, asks))
+    everyone = [_interests(engine, whole) for whole in wholes]
+    scored = iter(engine.scored([interest.draft for own in everyone for interest in own]))
+    return [
+        Shelves(_filled(engine, own, list(islice(scored, len(own)))), whole.strategy)
+        for whole, own in zip(wholes, everyone, strict=True)
     ]
+
+
+def _interests(engine: Engine, whole: Draft) -> list[_Interest]:
+    """The heaviest first."""
+    if not (steps := whole.steps[-engine.manifest.window :]):
+        return [_Interest(whole, 1)]
+    attention = 0.5 ** (np.arange(len(steps))[::-1] / _HALF_LIFE_STEPS)
+    vectors = unit(
+        lay_out([steps], len(steps), engine.stock.vectors.traits, engine.vocabulary)[2][0]
+    )
+    found = [
+        _Interest(
+            whole.narrowed([steps[n] for n in group], unit(vectors[group].sum(axis=0))),
+            float(attention[group].sum()),
+        )
+        for group in _groups(vectors)
+    ]
+    return sorted(found, key=lambda interest: -interest.weight)
+
+
+def _filled(
+    engine: Engine, interests: Sequence[_Interest], candidates: Sequence[Scored]
+) -> list[Shelf]:
     kept: list[tuple[Shelf, set[int]]] = []
     shown: set[int] = set()
-    for group, draft, scored in zip(groups, drafts, engine.scored(drafts), strict=True):
+    for (draft, weight), scored in zip(interests, candidates, strict=True):
         best = set(scored.rows[np.argsort(-scored.scores)[:_COMPARED]].tolist())
-        label, weight = label_of(draft.steps, engine.stock), float(attention[group].sum())
+        label = label_of(draft.steps, engine.stock) if draft.steps else "Trending"
         for shelf, its_best in kept:
             if label == shelf.label or len(best & its_best) > _OVERLAP * len(best):
                 shelf.weight += weight
@@ -66,11 +90,11 @@ def shelves(engine: Engine, ask: Ask) -> Shelves:
     for number, shelf in enumerate(found):
         shelf.weight /= total
         for pick in shelf.items:
-            pick.intent = number
-    return Shelves(found, PERSONAL)
+            pick.intent = None if pick.intent is None else number
+    return found
 
 
-def _interests(vectors: Floats) -> list[list[int]]:
+def _groups(vectors: Floats) -> list[list[int]]:
     """Positions of steps. As with the model's intents, the first anchor is the newest step and
     each next one is the least like those. Groups that turn out alike are joined."""
     to_anchors = vectors @ vectors[-1:].T

@@ -1,7 +1,7 @@
 """The first stage: the candidates of each list."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import chain, compress
 from typing import Final, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from intently.contract.arrays import Bools, Floats, Ints, best_first
 from intently.contract.bundle import Bundle
 from intently.contract.history import QUERY, Step
+from intently.contract.lexicon import Matches
 from intently.engine.retrieval import SEARCHED, Retriever, Search, best_eligible, first_eligible
 from intently.engine.rules import Draft, relevance
 from intently.engine.stock import Pool, Stock
@@ -26,12 +27,15 @@ class Shortlists(NamedTuple):
     """[B, C]"""
     valid: Bools
     """[B, C] False at the padding on the right."""
+    keys: Floats
+    """[B, C, D]"""
     by_intent: Floats
     """[B, K, C] The retriever's logits."""
 
     def only(self, kept: Bools) -> "Shortlists":
         histories = list(compress(self.histories, kept))
-        return Shortlists(histories, self.rows[kept], self.valid[kept], self.by_intent[kept])
+        arrays = self.rows[kept], self.valid[kept], self.keys[kept], self.by_intent[kept]
+        return Shortlists(histories, *arrays)
 
 
 class Sources:
@@ -40,15 +44,16 @@ class Sources:
         self._retrieve = Retriever(bundle.index, self._vectors)
         self._ranking = ranking = bundle.ranking
         self._fewest = ranking.plan.candidates if ranking else SEARCHED
-        self._hot = best_first(bundle.trending, ranking.plan.trending if ranking else 0).tolist()
+        self._by_trend = best_first(bundle.trending, 512)
+        self._hot = self._by_trend[: ranking.plan.trending if ranking else 0].tolist()
 
     def shortlists(self, drafts: Sequence[Draft], intents: Floats) -> Shortlists:
         found = self.candidates(drafts, list(intents))
         rows = np.full((len(drafts), max(1, *map(len, found))), -1)
         for n, own in enumerate(found):
             rows[n, : len(own)] = own
-        by_intent = intents @ self._vectors[rows].swapaxes(1, 2)
-        return Shortlists([draft.steps for draft in drafts], rows, rows >= 0, by_intent)
+        keys, histories = self._vectors[rows], [draft.steps for draft in drafts]
+        return Shortlists(histories, rows, rows >= 0, keys, intents @ keys.swapaxes(1, 2))
 
     def candidates(
         self, drafts: Sequence[Draft], intents: Sequence[Floats | None]
@@ -65,8 +70,10 @@ class Sources:
                 continue
             for pool in pools:
                 count = max(draft.wanted, self._fewest if pool is pools[0] else SEARCHED)
-                if own is None or draft.matches:
-                    found[n] += self._scanned(draft, own, pool, count)
+                if draft.matches:
+                    found[n] += self._matching(draft.matches, own, pool, count, draft.excluded)
+                elif own is None:
+                    found[n] += self._trending(pool, max(draft.wanted, SEARCHED), draft.excluded)
                 else:
                     searches.append((n, Search(own, count, pool, draft.excluded)))
         retrieved = self._retrieve([search for _, search in searches])
@@ -76,20 +83,26 @@ class Sources:
             found[n] += best
         return [list(dict.fromkeys(rows)) for rows in found]
 
-    def _scanned(self, draft: Draft, intents: Floats | None, pool: Pool, count: int) -> list[int]:
-        """The best of a query's matches, or else of the whole pool."""
-        rows, levels = pool.rows, relevance(np.zeros(1))
-        if draft.matches:
-            eligible = pool.mask[draft.matches.rows]
-            rows, levels = draft.matches.rows[eligible], relevance(draft.matches.coverage[eligible])
-            if len(rows) > (needed := count + len(draft.excluded)):
-                high = levels >= np.partition(levels, -needed)[-needed]
-                rows, levels = rows[high], levels[high]
+    def _trending(self, pool: Pool, count: int, excluded: Set[int]) -> list[int]:
+        head = self._by_trend[pool.mask[self._by_trend]][: count + len(excluded)]
+        if len(found := first_eligible(head.tolist(), count, excluded)) == count:
+            return found
+        return best_eligible(pool.rows, self._stock.vectors.trending[pool.rows], count, excluded)
+
+    def _matching(
+        self, matches: Matches, intents: Floats | None, pool: Pool, count: int, excluded: Set[int]
+    ) -> list[int]:
+        """By relevance, then by taste."""
+        eligible = pool.mask[matches.rows]
+        rows, levels = matches.rows[eligible], relevance(matches.coverage[eligible])
+        if len(rows) > (needed := count + len(excluded)):
+            high = levels >= np.partition(levels, -needed)[-needed]
+            rows, levels = rows[high], levels[high]
         if intents is None:
             taste = self._stock.vectors.trending[rows]
         else:
             taste = self._vectors.best_products(intents, rows)
-        return best_eligible(rows, 1000.0 * levels.astype(float) + taste, count, draft.excluded)
+        return best_eligible(rows, 1000.0 * levels.astype(float) + taste, count, excluded)
 
     def _related(self, draft: Draft, pool: Pool, retrieved: list[int]) -> list[int]:
         """For the ranker: what the history holds or searched for, its newest items' neighbours,
@@ -105,7 +118,7 @@ class Sources:
         habits = [] if draft.ask.exclude_seen is True else _habits(draft.steps)
         others = dict.fromkeys(chain(*searched, habits, near.T.ravel().tolist()))
         eligible = (row for row in others if row >= 0 and pool.mask[row])
-        taken = {*retrieved, *draft.excluded}
+        taken = draft.excluded.union(retrieved)
         related = first_eligible(eligible, 2 * most if len(habits) > most else most, taken)
         return related + [row for row in self._hot if pool.mask[row] and row not in taken]
 

@@ -2,6 +2,7 @@ import re
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +16,7 @@ from intently.files.items import read_items
 from intently.files.layout import Layout
 from intently.home.exporting import exported_events
 from intently.home.importing import import_tables
+from intently_training import demo
 from tests.support import (
     TEAS,
     add,
@@ -176,7 +178,10 @@ def test_serving_never_imports_torch():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
-def test_the_demos_suggestion_and_the_guide_work(empty_home, tmp_path):
+def test_the_demos_suggestion_and_the_guide_work(empty_home, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(demo, "generate_shop", partial(demo.generate_shop, visitors=500))
+    demo.prepare_demo(empty_home.path, "cpu")
+    assert "made up" in capsys.readouterr().out
     with serving(empty_home, verb="demo") as server:
         said = eventually(lambda: re.search(r"-d '(.*)'", server.log.read_text()))
         assert server.listed("me")["strategy"] == "trending"

@@ -120,9 +120,9 @@ def test_one_interest_gives_one_shelf_and_two_give_two(walker):
     for start in range(0, 20, 2):
         walk = [(start + step) % 20 for step in range(6)]
         teas, bags = ([items[n] for n in walk] for items in (TEAS, BAGS))
-        (only,), _ = shelves(walker, Ask(viewed(*teas), 5))
+        (only,), _ = shelves(walker, [Ask(viewed(*teas), 5)])[0]
         assert (only.label, only.weight) == ("Green tea", 1)
-        found, _ = shelves(walker, Ask(viewed(*teas[:2], *bags), 5))
+        found, _ = shelves(walker, [Ask(viewed(*teas[:2], *bags), 5)])[0]
         assert [shelf.label for shelf in found] == ["Leather bag", "Green tea"]
         assert [{pick.item_id[0] for pick in shelf.items} for shelf in found] == [{"B"}, {"A"}]
 
@@ -130,7 +130,7 @@ def test_one_interest_gives_one_shelf_and_two_give_two(walker):
 def test_shelves_are_full_and_repeat_nothing(engine, shop):
     counts = []
     for _, events in list(histories(shop[0]))[:60]:
-        found, _ = shelves(engine, Ask(events, 30))
+        found, _ = shelves(engine, [Ask(events, 30)])[0]
         shown = [pick.item_id for shelf in found for pick in shelf.items]
         assert len(shown) == len(set(shown)) == 30 * len(found)
         assert len({shelf.label for shelf in found}) == len(found)
