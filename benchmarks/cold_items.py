@@ -22,7 +22,6 @@ from intently.files.layout import Layout
 from intently_training.data.text import index_terms
 
 DECAYS = (0.3, 0.6, 0.8, 1.0)
-WARM_CASES = 5_000
 
 
 def served(client, cases, **options):
@@ -58,7 +57,7 @@ def main():
     feed, cold = feed_of(items), set(items["item_id"].sample(fraction=0.1, seed=0))
     histories = events.group_by("user_id", maintain_order=True).agg("item_id")["item_id"].to_list()
     cases = [history for history in histories if history[-1] in cold]
-    warm = [history for history in histories if history[-1] not in cold][:WARM_CASES]
+    warm = [history for history in histories if history[-1] not in cold][::4]
 
     with tempfile.TemporaryDirectory() as name:
         work, is_cold = Path(name), pl.col("item_id").is_in(list(cold))
