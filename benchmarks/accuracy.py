@@ -23,26 +23,31 @@ def intently(*arguments):
     return time.perf_counter() - started
 
 
-def measure(folder, options, tuning):
+def split(folder, work, tuning=False):
+    """Write train.csv and given.csv, and return the targets."""
     events = pl.read_csv(next(folder.glob("events.csv*")), infer_schema=False)
     from_end = pl.int_range(pl.len()).reverse().over("user_id")
     if tuning:
         events = events.filter(from_end > 0)
-    targets = events.filter(from_end == 0, pl.len().over("user_id") > 2)
+    events.filter(from_end > 1).write_csv(work / "train.csv")
+    events.filter(from_end > 0).write_csv(work / "given.csv")
+    return events.filter(from_end == 0, pl.len().over("user_id") > 2)
+
+
+def scored(lists, targets):
+    ranks = targets.join(lists, on=["user_id", "item_id"])["rank"]
+    gains = 1 / (ranks + 1).log(2)
+    return {"HR@10": len(ranks) / targets.height, "NDCG@10": gains.sum() / targets.height}
+
+
+def measure(folder, options, tuning):
     with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        events.filter(from_end > 1).write_csv(work / "train.csv")
-        events.filter(from_end > 0).write_csv(work / "given.csv")
+        targets = split(folder, work := Path(name), tuning)
         home = "--home", work / "home"
         training = intently("train", work / "train.csv", *home, *options)
         listing = intently("recommend", work / "given.csv", *home, "-o", work / "lists.parquet")
-        hits = targets.join(pl.read_parquet(work / "lists.parquet"), on=["user_id", "item_id"])
-    return {
-        "HR@10": hits.height / targets.height,
-        "NDCG@10": (1 / (hits["rank"] + 1).log(2)).sum() / targets.height,
-        "train s": training,
-        "recommend s": listing,
-    }
+        scores = scored(pl.read_parquet(work / "lists.parquet"), targets)
+    return scores | {"train s": training, "recommend s": listing}
 
 
 def main():

@@ -7,80 +7,32 @@ Its items need `title`, `categories` and `brand`.
 """
 
 import argparse
-import asyncio
 import itertools
 import json
 import random
 import re
 import shutil
-import socket
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import numpy as np
-import uvloop
+import traffic
+from traffic import closed_loop, get, post
 
 from intently.contract.items import values_of
 from intently.home.layout import Home
 
-LENGTH = re.compile(rb"content-length: (\d+)")
-
-
-def get(path):
-    return f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
-
-
-def post(path, value, method="POST"):
-    body = json.dumps(value)
-    head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-    return f"{method} {path} HTTP/1.1\r\n{head}\r\n\r\n{body}".encode()
-
-
-async def load(port, requests, connections, seconds):
-    """Each connection sends its next request once it has an answer. Returns the latencies."""
-    latencies, requests, end = [], itertools.cycle(requests), time.perf_counter() + seconds
-
-    async def client():
-        # Plain streams: an HTTP client library would cost more than the server does.
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        while (start := time.perf_counter()) < end:
-            writer.write(next(requests))
-            head = await reader.readuntil(b"\r\n\r\n")
-            body = await reader.readexactly(int((LENGTH.findall(head) or [0])[0]))
-            if not head.startswith(b"HTTP/1.1 20") or b'"degraded":true' in body:
-                raise RuntimeError(f"A request failed: {head + body}")
-            latencies.append(time.perf_counter() - start)
-        writer.close()
-
-    await asyncio.gather(*(client() for _ in range(connections)))
-    return np.array(latencies)
-
 
 @contextmanager
 def serving(home):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copytree(home, Path(folder) / "home")
-        command = [sys.executable, "-m", "intently", "serve", "--home", copy, "--port", str(port)]
-        started = time.perf_counter()
-        log = Path(folder) / "log"
-        with (
-            log.open("w") as file,
-            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=file) as server,
-        ):
-            try:
-                if not server.stdout.readline():
-                    sys.exit(f"The server did not start: {log.read_text()}")
-                print(f"Ready after {time.perf_counter() - started:.1f} s.")
-                yield port
-            finally:
-                server.terminate()
+    """Yields the port."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        traffic.serving(shutil.copytree(home, Path(folder) / "home")) as server,
+    ):
+        yield server.port
 
 
 def scenarios(home):
@@ -156,9 +108,9 @@ def main():
         print("| Request | Connections | A second | p50 ms | p90 ms | p99 ms |")
         print("|---|--:|--:|--:|--:|--:|")
         for (name, requests), connections in itertools.product(rows.items(), (1, 32)):
-            uvloop.run(load(port, requests[::-1], connections, options.seconds / 10))
-            latencies = uvloop.run(load(port, requests, connections, options.seconds))
-            spread = " | ".join(f"{ms:.2f}" for ms in np.percentile(latencies, [50, 90, 99]) * 1000)
+            closed_loop(port, requests[::-1], connections, options.seconds / 10)
+            latencies = closed_loop(port, requests, connections, options.seconds)
+            spread = " | ".join(f"{ms:.2f}" for ms in np.percentile(latencies, [50, 90, 99]))
             print(
                 f"| {name} | {connections} | {len(latencies) / options.seconds:,.0f} | {spread} |"
             )

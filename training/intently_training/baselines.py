@@ -47,9 +47,8 @@ def _likeness(sequences: Sequences, items: int) -> sparse.csr_matrix:
     had = sparse.diags((had.getnnz(axis=1) + _SHRINK) ** -0.5) @ had
     by_user, parts = had.T.tocsr(), []
     for first in range(0, items, _ITEMS_AT_ONCE):
-        block = had[first : first + _ITEMS_AT_ONCE] @ by_user
-        row, _, entry = best_of_rows(block, _NEIGHBOURS)
-        parts.append(
-            sparse.csr_matrix((block.data[entry], (row, block.indices[entry])), block.shape)
-        )
+        block = (had[first : first + _ITEMS_AT_ONCE] @ by_user).tocoo()
+        best, _ = best_of_rows(block.row, block.data, _NEIGHBOURS)
+        places = block.row[best], block.col[best]
+        parts.append(sparse.csr_matrix((block.data[best], places), block.shape))
     return sparse.vstack(parts, format="csr")

@@ -31,7 +31,7 @@ def export_retriever(
 ) -> Bundle:
     """`samples` are real histories, on which the graph is checked and the index is tuned."""
     vocabulary, window = model.vocabulary, model.config.window
-    model = copy.deepcopy(model, {id(vocabulary): vocabulary}).cpu().eval()
+    encoder = copy.deepcopy(model.eval().encoder).cpu()
     # The extremes too: one step, and a full window.
     samples = [
         *(events for events in samples if vocabulary.steps(events)),
@@ -39,29 +39,30 @@ def export_retriever(
     ]
     samples.append([Event(NOW, item_id) for item_id in np.resize(vocabulary.item_ids[:9], window)])
     sequences = Sequences.of(samples, vocabulary)
-    items, context, real = model.inputs(sequences.batch(sequences.newest(window), model.device))
-    intents = model.encoder(items, context, real).numpy()
-    inputs = model.tower(model.all_rows()).numpy()
+    steps = model.inputs(sequences.batch(sequences.newest(window), model.device))
+    items, context, real = (part.cpu() for part in steps)
+    intents = encoder(items, context, real).numpy()
+    inputs = model.of_all(model.tower).cpu().numpy()
     if not (np.isfinite(inputs).all() and np.isfinite(intents).all()):
         raise BundleError(
             "Training failed at the export step: the vectors are not finite, so no model was "
             "published. Lower fit.learning_rate with --set."
         )
 
-    vectors = model.keys(model.all_rows()).numpy()
+    vectors = model.of_all(model.keys).cpu().numpy()
     axes = {0: "batch", 1: "length"}
     example = {"items": items[-2:], "context": context[-2:], "real": real[-2:]}
     bundle = Bundle(
         manifest=manifest,
         vocabulary=vocabulary,
-        encoder=to_onnx(model.encoder, example, dict.fromkeys(example, axes), ["intents"]),
+        encoder=to_onnx(encoder, example, dict.fromkeys(example, axes), ["intents"]),
         inputs=inputs,
         vectors=vectors,
         index=build_index(vectors[: vocabulary.offered], intents),
         trending=trending,
     )
     encode = Encoder(bundle, Stock(bundle, None), "cpu")
-    served = [encode([vocabulary.steps(events)]).intents[0] for events in samples]
+    served = [encode([vocabulary.steps(events)])[0][0] for events in samples]
     check_agreement("encoder", np.array(served), intents)
     return bundle
 
@@ -73,8 +74,10 @@ def export_ranker(model: Ranker, sample: Mapping[str, Tensor]) -> bytes:
     axes = {name: {0: "batch"} for name in sample}
     for name in candidates.keys() & sample.keys():
         axes[name][candidates[name]] = "candidates"
+    for name in sample.keys() - {"logits", "own", "candidates"}:
+        axes[name][1] = "steps"
     graph = to_onnx(model, {name: value[:2] for name, value in sample.items()}, axes, ["scores"])
-    (served,) = Graph(graph, "cpu")({name: value.numpy() for name, value in sample.items()})
+    served = Graph(graph, "cpu")({name: value.numpy() for name, value in sample.items()})
     check_agreement("ranker", served, model(*sample.values()).numpy())
     return graph
 

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from intently.contract.arrays import Ints
 from intently.contract.config import FitConfig
 from intently.contract.errors import InputError
+from intently_training import team
 from intently_training.model.backbone import Block
-from intently_training.muon import Muon
+from intently_training.optimiser import Optimiser
 from intently_training.progress import Watcher
 
 _WARM_UP = 0.03
@@ -43,21 +44,17 @@ def fit(
     task: Task, config: FitConfig, watch: Watcher, validate: Callable[[], float] | None = None
 ) -> list[float]:
     """Train in place. With `validate`, stop early, keep the best epoch and return every score."""
-    matrices = task.matrices() if config.muon else []
-    others = [own for own in task.parameters() if all(own is not each for each in matrices)]
-    adam = torch.optim.AdamW(
-        others, betas=(0.9, 0.98), weight_decay=config.weight_decay, fused=True
-    )
-    muon = Muon(matrices, config.weight_decay)
+    if team.rank() == 0:
+        team.leaders((task, config))
+    optimiser = Optimiser(task, task.matrices(), config)
     scores: list[float] = []
     best, remark = None, ""
     for epoch in range(config.epochs):
-        batches = task.eval().epoch(config.batch_size)
+        batches = team.leaders(task.eval().epoch(config.batch_size))
         task.train()
         for step, chosen in enumerate(batches, start=1):
             done = (epoch + (step - 0.5) / len(batches)) / config.epochs
-            adam.param_groups[0]["lr"] = rate = config.learning_rate * _schedule(done)
-            loss = task(chosen)
+            loss = task(team.share(chosen))
             if not loss.isfinite():
                 raise InputError(
                     f"Training failed at step {step} of epoch {epoch + 1}: the loss is not finite, "
@@ -66,20 +63,31 @@ def fit(
                 )
             task.zero_grad()
             loss.backward()
-            adam.step()
-            muon.step(rate)
+            team.average(task.parameters())
+            optimiser.step(config.learning_rate * _schedule(done))
             watch(done, f"epoch {epoch + 1}{remark}")
         task.eval()
+        is_stale = False
         if validate:
             scores.append(validate())
             remark = f", held-out NDCG@50 {scores[-1]:.4f}"
             if scores[-1] >= _AS_GOOD * max(scores):
                 best = copy.deepcopy(task.state_dict())
-            elif max(scores[-config.patience :]) < _AS_GOOD * max(scores):
-                break
+            is_stale = max(scores[-config.patience :]) < _AS_GOOD * max(scores)
+        if team.leaders(is_stale):
+            break
     if best:
         task.load_state_dict(best)
+    task.zero_grad()
     return scores
+
+
+def follow(device: torch.device) -> None:
+    """In a team, help with each of the leader's fits, until it has no more."""
+    torch.manual_seed(team.rank())
+    order: tuple[Task, FitConfig] | None
+    while order := team.leaders(None):
+        fit(order[0].to(device), order[1], lambda *_: None)
 
 
 def _schedule(done: float) -> float:

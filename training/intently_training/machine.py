@@ -1,5 +1,7 @@
 """Preparing this machine for training."""
 
+from functools import cache
+
 import torch
 
 from intently.contract.errors import InputError
@@ -15,5 +17,11 @@ def prepare_machine(asked: Device, seed: int) -> torch.device:
             "install PyTorch's CUDA build; otherwise use --device cpu."
         )
     torch.manual_seed(seed)
+    torch.backends.cuda.matmul.allow_tf32 = True
     keep_freed_memory()
     return torch.device("cuda" if asked != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+@cache
+def uses_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

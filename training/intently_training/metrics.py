@@ -90,9 +90,9 @@ def intent_overlap(engine: Engine, samples: Sequence[Sequence[Event]]) -> float 
     """The share of an intent's top ten that another's has too, for histories with at least as
     many steps as there are intents. None if there is only one intent, or no such history."""
     vectors, shares = engine.stock.vectors.keys.trained[: engine.vocabulary.offered], []
-    for events in samples:
+    for events in samples[: max(20, 10**7 // len(vectors))]:
         if steps := engine.vocabulary.steps(events):
-            (intents,) = engine.encode([steps]).intents
+            (intents,), _ = engine.encode([steps])
             if len(steps) >= len(intents):
                 tops = [set(best_first(own, CUTOFF).tolist()) for own in intents @ vectors.T]
                 shares += [len(one & other) / len(one) for one, other in permutations(tops, 2)]
@@ -111,4 +111,5 @@ def typical_total(engine: Engine, samples: Sequence[Sequence[Event]]) -> float:
 
 
 def _lists(engine: Engine, asks: Sequence[Ask]) -> Lists:
-    return [[pick.item_id for pick in answer.picks] for answer in engine.recommend(asks)]
+    answers = engine.recommend([ask._replace(reasons=False) for ask in asks])
+    return [[pick.item_id for pick in answer.picks] for answer in answers]

@@ -21,7 +21,7 @@ from intently_training.export import export_ranker, export_retriever
 from intently_training.fit import fit
 from intently_training.gate import Gate
 from intently_training.machine import prepare_machine
-from intently_training.metrics import Judge, intent_overlap, typical_total
+from intently_training.metrics import Judge, Scores, intent_overlap, typical_total
 from intently_training.progress import stage
 from intently_training.ranking_tables import RankingTables
 from intently_training.ranking_task import Examples, RankingTask
@@ -56,17 +56,7 @@ def train(
     with stage(f"Training on {task.model.device.type.upper()}") as watch:
         curve = fit(task, config.fit, watch, Validation(task.model, judge))
 
-    with stage("Scoring on held-out events"):
-        bundle = run.bundle(run.split.given)
-        engine = Engine(replace(bundle, ranking=None), items)
-        scores = {"popularity": judge.popular(engine), "retriever": judge.served(engine)}
-
-    ranker = run.fit_ranker(bundle)
-    if ranker:
-        scores["with ranker"] = judge.served(Engine(replace(bundle, ranker=ranker), items))
-        if config.ranker.must_help and scores["with ranker"].ndcg <= scores["retriever"].ndcg:
-            ranker = None
-
+    scores, ranker = run.scored()
     served, verdict = "with ranker" if ranker else "retriever", Verdict()
     bundle = run.continued(known, run.known, ranker, "Learning those events too")
     if gate:
@@ -74,6 +64,7 @@ def train(
             verdict = gate.verdict(bundle, scores[served].model_dump())
         if gate.has_cases:
             everything = Sequences.from_log(log, bundle.vocabulary)
+            del bundle  # It can take gigabytes.
             bundle = run.continued(log, everything, ranker, "Learning the newest events")
 
     engine = Engine(bundle)
@@ -143,8 +134,26 @@ class _Run:
             self.task.model, manifest, self._catalogue.trending(log), self.samples
         )
         if with_ranking and self._tables:
-            return replace(bundle, ranking=self._tables(self.task.model, self.task.sequences, log))
+            return replace(bundle, ranking=self._tables(self.task.sequences, log))
         return bundle
+
+    def scored(self) -> tuple[dict[str, Scores], bytes | None]:
+        """Scores on the held-out events, and the ranker if it is worth having."""
+        with stage("Scoring on held-out events"):
+            bundle = self.bundle(self.split.given)
+            self.split = self.split._replace(given=pl.DataFrame())  # It is nearly a second log.
+            alone = Engine(replace(bundle, ranking=None), self._items)
+            scores = {
+                "popularity": self.judge.popular(alone),
+                "retriever": self.judge.served(alone),
+            }
+            del alone
+        if ranker := self.fit_ranker(bundle):
+            both = self.judge.served(Engine(replace(bundle, ranker=ranker), self._items))
+            scores["with ranker"] = both
+            if self.config.ranker.must_help and both.ndcg <= scores["retriever"].ndcg:
+                ranker = None
+        return scores, ranker
 
     def continued(
         self, log: pl.DataFrame, sequences: Sequences, ranker: bytes | None, name: str

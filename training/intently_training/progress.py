@@ -40,8 +40,6 @@ def _lines(name: str) -> Watcher:
         PROGRESS.get()(name, done)
         if time.monotonic() - last > _LINE_SECONDS:
             print(f"  {done:.0%}  {remark}", file=sys.stderr)
-            PROGRESS.get()(name, 0)
-
-    last = time.monotonic()
+            last = time.monotonic()
 
     return watch

@@ -17,9 +17,23 @@ from intently.contract.log import NEWEST, TIME
 from intently.contract.settings import Device, limits
 from intently.home.contents import Contents
 from intently.home.layout import Home
+from intently_training import team
 from intently_training.choices import Choices
+from intently_training.fit import follow
+from intently_training.machine import prepare_machine
 from intently_training.pipeline import train
 from intently_training.report import Report
+
+
+def train_in_team(home: Home, choices: Choices, device: Device) -> Outcome | None:
+    """As one of the processes that `torchrun` started, or alone. None for all but the leader."""
+    with team.joined():
+        if team.rank():
+            follow(prepare_machine(device, choices.plain.seed))
+            return None
+        outcome = train_and_publish(home, choices, device)
+        team.leaders(None)
+        return outcome
 
 
 def train_and_publish(home: Home, choices: Choices, device: Device, wait: bool = False) -> Outcome:

@@ -4,7 +4,6 @@ from typing import Final
 
 import numpy as np
 import polars as pl
-import torch
 
 from intently.contract.arrays import Floats, Ints
 from intently.contract.bundle import Plan, Ranking
@@ -12,7 +11,6 @@ from intently.contract.config import Config
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.neighbours import neighbours, text_links
 from intently_training.data.sequences import Sequences
-from intently_training.model.retriever import Retriever
 
 _HALF_LIVES_DAYS: Final = (np.inf, 30, 7, 1.5)
 _HALF_LIVES_STEPS: Final = (0.7, 3)
@@ -26,21 +24,19 @@ class RankingTables:
         uses_text = config.model.text != "none" and config.ranker.pairs
         content = catalogue.content if uses_text else None
         nothing = np.empty((len(catalogue), 0), np.int32)
-        self._text = content.vectors if content else nothing
+        self._text = content.vectors if content else nothing.astype(np.int8)
         self._text_links = text_links(content) if content else None
         self._groups = catalogue.groups() if content else nothing
 
-    @torch.no_grad()
-    def __call__(self, model: Retriever, sequences: Sequences, log: pl.DataFrame) -> Ranking:
+    def __call__(self, sequences: Sequences, log: pl.DataFrame) -> Ranking:
         items, config = len(self._catalogue), self._config
-        by_time = [self._catalogue.interest(log, days) for days in _HALF_LIVES_DAYS]
+        by_time = self._catalogue.interest(log, _HALF_LIVES_DAYS)
         by_order = [sequences.counts(items, steps) for steps in _HALF_LIVES_STEPS]
         counts = np.log1p(np.stack([*by_time, *by_order], axis=1))
         rows, links = neighbours(sequences, items, self._text_links, config.neighbours)
-        keys = model.keys(model.all_rows()).cpu().numpy()
         return Ranking(
             plan=Plan(**config.model_dump(include=set(Plan.model_fields))),
-            traits=np.hstack([keys, self._text], dtype=np.float32),
+            text=self._text,
             groups=self._groups,
             rarities=_rarities(self._groups),
             counts=(counts - counts.mean(axis=0)) / 2,

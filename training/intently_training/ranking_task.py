@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import cross_entropy
 
 from intently.contract.arrays import Ints
 from intently.contract.config import RankerConfig
@@ -33,18 +33,14 @@ class Examples:
         for first in range(0, len(cases), _ASKS_AT_ONCE):
             some = cases[first : first + _ASKS_AT_ONCE]
             wanted = {engine.draft(Ask(c.events, 1, (), exclude_seen)): c.target for c in some}
-            for drafts, _, lists in engine.shortlists(list(wanted)):
-                targets = np.array([rows.get(wanted[draft].item_id, -1) for draft in drafts])
-                is_target = (lists.rows == targets[:, None]) & lists.valid
-                hits = is_target.any(axis=1)
-                if hits.any():
-                    kept = lists.only(hits)
-                    part = features(kept) | {"valid": kept.valid}
-                    weights = np.array([meaning(wanted[d].type).weight for d in drafts], np.float32)
-                    part["pairs"] = part["pairs"].astype(np.float16)  # It is most of the memory.
-                    parts.append(
-                        part | {"targets": is_target[hits].argmax(axis=1), "weights": weights[hits]}
-                    )
+            for drafts, lists in engine.shortlists(list(wanted)):
+                targets = np.array([rows.get(wanted[draft].item_id, -2) for draft in drafts])
+                weights = np.array([meaning(wanted[d].type).weight for d in drafts], np.float32)
+                part = features(lists) | {"valid": lists.rows >= 0, "weights": weights}
+                part["is_target"] = lists.rows == targets[:, None]
+                hits = part["is_target"].any(axis=1)
+                parts.append(part := {name: array[hits] for name, array in part.items()})
+                part["pairs"] = part["pairs"].astype(np.float16)  # It is most of the memory.
             watch(first / len(cases), "finding candidates")
         self._arrays = {
             name: _stacked([part.pop(name) for part in parts])
@@ -52,25 +48,23 @@ class Examples:
         }
 
     def __len__(self) -> int:
-        return len(self._arrays.get("targets", ()))
+        return len(self._arrays.get("weights", ()))
 
     def batch(
         self, chosen: Ints, device: torch.device
     ) -> tuple[dict[str, Tensor], Tensor, Tensor, Tensor]:
-        """The ranker's inputs, which candidates are real, and each target's place and weight."""
+        """The ranker's inputs, which candidates are real, which is the target, and its weight."""
         inputs = {name: array[chosen].to(device) for name, array in self._arrays.items()}
         inputs["pairs"] = inputs["pairs"].float()
-        return inputs, inputs.pop("valid"), inputs.pop("targets"), inputs.pop("weights")
+        return inputs, inputs.pop("valid"), inputs.pop("is_target"), inputs.pop("weights")
 
 
 def _stacked(parts: Sequence[NDArray[Any]]) -> Tensor:
-    """Join along the first axis, padding shorter lists of candidates with zeros."""
-    stacked = np.zeros(
-        (sum(map(len, parts)), *max(part.shape[1:] for part in parts)), parts[0].dtype
-    )
-    first = 0
+    """Join along the first axis. Every other is padded with zeros on the left."""
+    shape = np.max([part.shape[1:] for part in parts], axis=0).astype(int)
+    stacked, first = np.zeros((sum(map(len, parts)), *shape), parts[0].dtype), 0
     for part in parts:
-        stacked[first:][tuple(map(slice, part.shape))] = part
+        stacked[first : first + len(part), *(slice(-n, None) for n in part.shape[1:])] = part
         first += len(part)
     return torch.from_numpy(stacked)
 
@@ -90,10 +84,10 @@ class RankingTask(Task):
         return np.array_split(self._rng.permutation(count), -(-count // batch_size))
 
     def forward(self, chosen: Ints) -> Tensor:
-        inputs, valid, targets, weights = self._examples.batch(chosen, self.model.trust.device)
+        inputs, valid, is_target, weights = self._examples.batch(chosen, self.model.trust.device)
         logits, reading = self.model.logits(*inputs.values())
         opinion = masked_softmax(inputs["logits"], valid)
-        wanted = one_hot(targets, valid.shape[1]).float().lerp(opinion, self._config.smoothing)
+        wanted = is_target.float().lerp(opinion, self._config.smoothing)
         loss = cross_entropy(logits.masked_fill(~valid, MASKED), wanted * weights[:, None])
         if reading:
             loss = loss + self._config.alignment * self.alignment(reading)

@@ -12,6 +12,7 @@ from intently_training.data.catalogue import Catalogue
 from intently_training.data.neighbours import spectral_vectors
 from intently_training.data.sequences import Sequences
 from intently_training.fit import Task
+from intently_training.machine import uses_bfloat16
 from intently_training.model.retriever import Retriever
 from intently_training.objectives.attributes import PredictAttribute
 from intently_training.objectives.base import Objective, Pass
@@ -49,8 +50,10 @@ class RetrievalTask(Task):
     def forward(self, chosen: Ints) -> Tensor:
         batch = self.sequences.batch(chosen, self.model.device)
         steps = self.model.inputs(batch)
-        hidden, intents = self.model.encoder.encode(steps, slice(None))
-        run = Pass(self.model, batch, steps, hidden, intents)
+        # The losses stay in single precision: a logit near 14 would be rounded to a sixteenth.
+        with torch.autocast("cuda", torch.bfloat16, enabled=uses_bfloat16(self.model.device)):
+            hidden, intents = self.model.encoder.encode(steps, slice(None))
+        run = Pass(self.model, batch, steps, hidden.float(), intents.float())
         return torch.stack([weight * objective(run) for weight, objective in self._weighted]).sum()
 
 

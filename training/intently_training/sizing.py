@@ -9,6 +9,7 @@ from intently_training.data.sequences import Sequences
 
 RARE_REPEATS: Final = 0.01
 """Below this share of repeats, nothing is learnt about offering an item again."""
+_MANY_ITEMS: Final = 50_000
 
 
 def defaults_for(sequences: Sequences, items: int, repeats: float, timed: bool = False) -> Tree:
@@ -30,6 +31,7 @@ def defaults_for(sequences: Sequences, items: int, repeats: float, timed: bool =
             "dropout": 0.2 if is_dense else 0.3,
             "id_dropout": 0 if is_dense else 0.25,
             "gated": is_dense,
+            "sparse": items > _MANY_ITEMS,
             "intents": 2 if is_dense else 4,
         },
         "loss": {
@@ -46,7 +48,7 @@ def defaults_for(sequences: Sequences, items: int, repeats: float, timed: bool =
         # A softmax over all items, or nearly, is too slow throughout but sharpens the end.
         "last_fit": {"epochs": 2, "rate_share": 0.1, "negatives": 4096} if is_dense else {},
         "ranker": {
-            "neighbours": 256 if is_dense else 64,
+            "neighbours": 32 if items > 4 * _MANY_ITEMS else 256 if is_dense else 64,
             "smoothing": tail,
             "trending": 24 if timed else 0,
         },

@@ -10,12 +10,14 @@ from intently_training.metrics import Judge
 from intently_training.model.retriever import Retriever
 
 _LOGITS_AT_ONCE: Final = 2**22
+_MOST_LOGITS: Final = 2**29
 
 
 class Validation:
     def __init__(self, model: Retriever, judge: Judge) -> None:
         vocabulary = model.vocabulary
         usable = [case for case in judge.cases if case.target.item_id in vocabulary.rows]
+        usable = usable[: max(_MOST_LOGITS // len(vocabulary.item_ids), 500)]
         usable.sort(key=lambda case: len(case.events))
         self._model, self._exclude_seen = model, judge.exclude_seen
         self._sequences = Sequences.of((case.events for case in usable), vocabulary)
@@ -25,7 +27,7 @@ class Validation:
     def __call__(self) -> float:
         """NDCG at 50, which is steadier from epoch to epoch than at 10."""
         model, sequences = self._model, self._sequences
-        keys, spans = model.keys(model.all_rows()), sequences.newest(model.config.window)
+        keys, spans = model.of_all(model.keys), sequences.newest(model.config.window)
         total, at_once = 0.0, int(np.clip(_LOGITS_AT_ONCE // len(keys), 16, 128))
         for first in range(0, len(spans), at_once):
             users = np.arange(first, min(first + at_once, len(spans)))

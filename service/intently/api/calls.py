@@ -5,6 +5,7 @@ so pydantic reads them here directly, and JSON is never built as Python objects 
 """
 
 from collections.abc import Awaitable, Callable
+from functools import lru_cache
 from typing import Annotated, Any, Final, get_origin, get_type_hints
 from urllib.parse import unquote
 
@@ -12,6 +13,7 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from starlette.datastructures import QueryParams
 from starlette.types import Receive, Scope, Send
 
 from intently.api.service import Service
@@ -79,10 +81,16 @@ def _reader(name: str, hint: Any) -> Reader:
         request.scope["body"] = content = await _content(request)
         return adapter.validate_json(content)
 
-    async def query(request: Request) -> Any:
-        given = request.query_params
+    def parsed(text: bytes) -> Any:
+        given = QueryParams(text)
         values = {key: given.getlist(key) if key in repeatable else given[key] for key in given}
         return adapter.validate_python(values)
+
+    remembered = lru_cache(1_024)(parsed)  # An app sends the same few options again and again.
+
+    async def query(request: Request) -> Any:
+        text = request.scope["query_string"]
+        return (remembered if len(text) < 1_000 else parsed)(text)
 
     async def path(request: Request) -> Any:
         try:

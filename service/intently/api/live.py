@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Final
@@ -15,6 +16,7 @@ from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.home.contents import Segment
 from intently.home.layout import Home
+from intently.jobs.repeating import repeat
 from intently.store.store import Store
 
 _WATCH_SECONDS: Final = 0.25
@@ -36,48 +38,46 @@ class Live:
         self.home, self._store, self._settings = home, store, settings
         self.version = 0
         """Of the catalogue: the time of the newest posted change that the engine has."""
-        self._source: Source | None = None
+        self.archived_version = 0
+        self._source: Source = Path(), []
         self._loading, self._applying = asyncio.Lock(), asyncio.Lock()
 
     async def watch(self) -> None:
         """If a new model or item file cannot be loaded, stay with the last."""
-        fault = ""
-        while True:
-            await asyncio.sleep(_WATCH_SECONDS)
-            try:
-                await self.refresh()
-                await self.catch_up((await self._store.histories.read([]))[1])
-            except Exception as error:
-                if str(error) != fault:
-                    log.error("Still serving model %s: %s", self.engine.version, error)
-                fault = str(error)
-                await asyncio.sleep(4 * _WATCH_SECONDS)
+
+        async def look() -> None:
+            await self.refresh()
+            await self.catch_up((await self._store.histories.read([]))[1])
+
+        await repeat(look, threading.Event(), _WATCH_SECONDS)
 
     async def refresh(self) -> None:
         """Take up a new live model or item file."""
-        source = self.home.models.live(), self.home.archive.contents().feeds
+        contents = self.home.archive.contents()
+        self.archived_version = contents.changes_end
+        source = self.home.models.live(), contents.feeds
         if source != self._source:
             await self._reload(source)
 
-    async def _reload(self, source: Source | None) -> None:
-        """Verify, load and warm off the request path. With no `source`, only the items are new."""
+    async def _reload(self, source: Source, anyway: bool = False) -> None:
+        """Verify, load and warm off the request path."""
         async with self._loading:
-            if source and source == self._source:
+            if source == self._source and not anyway:
                 return
-            source = source or self._source
-            assert source
-            if not self._source or source[0] != self._source[0]:
+            if source[0] != self._source[0]:
                 bundle = await asyncio.to_thread(Bundle.read, source[0])
             else:
                 bundle = self._bundle
             # Redis first: whatever it has let go of by then is in the archive.
             posted = (await self._store.changes.after(0)).changes
+            is_first = not hasattr(self, "engine")
             self.engine, self.version = await asyncio.to_thread(self._load, bundle, posted)
             self._source, self._bundle = source, bundle
             # A full collection over the catalogue and the libraries would stall requests, so they
             # are set aside, once the last engine's cycles are freed.
-            gc.unfreeze()
-            gc.collect()
+            if not is_first:
+                gc.unfreeze()
+                gc.collect()
             gc.freeze()
             log.info("Serving model %s.", self.engine.version)
 
@@ -89,7 +89,7 @@ class Live:
                 engine, known = self.engine, self.version
                 changes, follows = await self._store.changes.after(known)
                 if follows > known:  # The ones between are only in the archive by now.
-                    await self._reload(None)
+                    await self._reload(self._source, anyway=True)
                     return
                 for first in range(0, len(changes), _CHANGES_AT_ONCE):
                     engine.stock.apply([c for _, c in changes[first : first + _CHANGES_AT_ONCE]])

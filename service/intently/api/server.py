@@ -13,21 +13,19 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
-from typing import Final
+from typing import Any, Final
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from intently.api.access import is_loopback
-from intently.api.app import create_app
-from intently.contract.bundle import Bundle
+from intently.contract.bundle import Bundle, verify
 from intently.contract.errors import InputError
 from intently.contract.messages import LOGGING
-from intently.contract.settings import Settings
-from intently.engine.engine import Engine
+from intently.contract.settings import Settings, is_loopback
 from intently.home.layout import Home
+from intently.jobs.repeating import repeat
 from intently.jobs.sync import Sync
-from intently.jobs.worker import Worker, repeat
+from intently.jobs.worker import Worker
 from intently.store.private import PrivateRedis, find_program
 
 _GRACE_SECONDS: Final = 10
@@ -36,9 +34,7 @@ _GRACE_SECONDS: Final = 10
 def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
     """Run until SIGINT or SIGTERM. `on_ready` is given the server's URL."""
     home = Home(settings.home)
-    Engine(
-        Bundle.read(home.models.live()), None, settings.device
-    )  # One error here, not one a process.
+    _check_model(home, settings)
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(settings))
         if settings.redis:
@@ -52,7 +48,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         # Read on import by the server processes, which are to use one core each.
         os.environ.update(PROMETHEUS_MULTIPROC_DIR=metrics, OPENBLAS_NUM_THREADS="1")
         config = uvicorn.Config(
-            partial(create_app, settings, url, archive_end),
+            partial(_app, settings, url, archive_end),
             factory=True,
             workers=settings.workers,
             ws="none",
@@ -70,6 +66,23 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         stays = hangup == signal.SIG_IGN
         signal.signal(signal.SIGHUP, hangup if stays else lambda *_: processes.should_exit.set())
         processes.run()
+
+
+def _app(*arguments: Any) -> Any:
+    """The supervisor starts sooner for importing neither FastAPI nor the engine."""
+    from intently.api.app import create_app
+
+    return create_app(*arguments)
+
+
+def _check_model(home: Home, settings: Settings) -> None:
+    """One error here, not one in each process."""
+    if settings.device == "cuda":
+        from intently.engine.engine import Engine
+
+        Engine(Bundle.read(home.models.live()), None, "cuda")
+    else:
+        verify(home.models.live())
 
 
 class _Processes(Multiprocess):

@@ -47,22 +47,23 @@ class Service:
         self._next_read = 0.0
 
     async def health(self) -> Health:
-        has_worker, backlog = False, 0
+        has_worker, backlog, store = False, 0, self.store
         try:
-            held, store = await self.store.held(), self.store
-            has_worker, backlog = await store.jobs.has_worker(), await store.backlog()
+            asked = store.held(), store.jobs.has_worker(), store.backlog()
+            held, has_worker, backlog = await asyncio.gather(*asked)
             filled = held is not None and held.end is not None and held.end >= self._archive_end
             redis = "ok" if filled else "filling"
         except IntentlyError:
             redis = "down"
         self._has_been_ready |= redis == "ok"
-        backlog += self.live.version > self.live.home.archive.contents().changes_end
+        backlog += self.live.version > self.live.archived_version
         is_piling_up = backlog > (limits().max_backlog // 2 if has_worker else 0)
         status = "ok" if redis == "ok" and not is_piling_up else "degraded"
         return Health(
             status=status if self._has_been_ready else "starting",
             model=self.live.engine.version,
             device=self.live.engine.device,
+            devices=self.live.engine.devices,
             redis=redis,
             worker="ok" if has_worker else "missing",
             backlog=backlog,
@@ -101,7 +102,8 @@ class Service:
                 continue
             ask = ask._replace(events=[*(stored or {}).get(user_id, ()), *ask.events])
             (shelved if wants_shelves else lists)[n] = ask
-        answers.update(zip(shelved, shelves(engine, list(shelved.values())), strict=True))
+        if shelved:
+            answers.update(zip(shelved, shelves(engine, list(shelved.values())), strict=True))
         answers.update(zip(lists, engine.recommend(list(lists.values())), strict=True))
         metrics.BATCH_SIZE.observe(len(requests))
         return [

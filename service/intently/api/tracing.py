@@ -1,8 +1,9 @@
 """Each request's id, time and log line."""
 
-import logging
+import itertools
 import re
 import secrets
+import sys
 import time
 from typing import Final
 
@@ -10,12 +11,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from intently.api import metrics
 from intently.api.shedding import PROBES
-from intently.contract.messages import REQUEST_ID
+from intently.contract.messages import REQUEST_ID, log_line
 
 _HEADER: Final = b"x-request-id"
 _PLAIN: Final = re.compile(rb"[\w.-]{1,64}")
-
-log = logging.getLogger("intently.requests")
 
 
 class Tracing:
@@ -23,13 +22,14 @@ class Tracing:
 
     def __init__(self, app: ASGIApp, log_requests: bool) -> None:
         self._app, self._log_requests = app, log_requests
+        self._ids = map("{:016x}".format, itertools.count(secrets.randbits(63)))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started = time.perf_counter()
         given = dict(scope["headers"]).get(_HEADER, b"")
-        request_id = given.decode() if _PLAIN.fullmatch(given) else secrets.token_hex(8)
+        request_id = given.decode() if _PLAIN.fullmatch(given) else next(self._ids)
         REQUEST_ID.set(request_id)
 
         async def traced_send(message: Message) -> None:
@@ -46,8 +46,5 @@ class Tracing:
             metrics.request_seconds(route, status).observe(seconds)
             if self._log_requests and route not in PROBES:
                 facts = {"method": scope["method"], "route": route, "status": status}
-                extra = {"facts": facts | {"ms": round(1000 * seconds, 2)}}
-                # Not `info`, which would walk the stack to find its caller.
-                log.handle(
-                    log.makeRecord(log.name, logging.INFO, "", 0, "request", (), None, extra=extra)
-                )
+                # Not through `logging`, which would take longer than a short request does.
+                sys.stderr.write(log_line("info", "request", **facts, ms=round(1000 * seconds, 2)))

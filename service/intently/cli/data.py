@@ -90,6 +90,9 @@ def recommend(
     fields: Annotated[
         list[str] | None, Option(help="An item field to add as a column; repeatable.")
     ] = None,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Only part I, from 0, of N parts of the users.")
+    ] = None,
     home: options.Home = None,
     column: options.Columns = None,
     header: options.Header = None,
@@ -110,13 +113,14 @@ def recommend(
     from intently.files.lists import read_users
     from intently.files.writing import check_output, write_table
     from intently.home.layout import Home
-    from intently.jobs.batch import lists_for
+    from intently.jobs.batch import in_shard, lists_for
 
     settings = Settings.load(home=home, device=device)
     given = {"k": k, "exclude": exclude, "exclude_seen": exclude_seen, "filter": conditions}
     given |= {"boost": boost, "max_per": max_per, "fields": fields}
     ask = Ask.of(validated(TextOptions, {name: v for name, v in given.items() if v is not None}))
     check_output(out)
+    part = _part(shard) if shard else None
     place = Home(settings.home)
     bundle = Bundle.read(place.models.live())
     if table := read_events(events, options.layout(context)) if events else None:
@@ -124,9 +128,19 @@ def recommend(
     with place.archive.reading() as view:
         log, items = joined(view.surviving(table.rows)) if table else view.events(), view.items()
     engine = Engine(bundle, items, settings.device)
-    lists = lists_for(engine, log, read_users(users) if users else None, ask)
+    wanted = read_users(users) if users else None
+    if part:
+        wanted = in_shard(log["user_id"].unique() if wanted is None else wanted, *part)
+    lists = lists_for(engine, log, wanted, ask)
     remark = write_table(lists, out)
     print(f"Wrote lists for {lists['user_id'].n_unique():,} users to {out}.{remark}")
+
+
+def _part(shard: str) -> tuple[int, int]:
+    number, _, shards = shard.partition("/")
+    if not (number.isdecimal() and shards.isdecimal() and int(number) < int(shards)):
+        raise InputError(f"--shard takes I/N with I below N, such as 0/4, not {shard}.")
+    return int(number), int(shards)
 
 
 def export(

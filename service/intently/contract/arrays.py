@@ -1,6 +1,6 @@
 """Array types, and the operations that every stage needs."""
 
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+BYTE_SCALE: Final = 127
 
 
 def best_first(scores: Floats, count: int) -> Ints:
@@ -21,3 +23,8 @@ def best_first(scores: Floats, count: int) -> Ints:
 def unit(vectors: Floats) -> Floats:
     """Of length 1 along the last axis, unless zero."""
     return np.asarray(vectors / (np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True)) + 1e-9))
+
+
+def as_bytes(unit_vectors: Floats) -> Ints:
+    """Times BYTE_SCALE. That takes a quarter of the memory, and moves a cosine by about 0.003."""
+    return np.asarray(np.rint(unit_vectors * BYTE_SCALE), np.int8)

@@ -74,8 +74,8 @@ class Ranking:
     """The tables that the ranker's features come from."""
 
     plan: Plan
-    traits: Floats
-    """[items, D + T] Each item's learned unit vector, then its text's."""
+    text: Ints
+    """[items, T] The unit vector of each item's text, `as_bytes`."""
     groups: Ints
     """[items, G] The item's group, in each of G ways of grouping."""
     rarities: Floats
@@ -85,7 +85,7 @@ class Ranking:
     neighbours: Ints
     """[items, M] Rows, best first, padded with -1."""
     links: Floats
-    """[items, M, n] How each neighbour is linked to the item."""
+    """[items, M, n] How each neighbour is linked to the item, in half precision."""
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class Bundle:
             manifest=manifest,
             vocabulary=Vocabulary(**names, lexicon=lexicon),
             encoder=(folder / "encoder.onnx").read_bytes(),
-            index=faiss.read_index(str(folder / "index.faiss")),
+            index=faiss.read_index(str(folder / "index.faiss"), faiss.IO_FLAG_MMAP_IFC),
             ranking=Ranking(plan, *map(array, _RANKING_ARRAYS)) if plan else None,
             ranker=(folder / "ranker.onnx").read_bytes() if plan else None,
             **{name: array(name) for name in _ARRAYS},
@@ -160,7 +160,7 @@ class Bundle:
 
 
 _ARRAYS: Final = ("inputs", "vectors", "trending")
-_RANKING_ARRAYS: Final = ("traits", "groups", "rarities", "counts", "neighbours", "links")
+_RANKING_ARRAYS: Final = ("text", "groups", "rarities", "counts", "neighbours", "links")
 _REMEDY: Final = "Copy the whole bundle again, or run `intently train` for a new one."
 
 

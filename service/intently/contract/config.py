@@ -36,6 +36,8 @@ class ModelConfig(Section, frozen=True):
     """Read a search as a step: a blend of the items that match its words."""
     ids: bool = True
     """Give each item an embedding of its own. Without, it is known by its text alone."""
+    sparse: bool = False
+    """Step only the embeddings that a batch used, so that a step's time is not the catalogue's."""
     id_dropout: Share = 0.25
     """How often training hides an item's id, so that its text must carry it."""
     text: Literal["tfidf", "encoder", "none"] = "tfidf"

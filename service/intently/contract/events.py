@@ -4,6 +4,7 @@ import hashlib
 import re
 import zlib
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Final
 
 import msgspec
@@ -59,14 +60,19 @@ class Event(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc
 
     @property
     def role(self) -> Role:
-        own = meaning(self.type)
-        if self.value is not None and own.min_value is not None and own.role == "interest":
-            return "seen" if self.value < own.min_value else "interest"
-        return own.role
+        return role_of(self.type, self.value)
 
     @property
     def is_interest(self) -> bool:
-        return self.role == "interest"
+        return role_of(self.type, self.value) == "interest"
+
+
+@lru_cache(4_096)
+def role_of(event_type: str, value: float | None) -> Role:
+    own = meaning(event_type)
+    if value is not None and own.min_value is not None and own.role == "interest":
+        return "seen" if value < own.min_value else "interest"
+    return own.role
 
 
 def meaning(event_type: str) -> Meaning:

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Final, NamedTuple
+from functools import cached_property
+from typing import Final
 
-from intently.contract.events import SEARCH, SECOND, Event
+import msgspec
+
+from intently.contract.events import SEARCH, SECOND, Event, role_of
 from intently.contract.lexicon import Blend, Lexicon
 
 REPEAT_SECONDS: Final = 5
@@ -14,7 +17,7 @@ GAP_CLASSES: Final = 16
 QUERY: Final = -1
 
 
-class Step(NamedTuple):
+class Step(msgspec.Struct, gc=False):
     row: int
     """The item's row in the vocabulary, or QUERY if the step is `event.query`."""
     kind: int
@@ -38,10 +41,13 @@ class Vocabulary:
         """The first `offered` items were available at training, and are in the index."""
         self.item_ids, self.offered, self.types = list(item_ids), offered, types
         self.lexicon, self.reads_searches = lexicon, reads_searches
-        self.rows = {item_id: row for row, item_id in enumerate(item_ids)}
         self.blank: set[int] = set()
         """Rows of new items that resemble no known one, and so say nothing in a history."""
         self._kinds = {name: kind for kind, name in enumerate(types)}
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return dict(zip(self.item_ids, range(len(self.item_ids)), strict=True))
 
     def copy(self) -> "Vocabulary":
         """As it was trained, to add items to."""
@@ -54,21 +60,19 @@ class Vocabulary:
     def steps(self, events: Iterable[Event], most_searches: float = math.inf) -> list[Step]:
         """Encode events, oldest first. Unknown items drop out, as do queries that match nothing
         or are not among the newest `most_searches`."""
+        kept, rows, blank, kinds = interests(events), self.rows, self.blank, self._kinds
         steps: list[Step] = []
         before = -1
-        kept = interests(events)
-        unread = sum(event.type == SEARCH for event in kept) - most_searches
+        unread = [event.type for event in kept].count(SEARCH) - most_searches
         for event in kept:
-            unread -= event.type == SEARCH
-            row = self.rows.get(event.item_id)
-            if row in self.blank:
+            row, searched = rows.get(event.item_id), False
+            if event.type == SEARCH and self.reads_searches and (unread := unread - 1) < 0:
+                searched = len(self.match(event.query).rows) > 0
+            if row in blank:
                 row = None
-            searched = event.type == SEARCH and self.reads_searches and unread < 0
-            searched = searched and len(self.match(event.query).rows) > 0
             if row is None and not searched:
                 continue
-            kind = self._kinds.get(event.type, 0)
-            gap = _gap_class(before, event.time)
+            kind, gap = kinds.get(event.type, 0), _gap_class(before, event.time)
             before = event.time
             if searched:
                 steps.append(Step(QUERY, kind, gap, event))
@@ -82,7 +86,7 @@ def interests(events: Iterable[Event]) -> list[Event]:
     kept = []
     last_kept: dict[tuple[str, str, str], int] = {}
     for event in events:
-        if not event.is_interest:
+        if role_of(event.type, event.value) != "interest":
             continue
         if event.time >= 0:
             key = event.item_id, event.type, event.query

@@ -4,9 +4,9 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import count
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import OSA
@@ -61,13 +61,20 @@ class Matches(NamedTuple):
 class Lexicon:
     def __init__(self, terms: Sequence[str], postings: Postings) -> None:
         self.terms, self.postings = terms, postings
-        self._numbers = {term: number for number, term in enumerate(terms)}
         self._stale = np.zeros(len(postings.marks), np.bool_)
         self._added: dict[str, dict[int, float]] = defaultdict(dict)
         self._added_terms: dict[int, Iterable[str]] = {}
         self._spellings: list[str] = []
         self.search = lru_cache(max(_CACHED_ROWS // len(self._stale), 64))(self._search)
         self.match = lru_cache(20_000)(self._match)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For sending to other trainers, without the caches."""
+        return Lexicon, (self.terms, self.postings)
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return dict(zip(self.terms, range(len(self.terms)), strict=True))
 
     def replace(self, row: int, terms: Iterable[str]) -> None:
         """Index an item that is new, or whose wording has changed."""

@@ -1,7 +1,7 @@
 """Many users' events as one table: its columns, identity and order."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Final
 
@@ -47,6 +47,8 @@ NEWEST: Final = 0.995
 IS_JOIN: Final = pl.col("anonymous_id") != pl.col("user_id")
 """The row joins a visitor to a user."""
 
+_ORDER: Final = "user_id", TIME, "arrival"
+_ROWS_AT_ONCE: Final = 65_536
 _LONGEST_CHAIN: Final = 3
 _TEXT: Final = ("item_id", "type", "query", "event_id", "anonymous_id")
 
@@ -69,6 +71,8 @@ def joined(log: pl.DataFrame) -> pl.DataFrame:
     """Give each visitor's events to the user that the visitor next logged in as. A user who then
     logs in as another passes them on."""
     joins = log.filter(IS_JOIN).select("anonymous_id", owner="user_id", login=TIME).sort("login")
+    if joins.is_empty():
+        return log
     is_visitor = pl.col("user_id").is_in(joins["anonymous_id"].implode())
     visits, settled = log.filter(is_visitor).with_columns(since=TIME), [log.remove(is_visitor)]
     for _ in range(_LONGEST_CHAIN):
@@ -106,17 +110,25 @@ def distinct(log: pl.DataFrame) -> pl.DataFrame:
 
 def in_order(log: pl.DataFrame) -> pl.DataFrame:
     """Sort by user, then time, then arrival."""
-    return log.sort("user_id", TIME, "arrival")
+    return log.sort(*_ORDER)
 
 
 def histories(log: pl.DataFrame, newest: int | None = None) -> Iterator[tuple[str, list[Event]]]:
     """Each user and their events, following `in_order(log)`: all, or the `newest` of each type."""
-    log = in_order(log)
-    if newest:
-        log = log.filter(pl.int_range(pl.len()).reverse().over("user_id", "type") < newest)
-    rows = log.select("user_id", TIME, pl.col(_TEXT).fill_null(""), "value").iter_rows()
+    order = log.select(pl.arg_sort_by(*_ORDER)).to_series()
+    if newest and (log["user_id"].unique_counts() > newest).any():
+        from_end = pl.int_range(pl.len()).reverse().over("user_id", "type")
+        order = order.filter(log["user_id", "type"][order].select(from_end < newest).to_series())
+
+    def some(first: int) -> Iterator[tuple[str, Event]]:
+        rows = log[order[first : first + _ROWS_AT_ONCE]]
+        fields = rows.select(TIME, pl.col(_TEXT).fill_null(""), "value")
+        events = map(Event, *(column.to_list() for column in fields))
+        return zip(rows["user_id"].to_list(), events, strict=True)
+
+    rows = chain.from_iterable(map(some, range(0, len(order), _ROWS_AT_ONCE)))
     for user_id, own in groupby(rows, key=itemgetter(0)):
-        yield user_id, [Event(*row[1:]) for row in own]
+        yield user_id, list(map(itemgetter(1), own))
 
 
 def from_histories(posted: Iterable[tuple[str, list[Event]]]) -> pl.DataFrame:

@@ -13,19 +13,19 @@ PROGRESS: Final = ContextVar[Callable[[str, float], None]]("progress", default=l
 """In a job, told a stage and the share of it that is done."""
 
 
+def log_line(level: str, message: str, **facts: Any) -> str:
+    line = {"time": datetime.now(UTC), "level": level, "message": message, **facts}
+    if request_id := REQUEST_ID.get():
+        line["request_id"] = request_id
+    return msgspec.json.encode(line).decode() + "\n"
+
+
 class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        line = {
-            "time": datetime.fromtimestamp(record.created, UTC),
-            "level": record.levelname.lower(),
-            "message": record.getMessage(),
-            **getattr(record, "facts", {}),
-        }
-        if request_id := REQUEST_ID.get():
-            line["request_id"] = request_id
+        facts = getattr(record, "facts", {})
         if record.exc_info:
-            line["traceback"] = self.formatException(record.exc_info)
-        return msgspec.json.encode(line).decode()
+            facts = facts | {"traceback": self.formatException(record.exc_info)}
+        return log_line(record.levelname.lower(), record.getMessage(), **facts).rstrip()
 
 
 LOGGING: Final[dict[str, Any]] = {

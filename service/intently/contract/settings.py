@@ -1,11 +1,11 @@
 """Settings of the service. Each can be set by a variable: `max_k` is INTENTLY_MAX_K."""
 
+import ipaddress
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from croniter import croniter
-from pydantic import Field, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from intently.contract.errors import InputError, field_problems
@@ -28,9 +28,11 @@ class Settings(BaseSettings):
     workers: PositiveInt = 1
     """Server processes. Each uses one core."""
     device: Device = "auto"
-    """Where the encoder runs."""
+    """Where the models and the index run."""
     redis: SecretStr | None = None
     """URL of a Redis server or of any node of a cluster. Without it, `serve` starts its own."""
+    redis_replicas: NonNegativeInt = 0
+    """A write is acknowledged only once this many replicas have it, and else gets 503."""
     api_key: SecretStr | None = None
     """May post events, read items and ask for lists."""
     admin_key: SecretStr | None = None
@@ -93,6 +95,8 @@ class Settings(BaseSettings):
     @classmethod
     def _is_cron(cls, rule: int | str | None) -> int | str | None:
         if isinstance(rule, str):
+            from croniter import croniter  # Slow to import, and seldom needed.
+
             try:
                 croniter(rule).get_prev()
             except ValueError:
@@ -122,6 +126,13 @@ class Settings(BaseSettings):
 def limits() -> Settings:
     """This process's settings, for validators and other code that is passed none."""
     return Settings.load()
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def _variable(name: str) -> str:

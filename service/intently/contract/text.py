@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Final
 
+import msgspec
+
 from intently.contract.items import PROSE_FIELDS, Item, content
 
 IN_DESCRIPTION: Final = "~"
@@ -19,6 +21,7 @@ _WORD = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[{_INDIC}])+)")
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _PLURAL = re.compile(r"(?<=[a-z]{2})(?:(ies?)|(?<=ch|sh|ss|.x)es|(?<=[a-z]{2}[^\Wsui])s)\b")
 _CODE = re.compile(r"-?\d+(\.\d+)?$|https?://")
+_as_json = msgspec.json.Encoder(order="sorted").encode
 
 
 def words(text: str) -> list[str]:
@@ -49,7 +52,8 @@ def item_terms(item: Item) -> list[str]:
 
 def wording_mark(item: Item) -> int:
     """Changes with the text that people might search by, but not with a price."""
-    return zlib.crc32("\0".join(sorted(value for _, value in _wording(item))).encode())
+    wordy = {field: cell for field, cell in item.items() if isinstance(cell, (str, list))}
+    return zlib.crc32(_as_json(wordy))
 
 
 def is_code(value: str) -> bool:

@@ -219,6 +219,8 @@ class Health(BaseModel, use_attribute_docstrings=True):
     """`ok`, `starting`, or `degraded` while Redis is down or refilling, or posts pile up."""
     model: str
     device: str
+    devices: dict[str, str]
+    """Of the `encoder`, the `index` and the `ranker`: `cpu` or `cuda`."""
     redis: str
     """`ok`, `filling` or `down`."""
     worker: str

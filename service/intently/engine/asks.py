@@ -34,6 +34,8 @@ class Ask(NamedTuple):
     """Items that resemble this one, whatever the history."""
     among: Sequence[str] | None = None
     """The caller's own candidates. Those that cannot be offered stay, but come last."""
+    reasons: bool = True
+    """Whether to work out each pick's `intent` and `because`."""
 
     @classmethod
     def of(cls, o: ListOptions, events: Sequence[Event] = ()) -> "Ask":

@@ -1,7 +1,7 @@
 """The ranker's inputs. Training calls this too, so they are defined once.
 
 No feature depends on the other candidates, so a filter or a boost changes no item's score.
-B users, L steps padded on the left, C candidates:
+Nor does any depend on padding. B users, L steps padded on the left, C candidates:
 
     logits      [B, C]        the retriever's
     own         [B, F, C]     the candidate by itself, and against the whole history
@@ -17,18 +17,20 @@ and, for SESRec's interests:
     candidates  [B, C, D]
 """
 
+import math
+import threading
 import zlib
 from collections.abc import Sequence
 from typing import Any, Final
 
 import numpy as np
 
-from intently.contract.arrays import Floats, Ints
+from intently.contract.arrays import BYTE_SCALE, Bools, Floats, Ints
 from intently.contract.bundle import Ranking
 from intently.contract.events import DAY
 from intently.contract.history import QUERY, Step
 from intently.contract.text import words
-from intently.engine.encoder import lay_out
+from intently.engine.padded import Padded
 from intently.engine.shortlist import Shortlists
 from intently.engine.stock import Stock
 
@@ -37,106 +39,102 @@ WORDS: Final = 6
 REPEAT_FEATURES: Final = 4
 
 
+class _Places(threading.local):
+    """Each row's place among one user's candidates, from 1, and 0 between uses. Kept, since
+    clearing one for each call would take time in proportion to the catalogue."""
+
+    def __init__(self, items: int) -> None:
+        self.of_row = np.zeros(items + 2, np.int32)  # The last two are for the kinds of padding.
+
+
 class Features:
     def __init__(self, stock: Stock, ranking: Ranking) -> None:
         self._vectors, self._vocabulary, self._ranking = stock.vectors, stock.vocabulary, ranking
-        self._width = stock.vectors.keys.trained.shape[1]
+        self._places = _Places(len(ranking.links))
 
     def __call__(self, lists: Shortlists) -> dict[str, Any]:
-        vectors, ranking, plan, width = (
-            self._vectors,
-            self._ranking,
-            self._ranking.plan,
-            self._width,
-        )
-        newest = [steps[-plan.steps :] for steps in lists.histories]
-        numbers, real, steps = lay_out(newest, plan.steps, vectors.traits, self._vocabulary)
-        steps *= real[..., None]
-        rows = np.where(real, numbers[..., 0], QUERY)
-        candidates = vectors.traits[lists.rows]
-        keys, text = candidates[..., :width].swapaxes(1, 2), candidates[..., width:].swapaxes(1, 2)
-
-        likeness = np.stack([steps[..., :width] @ keys, steps[..., width:] @ text], axis=2)
-        twins, their_twins = vectors.twins[rows], vectors.twins[lists.rows]
-        theirs = ranking.groups[their_twins].swapaxes(1, 2)[:, None]
-        grouped = ranking.groups[twins][..., None] == theirs
-        rarity = ranking.rarities[twins] * (rows != QUERY)[..., None]
-        pairs = np.concatenate(
-            [
-                likeness,
-                np.square(np.square(likeness)),  # Tells "nearly the same" from "related".
-                rows[..., None, None] == lists.rows[:, None, None],
-                grouped * rarity[..., None],
-                self._links(
-                    np.where(rows == QUERY, QUERY, twins),
-                    np.where(lists.valid, their_twins, len(ranking.links)),
-                ),
-            ],
-            axis=2,
-        )
-
-        best = lists.by_intent.max(axis=1)
-        pauses = np.zeros_like(rows)
-        pauses[:, -2::-1] = np.maximum.accumulate(numbers[:, :0:-1, 2], axis=1)
-        queries = {
-            (user, position): step.event.query
-            for user, own in enumerate(newest)
-            for position, step in enumerate(own, start=-len(own))
-            if step.row == QUERY
-        }
-        matches = np.zeros((*rows.shape, lists.rows.shape[1]), np.float32)
-        for place, query in queries.items():
+        steps = lists.steps.newest(self._ranking.plan.steps)
+        items, best = steps.vectors(self._vectors.keys), lists.by_intent.max(axis=1)
+        context = steps.context.copy()
+        context[:, -1, 1] = 0
+        context[:, -2::-1, 1] = np.maximum.accumulate(steps.context[:, :0:-1, 1], axis=1)
+        matches = np.zeros((*steps.rows.shape, best.shape[1]), np.float32)
+        for place, (query, _) in steps.queries.items():
             found = self._vocabulary.lexicon.search(query)
             matches[place] = found.coverage_of(lists.rows[place[0]])
         inputs = {
             "logits": best,
             "own": self._own(lists, best),
-            "pairs": pairs,
+            "pairs": self._pairs(lists, steps, items),
             "matches": matches,
-            "context": np.stack([numbers[..., 1], pauses], axis=-1),
-            "real": real,
+            "context": context,
+            "real": steps.real,
         }
-        if plan.interests:
-            classes = np.zeros((*real.shape, WORDS), np.int64)
-            for place, query in queries.items():
+        if self._ranking.plan.interests:
+            classes = np.zeros((*steps.rows.shape, WORDS), np.int64)
+            for place, (query, _) in steps.queries.items():
                 own = words(query)[:WORDS]
                 classes[place][: len(own)] = [_word_class(word) for word in own]
-            inputs["items"], inputs["words"] = steps[..., :width], classes
-            inputs["candidates"] = candidates[..., :width]
+            inputs |= {"items": items, "words": classes, "candidates": lists.keys}
         return inputs
 
     def _own(self, lists: Shortlists, best: Floats) -> Floats:
-        counts, by_intent = self._vectors.counts[lists.rows], lists.by_intent
-        own = np.zeros(
-            (len(best), 4 + counts.shape[-1] + REPEAT_FEATURES, best.shape[1]), np.float32
-        )
+        counts, by_intent = self._vectors.counts(lists.rows), lists.by_intent
+        shape = len(best), 4 + counts.shape[-1] + REPEAT_FEATURES, best.shape[1]
+        own = np.zeros(shape, np.float32)
         own[:, 0] = best / 5 - 1
         own[:, 1] = (by_intent[:, 0] - best) / 3
         own[:, 2] = (by_intent.min(axis=1) - best) / 3
-        own[:, 3] = np.log([[len(steps)] for steps in lists.histories]) / 2 - 1
-        own[:, 4:-REPEAT_FEATURES] = np.swapaxes(counts, 1, 2)
-        for user, steps in enumerate(lists.histories):
-            if not {step.row for step in steps}.isdisjoint(lists.rows[user].tolist()):
-                own[user, -REPEAT_FEATURES:] = _repeats(steps, lists.rows[user])
+        own[:, 3] = [[math.log(len(steps)) / 2 - 1] for steps in lists.histories]
+        own[:, 4:-REPEAT_FEATURES] = counts.swapaxes(1, 2)
+        for user in lists.repeaters:
+            own[user, -REPEAT_FEATURES:] = _repeats(lists.histories[user], lists.rows[user])
         return own
 
-    def _links(self, rows: Ints, candidates: Ints) -> Floats:
-        """[B, L, links, C] Zero where a candidate is not among a step's neighbours."""
-        neighbours, links = self._ranking.neighbours[rows], self._ranking.links
-        neighbours[rows == QUERY] = -1
-        places = np.arange(1, candidates.shape[1] + 1)
-        found = np.zeros((*rows.shape, links.shape[-1], len(places)), np.float32)
-        # Each row's place among the candidates, from 1; then one entry for each kind of padding.
-        place = np.zeros(len(links) + 2, np.int32)
-        for user, own in enumerate(candidates):
-            place[own] = places
-            linked = place.take(neighbours[user])
-            step, neighbour = linked.nonzero()
-            found[user, step, :, linked[step, neighbour] - 1] = links[rows[user, step], neighbour]
+    def _pairs(self, lists: Shortlists, steps: Padded, items: Floats) -> Floats:
+        """Each part is written in place, as copying would take longer than working it out."""
+        vectors, ranking = self._vectors, self._ranking
+        ways = ranking.groups.shape[1]
+        shape = *steps.rows.shape, 5 + ways + ranking.links.shape[-1], lists.rows.shape[1]
+        pairs = np.zeros(shape, np.float32)
+        is_item = steps.rows != QUERY
+
+        text = steps.vectors(vectors.text) / BYTE_SCALE**2
+        np.matmul(items, lists.keys.swapaxes(1, 2), out=pairs[:, :, 0])
+        np.matmul(text, vectors.text(lists.rows).astype("f").swapaxes(1, 2), out=pairs[:, :, 1])
+        # The fourth power tells "nearly the same" from "related".
+        np.square(np.square(pairs[:, :, :2]), out=pairs[:, :, 2:4])
+        for user in lists.repeaters:
+            pairs[user, :, 4] = steps.rows[user, :, None] == lists.rows[user]
+
+        twins, their_twins = vectors.twins(steps.rows), vectors.twins(lists.rows)
+        theirs = ranking.groups.take(their_twins, axis=0).swapaxes(1, 2).copy()
+        grouped = ranking.groups.take(twins, axis=0)[..., None] == theirs[:, None]
+        rarity = ranking.rarities.take(twins, axis=0) * is_item[..., None]
+        np.multiply(grouped, rarity[..., None], out=pairs[:, :, 5 : 5 + ways])
+
+        their_twins[lists.rows < 0] = len(ranking.links)
+        self._link(pairs[:, :, 5 + ways :], twins, is_item, their_twins)
+        return pairs
+
+    def _link(self, out: Floats, rows: Ints, is_item: Bools, candidates: Ints) -> None:
+        """Fill [B, L, links, C] where a candidate is among a step's neighbours."""
+        neighbours, links = self._ranking.neighbours.take(rows, axis=0), self._ranking.links
+        places, of_row = np.arange(1, candidates.shape[1] + 1, dtype=np.int32), self._places.of_row
+        linked, stand_ins = np.empty(neighbours.shape, np.int32), {}
+        for user, own in enumerate(candidates.astype(np.intp)):
+            of_row[own] = places
+            linked[user] = of_row.take(neighbours[user])
             if len(self._vocabulary.item_ids) > len(links):  # A new item shares its twin's place.
-                found[user] = found[user].take(place[own] - 1, axis=-1)
-            place[own] = 0
-        return found
+                stand_ins[user] = of_row[own] - 1
+            of_row[own] = 0
+        found = ((linked > 0) & is_item[..., None]).ravel().nonzero()[0]
+        users, steps, nth = np.unravel_index(found, linked.shape)
+        strengths = links.reshape(-1, links.shape[-1])
+        strengths = strengths.take(rows[users, steps] * np.intp(links.shape[1]) + nth, axis=0)
+        out[users, steps, :, linked.take(found) - 1] = strengths
+        for user, own in stand_ins.items():
+            out[user] = out[user].take(own, axis=-1)
 
 
 def _repeats(steps: Sequence[Step], candidates: Ints) -> Floats:

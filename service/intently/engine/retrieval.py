@@ -1,21 +1,33 @@
 """Max-over-intents retrieval: each intent searches the index, and an item scores its maximum."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from itertools import filterfalse, islice
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import faiss
 import numpy as np
 
 from intently.contract.arrays import Floats, Ints, best_first
-from intently.engine.stock import Pool
+from intently.contract.settings import Device
+from intently.engine.pool import Pool
+from intently.engine.runtime import no_cuda
 from intently.engine.vectors import Table
 
 TUNED_FOR: Final = 10
 SEARCHED: Final = 32
-"""An index is built to have the best TUNED_FOR items among each intent's first SEARCHED results."""
-_ITEMS_PER_RESULT: Final = 40
-"""The index takes as long over one more result as exact scoring does over this many items."""
+"""The index's scores are rough. It is built to have the best TUNED_FOR among its first SEARCHED."""
+_SCANS_PER_ITEM: Final = 8
+"""The index scans about this many items in the time that it takes to score one exactly,"""
+_ITEMS_PER_RESULT: Final = 16
+"""and one more result takes it as long as scoring this many."""
+_NARROW: Final = 0.8
+"""Of a larger share of the items, results are filtered afterwards. Else the index does it."""
+_GPU_DEPTH: Final = 2_048
+
+Hits = tuple[Floats, Ints]
+"""[B, n] Scores and rows, in any order."""
 
 
 class Search(NamedTuple):
@@ -27,46 +39,90 @@ class Search(NamedTuple):
 
 
 class Retriever:
-    def __init__(self, index: faiss.Index, vectors: Table) -> None:
-        self._index, self._vectors = index, vectors
+    def __init__(self, index: faiss.Index, vectors: Table, device: Device = "cpu") -> None:
+        self._index, self._vectors, self._size = index, vectors, index.ntotal
+        lists = faiss.try_extract_index_ivf(index)
+        self._lists, self._probes = (lists.nlist, lists.nprobe) if lists else (0, 0)
+        self._on_gpu = None if device == "cpu" else _gpu_index(vectors.trained[: self._size])
+        if device == "cuda" and not self._on_gpu:
+            raise no_cuda("faiss")
+        self.device = "cuda" if self._on_gpu else "cpu"
 
     def __call__(self, searches: Sequence[Search]) -> list[list[int]]:
-        """The best eligible rows of each."""
-        depths = {n: depth for n, s in enumerate(searches) if (depth := self._depth(s))}
-        found: list[list[int]] = [[] for _ in searches]
-        if depths:
-            faiss.omp_set_num_threads(1)  # Holds for the calling thread only, so it is set here.
-            queries = np.concatenate([searches[n].intents for n in depths])
-            hits = self._index.search(queries, max(depths.values()))[1]
-            for n, own in zip(depths, hits.reshape(len(depths), -1, hits.shape[1]), strict=True):
-                found[n] = self._from_hits(searches[n], _distinct(own[:, : depths[n]]))
-        return [own or self._best(s, s.pool.rows) for s, own in zip(searches, found, strict=True)]
+        """About the best `count` eligible rows of each. Those of one pool are searched together."""
+        by_pool: dict[Pool, list[Search]] = defaultdict(list)
+        for search in searches:
+            by_pool[search.pool].append(search)
+        lines = {pool: iter(self._lines(pool, own)) for pool, own in by_pool.items()}
+        return [self._best(search, next(lines[search.pool])) for search in searches]
 
-    def _depth(self, search: Search) -> int:
-        """How many results each intent needs; 0 if exact scoring is quicker."""
-        # The excluded items may be the best ones, so the index needs its margin for them too.
-        out, eligible = len(search.excluded), search.pool.indexed
-        depth = max(search.count + out, SEARCHED + SEARCHED * out // TUNED_FOR)
-        depth = depth * self._index.ntotal // max(eligible, 1)
-        return depth if depth <= eligible // _ITEMS_PER_RESULT else 0
+    def _lines(self, pool: Pool, searches: Sequence[Search]) -> list[list[int]]:
+        """For each search, rows from the best down, with repeats, and with -1 for none."""
+        intents = np.array([search.intents for search in searches])
+        depth = max(map(_depth, searches))
+        hits = self._searched(intents, pool, depth)
+        if len(rest := pool.rows[pool.indexed if hits else 0 :]) or not hits:
+            exact = self._exact(intents, rest, depth)
+            hits = (
+                (np.hstack([hits[0], exact[0]]), np.hstack([hits[1], exact[1]])) if hits else exact
+            )
+        order = np.argsort(-hits[0])
+        order += np.arange(len(order))[:, None] * order.shape[1]
+        return list(hits[1].take(order).tolist())
 
-    def _from_hits(self, search: Search, hits: Ints) -> list[int]:
-        """The index's scores are rough, so its hits are scored again, with the items that it
-        lacks. Nothing if too few are eligible: the filter is against the user's taste."""
-        rows = np.compress(search.pool.mask[hits], hits)
-        if len(rows) < search.count + len(search.excluded):
-            return []
-        return self._best(search, np.append(rows, search.pool.rows[search.pool.indexed :]))
+    def _best(self, search: Search, line: list[int]) -> list[int]:
+        _, count, pool, excluded = search
+        rows = dict.fromkeys(line)
+        rows.pop(-1, None)
+        found = first_eligible(filter(pool.has, rows), count, excluded)
+        if len(found) == count:
+            return found
+        # There are no more, or the filter is against the user's taste and the index missed them.
+        (logits,) = self._vectors.best_products(search.intents[None], pool.rows)
+        return best_eligible(pool.rows, logits, count, excluded)
 
-    def _best(self, search: Search, rows: Ints) -> list[int]:
-        logits = self._vectors.best_products(search.intents, rows)
-        return best_eligible(rows, logits, search.count, search.excluded)
+    def _searched(self, intents: Floats, pool: Pool, depth: int) -> Hits | None:
+        """None if scoring the whole pool is quicker."""
+        share = max(pool.indexed, 1) / self._size
+        options: Any = None
+        index, scanned = self._index, self._size
+        if self._lists:
+            probes = min(math.ceil(self._probes / share), self._lists)
+            options, scanned = faiss.SearchParametersIVF(), scanned * probes // self._lists
+            options.nprobe = probes
+        if share <= _NARROW:
+            options = options or faiss.SearchParameters()
+            options.sel = pool.selector
+        else:
+            depth = math.ceil(depth / share**2)
+            if self._on_gpu and depth <= _GPU_DEPTH:  # It would ignore a selector.
+                index, options, scanned = self._on_gpu, None, 0
+        is_small = pool.indexed < scanned / _SCANS_PER_ITEM + depth * _ITEMS_PER_RESULT
+        if is_small or (isinstance(index, faiss.IndexFlat) and not self._on_gpu):
+            return None
+        faiss.omp_set_num_threads(1)  # Holds for the calling thread only, so it is set here.
+        scores, rows = index.search(intents.reshape(-1, index.d), depth, params=options)
+        return scores.reshape(len(intents), -1), rows.reshape(len(intents), -1)
+
+    def _exact(self, intents: Floats, rows: Ints, depth: int) -> Hits:
+        logits = self._vectors.best_products(intents, rows)
+        first = max(len(rows) - depth, 0)
+        best = np.argpartition(logits, first)[:, first:] if len(rows) else logits.astype(np.intp)
+        return np.take_along_axis(logits, best, axis=1), rows[best]
 
 
-def _distinct(hits: Ints) -> Ints:
-    """Leaves out -1 too, which faiss fills short results with."""
-    rows = np.sort(hits, axis=None)
-    return np.compress(rows != np.concatenate(([-1], rows[:-1])), rows)
+def _depth(search: Search) -> int:
+    return search.count + len(search.excluded)
+
+
+def _gpu_index(vectors: Floats) -> Any:
+    """Exact, which on a GPU is quick enough for millions. None without faiss-gpu or a GPU."""
+    if not faiss.get_num_gpus():
+        return None
+    on_gpu: Any = faiss
+    index = on_gpu.GpuIndexFlatIP(on_gpu.StandardGpuResources(), vectors.shape[1])
+    index.add(vectors)
+    return index
 
 
 def best_eligible(rows: Ints, scores: Floats, count: int, excluded: Set[int]) -> list[int]:

@@ -1,7 +1,6 @@
 """A list's rules: which items are eligible, and how scored candidates become its picks."""
 
 import copy
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Final, NamedTuple
 
@@ -9,12 +8,13 @@ import numpy as np
 
 from intently.contract.arrays import Floats, Ints, unit
 from intently.contract.errors import InputError
-from intently.contract.events import NOW, SEARCH, Event
+from intently.contract.events import NOW, SEARCH, Event, role_of
 from intently.contract.filters import RANGES, Filter, Test, tests
 from intently.contract.history import Step
 from intently.contract.items import GROUP
 from intently.engine.asks import PERSONAL, RELEVANCE, SIMILAR, TRENDING, Answer, Ask, Pick
-from intently.engine.stock import Pool, Stock
+from intently.engine.pool import Pool
+from intently.engine.stock import Stock
 
 _MOST_STEPS: Final = 1_000
 _MOST_SEARCHES: Final = 30
@@ -22,7 +22,7 @@ _ON_TOPIC: Final = 3.0
 _LEVELS: Final = 20
 """Of relevance. Each is worth a factor of 2, and taste less than that."""
 
-Explain = Callable[[Sequence[int], Sequence[Pick]], None]
+Explain = Callable[[Ints, Sequence[Pick]], None]
 """Adds reasons to picks, given their positions among the candidates."""
 
 
@@ -50,12 +50,11 @@ class Draft:
         if ask.query:
             self.steps += vocabulary.steps([Event(NOW, "", SEARCH, ask.query)])
         self._offers = offers = ask.among is None
-        self._hidden = stock.with_variants([e.item_id for e in ask.events if e.role == "hide"])
-        self.excluded = stock.with_variants([*seen_items(ask), *ask.exclude, ask.like])
-        if offers:
-            self.excluded |= self._hidden
+        self._hidden = [e.item_id for e in ask.events if role_of(e.type, e.value) == "hide"]
+        unwanted = [*seen_items(ask), *ask.exclude, ask.like, *(self._hidden if offers else ())]
+        self.excluded = stock.with_variants(unwanted)
         self._caps = {**ask.max_per, GROUP: 1} if offers and stock.has(GROUP) else ask.max_per
-        self._counts: Counter[tuple[str, str]] = Counter()
+        self._counts: dict[tuple[str, str], int] = {}
         self._picks: list[Pick] = []
         self._topic: Floats | None = None
         self.is_done = False
@@ -69,8 +68,8 @@ class Draft:
         stock, conditions = self._stock, self.ask.filter + self._unfilled()
         pools = [stock.pool(conditions, self._offers)]
         for boost in self.ask.boost:
-            favoured = stock.pool(boost.filter, False).mask == (boost.factor > 1)
-            pools.append(pools[0].within(favoured))
+            also, unless = (boost.filter, None) if boost.factor > 1 else ((), boost.filter)
+            pools.append(stock.pool(conditions + also, self._offers, unless))
         return pools
 
     def narrowed(self, steps: list[Step], topic: Floats) -> "Draft":
@@ -78,26 +77,25 @@ class Draft:
         traits are like the unit vector `topic`."""
         draft = copy.copy(self)
         draft.steps, draft.excluded, draft._topic = steps, set(self.excluded), topic
-        draft._counts, draft._picks = Counter(), []
+        draft._counts, draft._picks = {}, []
         return draft
 
     def take(self, scored: Scored, besides: Set[int] = frozenset()) -> None:
         rows, scores = scored.rows, self._adjusted(scored)
-        order = np.argsort(-scores, kind="stable")
+        order = (-scores).argsort(kind="stable")
         if besides:
             self.excluded |= besides
             order = order[[row not in besides for row in rows[order].tolist()]]
         if self._caps:
-            chosen = list(self._within_caps(order.tolist(), rows.tolist()))
-        else:
-            chosen = order[: self.wanted].tolist()
+            order = np.fromiter(self._within_caps(order.tolist(), rows.tolist()), np.intp)
+        chosen = order[: self.wanted]
         item_ids, taken = self._stock.vocabulary.item_ids, rows[chosen].tolist()
         picks = list(map(Pick, map(item_ids.__getitem__, taken), scores[chosen].tolist()))
-        if scored.explain and picks:
+        if scored.explain and picks and self.ask.reasons:
             scored.explain(chosen, picks)
         self._picks += picks
         self.excluded.update(taken)
-        self.is_done = not self.wanted or len(chosen) == len(rows) or not (chosen or besides)
+        self.is_done = not self.wanted or len(chosen) == len(rows) or not (picks or besides)
 
     def answer(self) -> Answer:
         ask, rows = self.ask, self._stock.vocabulary.rows
@@ -114,14 +112,15 @@ class Draft:
     def _adjusted(self, scored: Scored) -> Floats:
         rows, scores = scored.rows, scored.scores.astype(np.float64)
         if self._topic is not None:
-            scores *= np.exp(_ON_TOPIC * (unit(self._stock.vectors.traits[rows]) @ self._topic - 1))
+            scores *= np.exp(_ON_TOPIC * (unit(self._stock.vectors.traits(rows)) @ self._topic - 1))
         if self.matches:
             level = relevance(self.matches.coverage_of(rows))
             scores = 2.0 ** (level - _LEVELS) * (1 + scores**0.25) / 2
         for boost in self.ask.boost:
             scores[self._stock.pool(boost.filter, False).mask[rows]] *= boost.factor
         if not self._offers and len(rows):
-            is_out = ~self._stock.available[rows] | np.isin(rows, list(self._hidden))
+            hidden = list(self._stock.with_variants(self._hidden))
+            is_out = ~self._stock.available[rows] | np.isin(rows, hidden)
             scores[is_out] = scores.min() / 2
         return scores
 
@@ -129,14 +128,16 @@ class Draft:
         wanted = self.wanted
         for position in order:
             own = {(f, value) for f in self._caps for value in self._stock.keys(rows[position], f)}
-            if all(self._counts[each] < self._caps[each[0]] for each in own):
-                self._counts.update(own)
+            if all(self._counts.get(each, 0) < self._caps[each[0]] for each in own):
+                self._counts.update({each: self._counts.get(each, 0) + 1 for each in own})
                 yield position
                 if not (wanted := wanted - 1):
                     return
 
     def _unfilled(self) -> Filter:
         """Passes the items that no cap stops yet."""
+        if not self._counts:
+            return ()
         full = [each for each, count in self._counts.items() if count >= self._caps[each[0]]]
         fields = {field for field, _ in full}
         return tuple(Test(f, "not_in", frozenset(v for g, v in full if g == f)) for f in fields)
@@ -149,7 +150,7 @@ def relevance(coverage: Floats) -> Floats:
 
 def seen_items(ask: Ask) -> list[str]:
     if ask.exclude_seen is True:
-        return [event.item_id for event in ask.events if event.role in {"interest", "seen"}]
+        return [e.item_id for e in ask.events if role_of(e.type, e.value) in {"interest", "seen"}]
     types = {*map(str.lower, ask.exclude_seen or ())}
     return [event.item_id for event in ask.events if event.type in types]
 

@@ -3,9 +3,11 @@
 import ctypes
 import platform
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
+import numpy as np
 import onnxruntime as ort
 
 from intently.contract.errors import InputError
@@ -21,26 +23,48 @@ class Graph:
     def __init__(self, graph: bytes, device: Device) -> None:
         options = ort.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        try_cuda = device != "cpu" and _CUDA in ort.get_available_providers()
-        self._session = ort.InferenceSession(graph, options, [_CUDA, _CPU] if try_cuda else [_CPU])
+        options.enable_mem_pattern = False  # It is kept for each shape, and ours seldom repeat.
+        providers: list[Any] = [_CPU]
+        if device != "cpu" and _CUDA in ort.get_available_providers():
+            with suppress(Exception):  # Those that pip installed; the system's may do as well.
+                ort.preload_dlls()
+            providers.insert(0, (_CUDA, {"use_tf32": 0}))  # So that scores agree with the CPU's.
+        self._session = ort.InferenceSession(graph, options, providers)
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]
         # ONNX Runtime falls back to the CPU by itself when CUDA does not load.
         self.device = "cuda" if _CUDA in self._session.get_providers() else "cpu"
         if device == "cuda" != self.device:
-            raise InputError(
-                "CUDA was asked for, but ONNX Runtime cannot use it here. With an NVIDIA GPU, "
-                "install onnxruntime-gpu in place of onnxruntime; otherwise use --device cpu."
-            )
+            raise no_cuda("ONNX Runtime")
 
     def __call__(self, inputs: Mapping[str, Any]) -> Any:
-        """Inputs that the graph has no use for are left out."""
-        return self._session.run(self._outputs, {name: inputs[name] for name in self._inputs})
+        """The graph's one output. Inputs that it has no use for are left out."""
+        wanted = {name: inputs[name] for name in self._inputs}
+        if self.device == "cpu":
+            return self._session.run(self._outputs, wanted)[0]
+        return self.bound(wanted)
+
+    def bound(self, inputs: Mapping[str, Any]) -> Any:
+        """By IO binding, which copies each input straight to the device that reads it."""
+        binding = self._session.io_binding()
+        arrays = {name: np.ascontiguousarray(inputs[name]) for name in self._inputs}
+        for name, array in arrays.items():
+            binding.bind_cpu_input(name, array)
+        binding.bind_output(*self._outputs, self.device)
+        self._session.run_with_iobinding(binding)
+        return binding.copy_outputs_to_cpu()[0]
+
+
+def no_cuda(library: str) -> InputError:
+    return InputError(
+        f"CUDA was asked for, but {library} cannot use it here. With an NVIDIA GPU, run "
+        "`sh scripts/gpu.sh` in intently's checkout for the GPU builds; otherwise use --device cpu."
+    )
 
 
 @cache
 def keep_freed_memory() -> None:
     """Else glibc hands each large array back to the kernel, and the next pays for its pages."""
     if platform.libc_ver()[0] == "glibc":
-        for option in _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD:
-            ctypes.CDLL(None).mallopt(option, 2**28)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**28)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**26)

@@ -9,9 +9,9 @@ import numpy as np
 
 from intently.contract.arrays import Floats, unit
 from intently.engine.asks import Ask, Pick
-from intently.engine.encoder import lay_out
 from intently.engine.engine import Engine
 from intently.engine.labels import label_of
+from intently.engine.padded import Padded
 from intently.engine.rules import Draft, Scored
 
 _MOST: Final = 5
@@ -55,9 +55,8 @@ def _interests(engine: Engine, whole: Draft) -> list[_Interest]:
     if not (steps := whole.steps[-engine.manifest.window :]):
         return [_Interest(whole, 1)]
     attention = 0.5 ** (np.arange(len(steps))[::-1] / _HALF_LIFE_STEPS)
-    vectors = unit(
-        lay_out([steps], len(steps), engine.stock.vectors.traits, engine.vocabulary)[2][0]
-    )
+    padded = Padded.of([steps], len(steps), engine.vocabulary)
+    vectors = unit(padded.vectors(engine.stock.vectors.traits)[0])
     found = [
         _Interest(
             whole.narrowed([steps[n] for n in group], unit(vectors[group].sum(axis=0))),

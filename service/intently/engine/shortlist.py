@@ -2,18 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Sequence, Set
-from itertools import chain, compress
+from itertools import chain
 from typing import Final, NamedTuple
 
 import numpy as np
 
-from intently.contract.arrays import Bools, Floats, Ints, best_first
+from intently.contract.arrays import Floats, Ints, best_first
 from intently.contract.bundle import Bundle
 from intently.contract.history import QUERY, Step
 from intently.contract.lexicon import Matches
-from intently.engine.retrieval import SEARCHED, Retriever, Search, best_eligible, first_eligible
+from intently.contract.settings import Device
+from intently.engine.padded import Padded
+from intently.engine.pool import Pool
+from intently.engine.retrieval import (
+    SEARCHED,
+    TUNED_FOR,
+    Retriever,
+    Search,
+    best_eligible,
+    first_eligible,
+)
 from intently.engine.rules import Draft, relevance
-from intently.engine.stock import Pool, Stock
+from intently.engine.stock import Stock
 
 _SOURCES: Final = 3
 """Neighbours come from this many of the newest items."""
@@ -23,37 +33,38 @@ class Shortlists(NamedTuple):
     """For B users."""
 
     histories: Sequence[Sequence[Step]]
+    steps: Padded
     rows: Ints
-    """[B, C]"""
-    valid: Bools
-    """[B, C] False at the padding on the right."""
+    """[B, C] Padded on the right with -1."""
+    counts: list[int]
+    """How many each user has."""
+    repeaters: list[int]
+    """The users whose candidates may hold an item of their history."""
     keys: Floats
     """[B, C, D]"""
     by_intent: Floats
     """[B, K, C] The retriever's logits."""
 
-    def only(self, kept: Bools) -> "Shortlists":
-        histories = list(compress(self.histories, kept))
-        arrays = self.rows[kept], self.valid[kept], self.keys[kept], self.by_intent[kept]
-        return Shortlists(histories, *arrays)
-
 
 class Sources:
-    def __init__(self, bundle: Bundle, stock: Stock) -> None:
+    def __init__(self, bundle: Bundle, stock: Stock, device: Device) -> None:
         self._stock, self._vectors = stock, stock.vectors.keys
-        self._retrieve = Retriever(bundle.index, self._vectors)
+        self.retrieve = Retriever(bundle.index, self._vectors, device)
         self._ranking = ranking = bundle.ranking
         self._fewest = ranking.plan.candidates if ranking else SEARCHED
         self._by_trend = best_first(bundle.trending, 512)
         self._hot = self._by_trend[: ranking.plan.trending if ranking else 0].tolist()
 
-    def shortlists(self, drafts: Sequence[Draft], intents: Floats) -> Shortlists:
+    def shortlists(self, drafts: Sequence[Draft], intents: Floats, steps: Padded) -> Shortlists:
         found = self.candidates(drafts, list(intents))
-        rows = np.full((len(drafts), max(1, *map(len, found))), -1)
-        for n, own in enumerate(found):
-            rows[n, : len(own)] = own
-        keys, histories = self._vectors[rows], [draft.steps for draft in drafts]
-        return Shortlists(histories, rows, rows >= 0, keys, intents @ keys.swapaxes(1, 2))
+        counts = list(map(len, found))
+        width = max(1, *counts)
+        flat = chain.from_iterable(own + [-1] * (width - len(own)) for own in found)
+        rows = np.fromiter(flat, np.intp, len(found) * width).reshape(-1, width)
+        keys, histories = self._vectors(rows), [draft.steps for draft in drafts]
+        repeaters = [n for n, draft in enumerate(drafts) if draft.ask.exclude_seen is not True]
+        by_intent = intents @ keys.swapaxes(1, 2)
+        return Shortlists(histories, steps, rows, counts, repeaters, keys, by_intent)
 
     def candidates(
         self, drafts: Sequence[Draft], intents: Sequence[Floats | None]
@@ -65,29 +76,33 @@ class Sources:
             pools = draft.pools()
             if draft.ask.among is not None:
                 rows = map(self._stock.vocabulary.rows.get, draft.ask.among)
-                known = [row for row in rows if row is not None and pools[0].mask[row]]
+                known = [row for row in rows if row is not None and pools[0].has(row)]
                 found[n] = first_eligible(known, len(known), draft.excluded)
                 continue
             for pool in pools:
-                count = max(draft.wanted, self._fewest if pool is pools[0] else SEARCHED)
+                fewest = self._fewest if pool is pools[0] else SEARCHED
+                count = max(draft.wanted + SEARCHED - TUNED_FOR, fewest)
                 if draft.matches:
                     found[n] += self._matching(draft.matches, own, pool, count, draft.excluded)
                 elif own is None:
                     found[n] += self._trending(pool, max(draft.wanted, SEARCHED), draft.excluded)
                 else:
                     searches.append((n, Search(own, count, pool, draft.excluded)))
-        retrieved = self._retrieve([search for _, search in searches])
+        retrieved = self.retrieve([search for _, search in searches])
         for (n, search), best in zip(searches, retrieved, strict=True):
             if not found[n]:  # The list's own pool, not a boost's.
                 best += self._related(drafts[n], search.pool, best)
             found[n] += best
-        return [list(dict.fromkeys(rows)) for rows in found]
+        return [
+            list(dict.fromkeys(rows)) if draft.ask.boost or draft.ask.among else rows
+            for draft, rows in zip(drafts, found, strict=True)
+        ]
 
     def _trending(self, pool: Pool, count: int, excluded: Set[int]) -> list[int]:
         head = self._by_trend[pool.mask[self._by_trend]][: count + len(excluded)]
         if len(found := first_eligible(head.tolist(), count, excluded)) == count:
             return found
-        return best_eligible(pool.rows, self._stock.vectors.trending[pool.rows], count, excluded)
+        return best_eligible(pool.rows, self._stock.vectors.trending(pool.rows), count, excluded)
 
     def _matching(
         self, matches: Matches, intents: Floats | None, pool: Pool, count: int, excluded: Set[int]
@@ -99,9 +114,9 @@ class Sources:
             high = levels >= np.partition(levels, -needed)[-needed]
             rows, levels = rows[high], levels[high]
         if intents is None:
-            taste = self._stock.vectors.trending[rows]
+            taste = self._stock.vectors.trending(rows)
         else:
-            taste = self._vectors.best_products(intents, rows)
+            (taste,) = self._vectors.best_products(intents[None], rows)
         return best_eligible(rows, 1000.0 * levels.astype(float) + taste, count, excluded)
 
     def _related(self, draft: Draft, pool: Pool, retrieved: list[int]) -> list[int]:
@@ -113,14 +128,14 @@ class Sources:
         newest = draft.steps[: -_SOURCES - 1 : -1]
         searched = [vocabulary.match(s.event.query).rows.tolist() for s in newest if s.row == QUERY]
         sources = [s.row for s in newest if s.row != QUERY] if draft.like is None else [draft.like]
-        twins = self._stock.vectors.twins[np.array(sources, np.intp)]
-        near = self._ranking.neighbours[twins, : most // 2]
+        twins = self._stock.vectors.twins(np.array(sources, np.intp))
+        near = self._ranking.neighbours.take(twins, axis=0)[:, : most // 2].T.ravel().tolist()
         habits = [] if draft.ask.exclude_seen is True else _habits(draft.steps)
-        others = dict.fromkeys(chain(*searched, habits, near.T.ravel().tolist()))
-        eligible = (row for row in others if row >= 0 and pool.mask[row])
-        taken = draft.excluded.union(retrieved)
-        related = first_eligible(eligible, 2 * most if len(habits) > most else most, taken)
-        return related + [row for row in self._hot if pool.mask[row] and row not in taken]
+        others, taken = dict.fromkeys(chain(*searched, habits, near)), {-1, *retrieved}
+        taken |= draft.excluded
+        related = first_eligible(filter(pool.has, others), most * (1 + (len(habits) > most)), taken)
+        taken.update(related)
+        return related + first_eligible(filter(pool.has, self._hot), len(self._hot), taken)
 
 
 def _habits(steps: Sequence[Step]) -> list[int]:

@@ -4,34 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 import numpy as np
 
-from intently.contract.arrays import Bools, Ints
+from intently.contract.arrays import Bools
 from intently.contract.bundle import Bundle
 from intently.contract.errors import InputError
 from intently.contract.filters import Filter, Test, key, tests
 from intently.contract.items import GROUP, Change, Items, values_of
 from intently.contract.text import item_terms, wording_mark
 from intently.engine.columns import Column
+from intently.engine.pool import Pool
 from intently.engine.vectors import Vectors
 
-_CACHED_ROWS: Final = 2**23
-
-
-class Pool(NamedTuple):
-    """The items that a list may draw on."""
-
-    mask: Bools
-    rows: Ints
-    indexed: int
-    """The first this many of `rows` are in the index."""
-
-    def within(self, mask: Bools) -> "Pool":
-        kept = mask[self.rows]
-        rows = np.compress(kept, self.rows)
-        return Pool(self.mask & mask, rows, int(np.count_nonzero(kept[: self.indexed])))
+_CACHED_ROWS: Final = 2**25
 
 
 class Stock:
@@ -40,7 +27,7 @@ class Stock:
         self.items, self.vocabulary = items or Items(), bundle.vocabulary.copy()
         self._trained = count = len(self.vocabulary.item_ids)
         self.vectors = Vectors(bundle)
-        self._marks = dict(enumerate(self.vocabulary.lexicon.postings.marks.tolist()))
+        self._marks = self.vocabulary.lexicon.postings.marks.astype(np.int64)
         self._columns: dict[str, Column] = {}
         self._groups: dict[str, set[int]] = defaultdict(set)
         self.available = np.arange(count) < self.vocabulary.offered
@@ -75,7 +62,7 @@ class Stock:
 
     def with_variants(self, item_ids: Iterable[str]) -> set[int]:
         known = self.vocabulary.rows
-        rows = {known[item_id] for item_id in item_ids if item_id in known}
+        rows = set(map(known.__getitem__, filter(known.__contains__, item_ids)))
         if not self._groups:
             return rows
         return rows.union(*(self._groups[g] for row in rows for g in self.keys(row, GROUP)))
@@ -87,15 +74,17 @@ class Stock:
             remedy = f"Did you mean {nearest[0]}?" if names else "Import or post items with fields."
             raise InputError(f"{option}: no item has the field {field[:100]}. {remedy}")
 
-    def pool(self, conditions: Filter, only_available: bool) -> Pool:
+    def pool(self, conditions: Filter, only_available: bool, unless: Filter | None = None) -> Pool:
         """A filter with long lists is not cached, as it would be most of the cache's memory."""
-        values = sum(len(t.operand) for t in tests(conditions) if isinstance(t.operand, frozenset))
-        return (self._cached_pool if values < 200 else self._pool)(conditions, only_available)
+        every = conditions + (unless or ())
+        make = self._pool if every and _values_in(every) > 200 else self._cached_pool
+        return make(conditions, only_available, unless)
 
-    def _pool(self, conditions: Filter, only_available: bool) -> Pool:
+    def _pool(self, conditions: Filter, only_available: bool, unless: Filter | None) -> Pool:
         mask = self._passing(conditions) & (self.available if only_available else True)
-        rows = np.flatnonzero(mask)
-        return Pool(mask, rows, int(np.searchsorted(rows, self.vocabulary.offered)))
+        if unless is not None:
+            mask &= ~self._passing(unless)
+        return Pool(mask, self.vocabulary.offered)
 
     def _passing(self, conditions: Filter) -> Bools:
         passing = np.ones(len(self.available), np.bool_)
@@ -120,7 +109,9 @@ class Stock:
                 vocabulary.rows[item_id] = len(vocabulary.item_ids)
                 vocabulary.item_ids.append(item_id)
         rows = [vocabulary.rows[item_id] for item_id in item_ids]
-        self.available = np.resize(self.available, len(vocabulary.item_ids))
+        if new := len(vocabulary.item_ids) - len(self.available):
+            self.available = np.pad(self.available, (0, new))
+            self._marks = np.pad(self._marks, (0, new), constant_values=-1)
         self.available[rows] = [self.items.is_available(item_id) for item_id in item_ids]
         for row, item_id in zip(rows, item_ids, strict=True):
             self._describe(row, self.items.listed.get(item_id, {}))
@@ -133,7 +124,7 @@ class Stock:
             for group in self.keys(row, GROUP):
                 self._groups[group].add(row)
         mark = wording_mark(item)
-        if mark != self._marks.get(row):
+        if mark != self._marks[row]:
             self._marks[row] = mark
             self.vocabulary.lexicon.replace(row, item_terms(item))
         if row >= self._trained:
@@ -141,3 +132,7 @@ class Stock:
             self.vectors.add(row, nearest)
             blank = self.vocabulary.blank
             (blank.discard if len(nearest.rows) else blank.add)(row)
+
+
+def _values_in(conditions: Filter) -> int:
+    return sum(len(t.operand) for t in tests(conditions) if isinstance(t.operand, frozenset))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from intently.contract.arrays import Floats, Ints, unit
+from intently.contract.arrays import BYTE_SCALE, Floats, Ints, as_bytes, unit
 from intently.contract.bundle import Bundle
 from intently.contract.lexicon import Blend
 
@@ -16,7 +16,7 @@ class Table:
     def __init__(self, trained: NDArray[Any]) -> None:
         self.trained, self._added = trained, trained[:0].copy()
 
-    def __getitem__(self, rows: Ints) -> NDArray[Any]:
+    def __call__(self, rows: Ints) -> NDArray[Any]:
         """A negative row gives the first, for the caller to mask."""
         taken = self.trained.take(rows, axis=0, mode="clip")
         if len(self._added) and (is_new := rows >= len(self.trained)).any():
@@ -29,32 +29,40 @@ class Table:
             self._added = np.resize(self._added, (2 * place + 1, *self.trained.shape[1:]))
         self._added[place] = value
 
-    def best_products(self, queries: Floats, rows: Ints) -> Floats:
-        """[K, D], rising [N] -> [N] Each row's largest inner product with a query."""
+    def best_products(self, intents: Floats, rows: Ints) -> Floats:
+        """[B, K, D], rising [N] -> [B, N] Each row's largest inner product with an intent."""
+
+        def best(vectors: Floats) -> Floats:
+            products = intents.reshape(-1, intents.shape[-1]) @ vectors.T
+            return np.asarray(products.reshape(*intents.shape[:2], len(vectors)).max(axis=1))
+
         if 3 * len(rows) < len(self.trained):
-            return np.asarray((queries @ self[rows].T).max(axis=0))
+            return best(self(rows))
         old = np.searchsorted(rows, len(self.trained))  # Copying this many rows would cost more.
-        products = (queries @ self.trained.T).max(axis=0)[rows[:old]]
-        return np.append(products, (queries @ self[rows[old:]].T).max(axis=0))
+        return np.hstack([best(self.trained).take(rows[:old], axis=1), best(self(rows[old:]))])
 
 
 class Vectors:
     """The bundle's arrays, which describe each; `keys` are its `vectors`."""
 
     def __init__(self, bundle: Bundle) -> None:
-        ranking, count = bundle.ranking, len(bundle.vectors)
+        ranking, nothing = bundle.ranking, np.empty((len(bundle.vectors), 0), np.int8)
         self.inputs, self.keys = Table(bundle.inputs), Table(bundle.vectors)
-        self.traits = Table(ranking.traits if ranking else bundle.vectors)
-        self.counts = Table(ranking.counts if ranking else np.empty((count, 0)))
+        self.text = Table(ranking.text if ranking else nothing)
+        self.counts = Table(ranking.counts if ranking else nothing)
         self.trending, self._obscure = Table(bundle.trending), int(bundle.trending.argmin())
-        self.twins = Table(np.arange(count))
+        self.twins = Table(np.arange(len(nothing), dtype=np.int32))
         """The row whose groups and neighbours an item has: its own, unless it is new."""
+
+    def traits(self, rows: Ints) -> Floats:
+        """The learned unit vector, then the text's."""
+        return np.concatenate([self.keys(rows), self.text(rows) / np.float32(BYTE_SCALE)], axis=-1)
 
     def add(self, row: int, nearest: Blend) -> None:
         """A new item takes after those with the most similar text and attributes."""
         rows, shares = nearest
-        self.inputs[row], self.counts[row] = shares @ self.inputs[rows], shares @ self.counts[rows]
-        self.keys[row] = key = unit(shares @ self.keys[rows])
-        self.traits[row] = np.append(key, unit(shares @ self.traits[rows][:, len(key) :]))
+        self.inputs[row], self.counts[row] = shares @ self.inputs(rows), shares @ self.counts(rows)
+        self.keys[row] = unit(shares @ self.keys(rows))
+        self.text[row] = as_bytes(unit(shares @ self.text(rows)))
         self.trending[row] = self.trending.trained[self._obscure]
         self.twins[row] = rows[0] if len(rows) else self._obscure

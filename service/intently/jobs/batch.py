@@ -1,10 +1,15 @@
 """Lists for many users at once, with no Redis."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+import zlib
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import Any
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from intently.contract.bundle import Bundle
 from intently.contract.events import Event
@@ -19,7 +24,9 @@ from intently.files.items import as_cell
 from intently.files.lists import LIST_SCHEMA
 from intently.home.layout import Home
 
-_USERS_AT_ONCE = 2_048
+_USERS_AT_ONCE = 512
+_MOST_THREADS = 3
+"""About two thirds of the engine's work is outside Python's lock. For more, use shards."""
 
 
 def lists_for(
@@ -27,29 +34,39 @@ def lists_for(
 ) -> pl.DataFrame:
     """A list with the `options` for each of `users`, or else for each user of the log."""
     check(options, engine.stock)
-    fields = [field for field in dict.fromkeys(options.fields) if field != "item_id"]
-    names = [f"item_{field}" if field in LIST_SCHEMA else field for field in fields]
-    schema = {**LIST_SCHEMA, **dict.fromkeys(names, pl.String())}
-    parts = [pl.DataFrame(schema=schema)]
-    count = log["user_id"].n_unique() if users is None else len(users)
-    remaining = iter(_histories_of(log, users))
-    while some := dict(islice(remaining, _USERS_AT_ONCE)):
-        PROGRESS.get()("Making lists", (len(parts) - 1) * _USERS_AT_ONCE / count)
-        answers = engine.recommend([options._replace(events=events) for events in some.values()])
-        rows = [
-            (
-                user_id,
-                rank,
-                pick.item_id,
-                pick.score,
-                answer.strategy,
-                *(as_cell((pick.fields or {})[field]) for field in fields),
-            )
-            for user_id, answer in zip(some, answers, strict=True)
-            for rank, pick in enumerate(answer.picks, start=1)
-        ]
-        parts.append(pl.DataFrame(rows, schema=schema, orient="row"))
-    return pl.concat(parts)
+    options = options._replace(reasons=False)
+    count, done = log["user_id"].n_unique() if users is None else len(users), 0
+    remaining, parts = _histories_of(log, users), [_table(engine, options, {})]
+    threads = min(os.cpu_count() or 1, _MOST_THREADS) if engine.device == "cpu" else 1
+    with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
+        working: deque[Future[pl.DataFrame]] = deque()
+        while some := dict(islice(remaining, _USERS_AT_ONCE)):
+            working.append(pool.submit(_table, engine, options, some))
+            if len(working) > threads:
+                parts.append(working.popleft().result())
+            PROGRESS.get()("Making lists", (done := done + len(some)) / count)
+        return pl.concat([*parts, *(each.result() for each in working)])
+
+
+def in_shard(user_ids: Iterable[str], number: int, shards: int) -> list[str]:
+    """The same on every machine."""
+    return [user_id for user_id in user_ids if zlib.crc32(user_id.encode()) % shards == number]
+
+
+def _table(engine: Engine, options: Ask, users: Mapping[str, list[Event]]) -> pl.DataFrame:
+    answers = engine.recommend([options._replace(events=events) for events in users.values()])
+    picks = [pick for answer in answers for pick in answer.picks]
+    columns: dict[str, list[Any]] = {
+        "user_id": [u for u, answer in zip(users, answers, strict=True) for _ in answer.picks],
+        "rank": [rank for answer in answers for rank in range(1, len(answer.picks) + 1)],
+        "item_id": [pick.item_id for pick in picks],
+        "score": [pick.score for pick in picks],
+        "strategy": [answer.strategy for answer in answers for _ in answer.picks],
+    }
+    for field in (field for field in options.fields if field != "item_id"):
+        cells = [as_cell((pick.fields or {})[field]) for pick in picks]
+        columns[f"item_{field}" if field in LIST_SCHEMA else field] = cells
+    return pl.DataFrame(columns, {name: LIST_SCHEMA.get(name, pl.String) for name in columns})
 
 
 def recommend_job(job_id: str, request: RecommendRequest, settings: Settings) -> dict[str, Any]:

@@ -4,7 +4,6 @@ Work on the archive can take long or wait for an import, and must not silence a 
 """
 
 import asyncio
-import logging
 import math
 import threading
 import time
@@ -15,21 +14,16 @@ from typing import Final
 
 import polars as pl
 
-from intently.contract.errors import IntentlyError
 from intently.contract.settings import Settings
 from intently.home.layout import Home
+from intently.jobs.repeating import Task, outlasted, repeat
 from intently.jobs.runner import Runner
 from intently.jobs.schedule import retrain_if_due
 from intently.jobs.sync import Sync
 from intently.store.private import PrivateRedis
 
-_PAUSE_SECONDS: Final = 0.5
 _UPKEEP_SECONDS: Final = 3600
 _SCRUB_SECONDS: Final = 600
-
-Task = Callable[[], Awaitable[None]]
-
-log = logging.getLogger(__name__)
 
 
 class Worker:
@@ -50,7 +44,7 @@ class Worker:
         if self._private:
             tasks.append(partial(asyncio.to_thread, self._private.revive))
         await asyncio.gather(*(repeat(task, stop) for task in tasks))
-        await _outlasted(sync.settle)
+        await outlasted(sync.settle)
 
     def upkeep(self) -> None:
         with self._home.archive.editing() as edit:
@@ -82,22 +76,3 @@ class Worker:
         if erasures != self._erasures:
             await sync.store.redis.call("BGREWRITEAOF")
             self._erasures, self._scrubbed = erasures, time.monotonic()
-
-
-async def repeat(task: Task, stop: threading.Event) -> None:
-    fault = ""
-    while not stop.is_set():
-        fault = await _outlasted(task, fault)
-        await asyncio.sleep(_PAUSE_SECONDS)
-
-
-async def _outlasted(task: Task, last_fault: str = "") -> str:
-    """Run a task, and return its fault, which is logged unless it is the last one again."""
-    try:
-        await task()
-    except Exception as error:
-        if str(error) != last_fault:
-            is_ours = not isinstance(error, IntentlyError | OSError)
-            log.warning("%s Trying again.", error, exc_info=is_ours)
-        return str(error)
-    return ""

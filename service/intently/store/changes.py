@@ -38,7 +38,7 @@ class Changes:
                 "catalogue as a file."
             )
         names, values = [keys.CHANGES, keys.VERSION], [msgspec.json.encode(changes), known_version]
-        return int((await self._redis.run(_APPEND, [(names, values)]))[0])
+        return int((await self._redis.run(_APPEND, [(names, values)], replicated=True))[0])
 
     async def after(self, version: int) -> Tail:
         entries = await self._redis.call("XRANGE", keys.CHANGES, version + 1, "+")

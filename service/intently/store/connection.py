@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import re
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.resources import files
 from typing import Any, Final, NamedTuple, Self
 
@@ -17,10 +17,13 @@ from redis.exceptions import NoScriptError, RedisClusterException, RedisError
 from intently.contract.errors import InputError, StoreError
 
 Client = Redis | RedisCluster
+Call = tuple[Sequence[str], Sequence[Any]]
+"""A script's keys and arguments."""
 
 READ_SECONDS: Final = 0.5
 """A list waits this long for its history, then falls back."""
 _TIMEOUT_SECONDS: Final = 5
+_WAIT_MS: Final = 1_000
 
 
 class Script(NamedTuple):
@@ -36,25 +39,34 @@ def script(name: str) -> Script:
 class Connection:
     """Each method is one round trip, and raises StoreError if it fails or takes too long."""
 
-    def __init__(self, client: Client, url: str) -> None:
+    def __init__(self, client: Client, url: str, replicas: int) -> None:
         self._client: Any = client  # redis-py types each reply as maybe awaitable.
-        self._url = url
-        self._get_all: Any = (
-            client.mget_nonatomic if isinstance(client, RedisCluster) else client.mget
-        )
+        self._url, self._replicas = url, replicas
+        # Lists read through a connection of their own, as the client costs more than Redis does.
+        is_one_server = isinstance(client, Redis)
+        self._reader = self._client.connection_pool.make_connection() if is_one_server else None
+        self._reading = asyncio.Lock()
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, url: str) -> AsyncIterator[Self]:
-        client = await _connect(url)
+    async def open(cls, url: str, replicas: int = 0) -> AsyncIterator[Self]:
+        connection = cls(await _connect(url), url, replicas)
         try:
-            yield cls(client, url)
+            yield connection
         finally:
-            await client.aclose()
+            await connection._client.aclose()
+            if connection._reader:
+                await connection._reader.disconnect(nowait=True)
 
     async def get_all(self, names: Sequence[str], seconds: float) -> Any:
         async with _attempt(self._url, seconds):
-            return await self._get_all(names)
+            if self._reader is None:
+                return await self._client.mget_nonatomic(names)
+            async with self._reading:
+                with suppress(LostConnection):  # Redis may have closed it while it was idle.
+                    await self._reader.send_command("MGET", *names)
+                    return await self._reader.read_response()
+            return await self._client.mget(names)
 
     async def call(self, *words: Any) -> Any:
         async with _attempt(self._url):
@@ -66,24 +78,33 @@ class Connection:
         async with _attempt(self._url, seconds):
             return _checked(await self._each(calls))
 
-    async def run(
-        self, lua: Script, calls: Sequence[tuple[Sequence[str], Sequence[Any]]]
-    ) -> list[Any]:
-        """Each call is its keys and its arguments."""
+    async def run(self, lua: Script, calls: Sequence[Call], replicated: bool = False) -> list[Any]:
+        """A `replicated` script's writes are waited for until the replicas have them."""
+        waits_for = [names[0] for names, _ in calls] if replicated and self._replicas else []
         flat = [(len(names), *names, *values) for names, values in calls]
         async with _attempt(self._url):
-            replies = await self._each([("EVALSHA", lua.sha, *call) for call in flat])
-            for number, reply in enumerate(replies):
-                if isinstance(reply, NoScriptError):  # Only this call did not run.
-                    replies[number] = await self._client.eval(lua.source, *flat[number])
+            replies = await self._each([("EVALSHA", lua.sha, *call) for call in flat], waits_for)
+            if unrun := [n for n, reply in enumerate(replies) if isinstance(reply, NoScriptError)]:
+                again = await self._each([("EVAL", lua.source, *flat[n]) for n in unrun], waits_for)
+                for number, reply in zip(unrun, again, strict=True):
+                    replies[number] = reply
             return _checked(replies)
 
-    async def _each(self, calls: Sequence[Sequence[Any]]) -> list[Any]:
-        """A call that failed gives its error."""
+    async def _each(self, calls: Sequence[Sequence[Any]], keys: Sequence[str] = ()) -> list[Any]:
+        """A call that failed gives its error. Then waits for the replicas of those `keys`, in the
+        same pipeline, since WAIT covers only its own connection's writes."""
         pipeline = self._client.pipeline(transaction=False)
         for call in calls:
             pipeline.execute_command(*call)
-        return list(await pipeline.execute(raise_on_error=False))
+        if isinstance(self._client, RedisCluster):
+            for node in set(map(self._client.get_node_from_key, keys)):
+                pipeline.execute_command("WAIT", self._replicas, _WAIT_MS, target_nodes=node)
+        elif keys:
+            pipeline.execute_command("WAIT", self._replicas, _WAIT_MS)
+        replies = list(await pipeline.execute(raise_on_error=False))
+        if any(copies < self._replicas for copies in _checked(replies[len(calls) :])):
+            raise RedisError("too few replicas confirmed the write")
+        return replies[: len(calls)]
 
 
 def _checked(replies: list[Any]) -> list[Any]:

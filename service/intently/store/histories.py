@@ -16,7 +16,7 @@ _MERGE: Final = script("merge.lua")
 _ERASE: Final = script("erase.lua")
 _OVERFLOW_SECONDS: Final = 3600
 _pack = msgspec.msgpack.Encoder().encode
-_unpack = msgspec.msgpack.Decoder(list[Event]).decode
+_decode = msgspec.msgpack.Decoder(tuple[float, list[Event]]).decode
 
 ByUser = Mapping[str, Sequence[Event]]
 
@@ -42,7 +42,7 @@ class Histories:
         """Each user's newest events, oldest first, and the catalogue's version, in one trip."""
         names = [keys.VERSION, *map(keys.history, user_ids)]
         version, *stored = await self._redis.get_all(names, READ_SECONDS)
-        return [_unpack(packed) if packed else [] for packed in stored], int(version or 0)
+        return list(map(_events, stored)), int(version or 0)
 
     async def post(self, events: Iterable[tuple[str, Event]]) -> int:
         """Add users' events, stream the new ones to the archive and count them. An event that
@@ -62,15 +62,15 @@ class Histories:
     async def merge(self, events: ByUser, mode: Literal["post", "add", "move", "remove"]) -> int:
         """Only a post reaches the archive. To move is to remove, but still know as a duplicate.
         Counts the events that were new."""
-        shards: dict[int, tuple[list[str], list[str | bytes]]] = {}
-        rules = _pack(self._rules | {"mode": mode})
-        for user, own in events.items():
-            shard = shard_of(user)
-            if shard not in shards:
-                shards[shard] = [keys.stream(shard), keys.erasures(shard)], [rules]
-            shards[shard][0].extend((keys.history(user), keys.overflow(user)))
-            shards[shard][1].extend((user, erasure_hash(user, self._secret), _pack(own)))
-        counts = await self._redis.run(_MERGE, list(shards.values()))
+        shards: dict[int, list[str]] = defaultdict(list)
+        for user in events:
+            shards[shard_of(user)].append(user)
+        rules, calls = _pack(self._rules | {"mode": mode}), []
+        for shard, users in shards.items():
+            hashes = b"".join([erasure_hash(user, self._secret) for user in users])
+            own = _pack([(user, events[user]) for user in users])
+            calls.append((keys.of_users(shard, users), [rules, own, hashes]))
+        counts = await self._redis.run(_MERGE, calls, replicated=mode == "post")
         if -1 in counts:
             raise BacklogError(
                 "Too many events are waiting to be archived. Start `intently worker`, or raise "
@@ -80,16 +80,10 @@ class Histories:
 
     async def erase(self, user_id: str, unless_since: int = LAST_TIME) -> None:
         """Also the visitors that the history names; the worker finds any others in the archive."""
-        shard = shard_of(user_id)
-        names = (
-            keys.stream(shard),
-            keys.erasures(shard),
-            keys.history(user_id),
-            keys.overflow(user_id),
-        )
+        names = keys.of_users(shard_of(user_id), [user_id])
         values = user_id, erasure_hash(user_id, self._secret), unless_since
-        ((time, history),) = await self._redis.run(_ERASE, [(names, values)])
-        for visitor in {event.anonymous_id for event in _unpack(history)} if history else ():
+        ((time, history),) = await self._redis.run(_ERASE, [(names, values)], replicated=True)
+        for visitor in {event.anonymous_id for event in _events(history)}:
             if visitor:
                 await self.erase(visitor, min(int(time), unless_since))
 
@@ -119,3 +113,7 @@ class Histories:
             moved[joins[visitor]] += visits[visitor]
         await self.merge(moved, "add")
         await self.merge(visits, "move")
+
+
+def _events(stored: bytes | None) -> list[Event]:
+    return _decode(stored)[1] if stored else []

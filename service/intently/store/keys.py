@@ -1,5 +1,6 @@
 """Redis's keys. Users hash to fixed tags, so a user's keys and stream share a cluster slot."""
 
+from collections.abc import Iterable
 from typing import Final
 
 from intently.contract.events import shard_of
@@ -42,13 +43,15 @@ def erasures(shard: int) -> str:
 
 
 def history(user_id: str) -> str:
-    """A MessagePack array of the user's newest events, oldest first."""
+    """The user's newest events, oldest first, as `merge.lua` lays them out."""
     return f"{_tag(shard_of(user_id))}h:{user_id}"
 
 
-def overflow(user_id: str) -> str:
-    """Identities of events that lately left the history, so that their retries are known."""
-    return f"{_tag(shard_of(user_id))}o:{user_id}"
+def of_users(shard: int, user_ids: Iterable[str]) -> list[str]:
+    """The shard's stream and erasures, then each user's history and overflow. That has the
+    identities of events that lately left the history, so that their retries are known."""
+    tag = _tag(shard)
+    return [stream(shard), erasures(shard), *(f"{tag}{k}:{u}" for u in user_ids for k in "ho")]
 
 
 def _tag(shard: int) -> str:

@@ -1,12 +1,16 @@
 -- Post, add or remove events in the histories of one shard's users. A post also streams the new.
 -- KEYS: the stream and the erasures, then each user's history and overflow.
--- ARGV: the rules (see Histories), then each user's id, its hash, and their events.
+-- ARGV: the rules (see Histories), each user's id and events, and the ids' hashes end to end.
 -- Returns how many events were new, or -1 if the stream is too long.
 
 local TIME, ITEM, TYPE, QUERY, EVENT_ID = 1, 2, 3, 4, 5 -- Fields of contract.events.Event.
 local NOW = -1
 local PER_ENTRY = 10 -- So that the stream's length bounds its memory.
-local rules = cmsgpack.unpack(ARGV[1])
+local HASH_BYTES = 17
+-- A history is MessagePack for [newest time, events], with a head of fixed size. Most writes can
+-- then add to its end without unpacking it, which would take most of their time.
+local HEAD, HEAD_BYTES = '>BBdBI4', 15
+local rules, users = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[2])
 local posted = rules.mode == 'post'
 if posted and redis.call('XLEN', KEYS[1]) >= rules.backlog then return -1 end
 
@@ -21,11 +25,23 @@ local function identity(event)
   return cmsgpack.pack(event[TIME], event[ITEM] or '', event[TYPE] or 'view', event[QUERY] or '')
 end
 
-local function unknown(events, history, overflow, erased)
+local function unpacked(stored) return stored and cmsgpack.unpack(stored)[2] or {} end
+
+-- False if no event's id or time occurs anywhere in the history's bytes.
+local function may_have(stored, events)
+  for _, event in ipairs(stored and events or {}) do
+    local mark = (event[EVENT_ID] or '') ~= '' and event[EVENT_ID] or event[TIME]
+    if mark ~= NOW and string.find(stored, cmsgpack.pack(mark), HEAD_BYTES, true) then return true end
+  end
+end
+
+local function unknown(events, stored, overflow, erased)
   local known, new = {}, {}
-  for _, event in ipairs(history) do known[identity(event)] = true end
-  local overflowed = posted and redis.call('EXISTS', overflow) == 1
+  if may_have(stored, events) then
+    for _, event in ipairs(unpacked(stored)) do known[identity(event)] = true end
+  end
   for _, event in ipairs(events) do
+    local may_be_retry = posted and (event[TIME] ~= NOW or (event[EVENT_ID] or '') ~= '')
     if event[TIME] == NOW then
       clock = clock + 1
       event[TIME] = clock
@@ -34,7 +50,7 @@ local function unknown(events, history, overflow, erased)
     if posted and erased and event[TIME] == erased - erased % 1000000 then event[TIME] = erased + 1 end
     local key = identity(event)
     local is_erased = erased and event[TIME] <= erased
-    if not is_erased and not known[key] and not (overflowed and redis.call('ZSCORE', overflow, key)) then
+    if not is_erased and not known[key] and not (may_be_retry and redis.call('ZSCORE', overflow, key)) then
       known[key] = true
       new[#new + 1] = event
     end
@@ -89,35 +105,60 @@ local function without(history, events)
   return partition(history, function(event) return not unwanted[identity(event)] end)
 end
 
-local function store(key, history)
-  if #history == 0 then return redis.call('DEL', key) end
-  redis.call('SET', key, cmsgpack.pack(history), 'EX', rules.seconds)
+local function write(key, newest, count, body)
+  if count == 0 then return redis.call('DEL', key) end
+  local head = struct.pack(HEAD, 0x92, 0xcb, newest, 0xdd, count)
+  redis.call('SET', key, head .. body, 'EX', rules.seconds)
 end
 
-local accepted = 0
-for n = 1, #KEYS / 2 - 1 do
-  local key, overflow = KEYS[2 * n + 1], KEYS[2 * n + 2]
-  local user, hash, events = ARGV[3 * n - 1], ARGV[3 * n], cmsgpack.unpack(ARGV[3 * n + 1])
+local function end_to_end(events)
+  local parts = {}
+  for n, event in ipairs(events) do parts[n] = cmsgpack.pack(event) end
+  return table.concat(parts)
+end
+
+local function store(key, history)
+  write(key, #history > 0 and history[#history][TIME], #history, end_to_end(history))
+end
+
+local function add(key, stored, new, overflow)
+  local _, newest, count = nil, -math.huge, 0
+  if stored then _, _, newest, _, count = struct.unpack(HEAD, stored) end
+  local fits = true
+  for _, event in ipairs(new) do
+    local cap = rules.caps[event[TYPE]] or rules.caps['']
+    fits, newest = fits and newest <= event[TIME] and count + #new <= cap, event[TIME]
+  end
+  if fits then
+    return write(key, newest, count + #new, (stored or ''):sub(HEAD_BYTES + 1) .. end_to_end(new))
+  end
+  local history = unpacked(stored)
+  extend(history, new)
+  local kept, left = capped(history)
+  store(key, kept)
+  if posted then remember(left, overflow) end
+end
+
+local accepted, has_erasures = 0, redis.call('EXISTS', KEYS[2]) == 1
+for n, own in ipairs(users) do
+  local key, overflow, user, events = KEYS[2 * n + 1], KEYS[2 * n + 2], own[1], own[2]
   local stored = redis.call('GET', key)
-  local history = stored and cmsgpack.unpack(stored) or {}
   if rules.mode == 'move' or rules.mode == 'remove' then
-    local kept, left = without(history, events)
+    local kept, left = without(unpacked(stored), events)
     store(key, kept)
     if rules.mode == 'move' then remember(left, overflow) end
   else
-    local new = unknown(events, history, overflow, tonumber(redis.call('HGET', KEYS[2], hash)))
-    if #new > 0 then
-      -- A full Redis refuses only a script's first write, so nothing is ever half stored.
-      for first = 1, posted and #new or 0, PER_ENTRY do
-        local some = {unpack(new, first, math.min(first + PER_ENTRY - 1, #new))}
-        redis.call('XADD', KEYS[1], '*', user, cmsgpack.pack(some))
-      end
-      extend(history, new)
-      local kept, left = capped(history)
-      store(key, kept)
-      if posted then remember(left, overflow) end
-      accepted = accepted + #new
+    local hash = has_erasures and ARGV[3]:sub((n - 1) * HASH_BYTES + 1, n * HASH_BYTES)
+    local new = unknown(events, stored, overflow, hash and tonumber(redis.call('HGET', KEYS[2], hash)))
+    -- A full Redis refuses only a script's first write, so nothing is ever half stored.
+    for first = 1, posted and #new or 0, PER_ENTRY do
+      local some = {unpack(new, first, math.min(first + PER_ENTRY - 1, #new))}
+      redis.call('XADD', KEYS[1], '*', user, cmsgpack.pack(some))
     end
+    if #new > 0 then add(key, stored, new, overflow) end
+    accepted = accepted + #new
   end
 end
+-- WAIT covers only what came before this connection's last write, so a retry must make one too.
+if posted and accepted == 0 then redis.call('EXPIRE', KEYS[3], rules.seconds) end
 return accepted

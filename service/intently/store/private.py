@@ -1,5 +1,6 @@
 """The Redis server that `intently serve` runs for itself when it is given none."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -50,6 +51,11 @@ class PrivateRedis:
     @contextmanager
     def running(cls, folder: Path) -> Iterator[Self]:
         program = find_program()
+        if not os.access(folder.parent, os.W_OK):
+            raise InputError(
+                f"{folder.parent} is read-only, so the private Redis has nowhere to keep events. "
+                "Make it writable, or give --redis URL: a server then only reads its home."
+            )
         folder.mkdir(exist_ok=True)
         busy = (
             f"Another `intently serve` is using {folder.parent}. Stop it, use --workers for more "

@@ -57,7 +57,7 @@ class Store:
     @asynccontextmanager
     async def open(cls, url: str, settings: Settings, secret: str) -> AsyncIterator[Self]:
         """`secret` is the archive's."""
-        async with Connection.open(url) as redis:
+        async with Connection.open(url, settings.redis_replicas) as redis:
             yield cls(redis, settings, secret)
 
     async def unarchived(self, most_per_stream: int) -> Posted:
@@ -76,7 +76,9 @@ class Store:
         return posted
 
     async def forget(self, archived: Posted) -> None:
-        await self.redis.calls([("XDEL", stream, *ids) for stream, ids in archived.entries.items()])
+        lasts = {stream: ids[-1] for stream, ids in archived.entries.items()}
+        trims = [("XTRIM", stream, "MINID", last) for stream, last in lasts.items()]
+        await self.redis.calls([*trims, *(("XDEL", *each) for each in lasts.items())])
 
     async def backlog(self) -> int:
         """Entries that wait to be archived. Each is up to ten events of one user and post."""

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from intently.contract.errors import InputError
-from intently.contract.events import NOW, Event
+from intently.contract.events import NOW, Event, role_of
 from intently.contract.log import from_histories, is_item_interest
 from intently.contract.settings import limits
 from intently.engine.asks import Ask
@@ -30,8 +30,10 @@ ROLES = {
 def setting(monkeypatch):
     monkeypatch.setenv("INTENTLY_EVENT_TYPES", SETTING)
     limits.cache_clear()
+    role_of.cache_clear()
     yield
     limits.cache_clear()
+    role_of.cache_clear()
 
 
 def test_an_event_and_a_row_have_the_same_role():

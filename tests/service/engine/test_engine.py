@@ -7,16 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intently.contract.events import NOW, Event
+from intently.contract.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently.engine.retrieval import Retriever, Search
-from intently.engine.stock import Pool
+from intently.engine.pool import Pool
+from intently.engine.retrieval import SEARCHED, Retriever, Search
+from intently.engine.runtime import Graph
 from intently.engine.vectors import Table
 from intently_training.index import build_index
 from tests.support import BAGS, ODD_IDS, TEAS
 
 OFFERED = [*TEAS, *BAGS, *ODD_IDS, "Y"]
-EVERYTHING = Pool(np.ones(5000, bool), np.arange(5000), 5000)
+EVERYTHING = Pool(np.ones(5000, bool), 5000)
 
 
 @pytest.fixture(scope="module")
@@ -96,28 +98,36 @@ def test_the_index_finds_the_best_eligible_items_by_maximum_over_intents(space, 
     exact = np.argsort(-(intents[:50] @ vectors.T).max(axis=1))
     excluded = [set(order[:seen].tolist()) for order in exact]
     found = Retriever(index, Table(vectors))(
-        [Search(own, 10, EVERYTHING, out) for own, out in zip(intents, excluded, strict=False)]
+        [
+            Search(own, SEARCHED, EVERYTHING, out)
+            for own, out in zip(intents, excluded, strict=False)
+        ]
     )
     wanted = exact[:, seen : seen + 10]
-    assert {len(own) for own in found} == {wanted.shape[1]}
+    assert {len(own) for own in found} == {min(SEARCHED, 5000 - seen)}
     assert np.mean([np.isin(want, own) for want, own in zip(wanted, found, strict=True)]) > 0.98
+
+
+@pytest.fixture(scope="module", params=["whole", "partitioned"])
+def retrieve(space, request):
+    vectors, intents = space
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "partitioned":
+            patch.setattr("intently_training.index._UNPARTITIONED_UP_TO", 0)
+        return Retriever(build_index(vectors, intents[50:]), Table(vectors))
 
 
 @pytest.mark.parametrize("share", [0.0024, 0.1, 0.5, 0.9])
 @pytest.mark.parametrize("against_taste", [False, True])
-def test_a_filter_gives_the_best_eligible_items(space, share, against_taste):
+def test_a_filter_gives_the_best_eligible_items(space, retrieve, share, against_taste):
     vectors, intents = space
-    retrieve, rng = (
-        Retriever(build_index(vectors, intents[50:]), Table(vectors)),
-        np.random.default_rng(0),
-    )
-    recalls = []
+    rng, recalls = np.random.default_rng(0), []
     for own in intents[:30]:
         order = np.argsort(-(own @ vectors.T).max(axis=0))
         mask = np.zeros(5000, bool)
         mask[(order[::-1] if against_taste else rng.permutation(5000))[: int(5000 * share)]] = True
-        (found,) = retrieve([Search(own, 10, EVERYTHING.within(mask), set())])
-        assert mask[found].sum() == 10
+        (found,) = retrieve([Search(own, SEARCHED, Pool(mask, 5000), set())])
+        assert mask[found].sum() == len(found) == min(SEARCHED, mask.sum())
         recalls.append(np.isin(order[mask[order]][:10], found).mean())
     assert np.mean(recalls) > 0.98
 
@@ -129,3 +139,20 @@ def test_a_starved_index_still_fills_the_list(space):
     index.add(vectors)
     (found,) = Retriever(index, Table(vectors))([Search(intents[0, :1], 30, EVERYTHING, set())])
     assert len(set(found) - {-1}) == 30
+
+
+def test_io_binding_gives_what_a_plain_run_gives(bundle):
+    rng, graph = np.random.default_rng(0), Graph(bundle.encoder, "cpu")
+    inputs = {
+        "items": bundle.inputs[rng.integers(40, size=(3, 7))],
+        "context": rng.integers(2, size=(3, 7, 4))[..., 1:3],
+        "real": np.ones((3, 7), bool),
+    }
+    assert np.array_equal(graph.bound(inputs), graph(inputs))
+
+
+def test_the_ranker_scores_alike_alone_and_beside_longer_histories(shop, shop_bundle):
+    engine, asks = Engine(shop_bundle), [Ask(own) for _, own in histories(shop[0])][:60]
+    for ask, answer in zip(asks, engine.recommend(asks), strict=True):
+        alone = {pick.item_id: pick.score for pick in engine.recommend([ask])[0].picks}
+        assert {pick.item_id: pick.score for pick in answer.picks} == pytest.approx(alone, rel=1e-3)

@@ -67,8 +67,8 @@ def test_histories_and_searches_are_capped_apart_keep_the_newest_and_expire(redi
     assert kept == [f"i{n}" for n in range(49_000, 50_000)] + [f"q{n}" for n in range(4_900, 5_000)]
     client = redis.from_url(redis_url)
     assert client.ttl(keys.history("u")) == pytest.approx(365 * 86_400, abs=60)
-    assert 0 < client.ttl(keys.overflow("u")) <= 3600
-    assert client.zcard(keys.overflow("u")) == 10_000
+    assert 0 < client.ttl(keys.history("u").replace("h:u", "o:u")) <= 3600
+    assert client.zcard(keys.history("u").replace("h:u", "o:u")) == 10_000
 
 
 def test_views_do_not_push_a_dislike_out(redis_url):

@@ -1,6 +1,7 @@
 """Numbering a log's items and event types, and what is known of each item before training."""
 
 import random
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Final
 
@@ -69,22 +70,24 @@ class Catalogue:
         vectors[[not text for text in texts]] = 0
         return vectors
 
-    def interest(self, log: pl.DataFrame, half_life_days: float) -> Floats:
-        """[items] How many users each item had, the recent counting more."""
-        latest = (
-            log.filter(is_item_interest())
-            .group_by("item_id", "user_id")
-            .agg(time=TIME.max(), weight=by_type(lambda own: own.weight).max())
+    def interest(self, log: pl.DataFrame, half_lives_days: Sequence[float]) -> list[Floats]:
+        """For each half-life, [items] how many users each item had, the recent counting more."""
+        rows = pl.col("item_id").cast(pl.Enum(self.vocabulary.item_ids)).to_physical()
+        weight = by_type(lambda own: own.weight)
+        row, time, weights = (
+            log.lazy()
+            .filter(is_item_interest())
+            .group_by(row=rows, user=pl.col("user_id").hash())
+            .agg(time=TIME.max(), weight=weight.max())
+            .select("row", "time", "weight")
+            .collect()
         )
-        age = (pl.col("time").quantile(NEWEST) - pl.col("time")).clip(0) / DAY
-        weights = latest.select("item_id", weight=pl.col("weight") * 0.5 ** (age / half_life_days))
-        totals = weights.group_by("item_id").agg(pl.col("weight").sum())
-        own = pl.DataFrame({"item_id": self.vocabulary.item_ids}).join(
-            totals, "item_id", "left", maintain_order="left"
-        )
-        return own["weight"].fill_null(0).cast(pl.Float32).to_numpy()
+        age = (np.quantile(time, NEWEST) - time.to_numpy()).clip(0) / DAY
+        decayed = (weights.to_numpy() * 0.5 ** (age / days) for days in half_lives_days)
+        return [np.bincount(row, own, len(self)).astype(np.float32) for own in decayed]
 
     def trending(self, log: pl.DataFrame) -> Floats:
         """[items] Shares of recent interest. Items with none follow in all-time order."""
-        weights = self.interest(log, _TRENDING_DAYS) + 1e-3 * self.interest(log, np.inf) + 1e-4
+        recent, ever = self.interest(log, (_TRENDING_DAYS, np.inf))
+        weights = recent + 1e-3 * ever + 1e-4
         return np.asarray(weights / weights.sum(), np.float32)

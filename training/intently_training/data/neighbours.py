@@ -1,8 +1,11 @@
 """Each item's nearest items, by co-occurrence and by text, and how each is linked to it."""
 
-from typing import Final
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, Final, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
@@ -10,59 +13,72 @@ from sklearn.utils.extmath import randomized_svd
 from intently.contract.arrays import Floats, Ints
 from intently_training.data.sequences import Sequences
 from intently_training.data.text import Content
-from intently_training.index import build_index
+from intently_training.index import nearest_rows
 
 _REACH: Final = 12
 """Two items co-occur if they are at most this many steps apart."""
-_DECAY: Final = 0.6
+_OFFSETS: Final = np.r_[-_REACH:0, 1 : _REACH + 1]
+_DECAYED: Final = 0.6 ** (np.abs(_OFFSETS) - 1)
 _TEXT_NEIGHBOURS: Final = 32
+_AT_ONCE: Final = 50_000
+"""Steps or items. All pairs together would take many times the memory of the log."""
+
+Sums = NDArray[Any]
+TextLinks = tuple[Ints, Floats]
+"""[N, n] A few items that are like each in text, and their TF-IDF cosines with it."""
 
 
-def text_links(content: Content) -> sparse.csr_matrix:
-    """[N, N] The TF-IDF cosine of each item with the few that its reduced vector finds nearest."""
+class _Pairs(NamedTuple):
+    """Distinct pairs of items, rising by row."""
+
+    row: Ints
+    column: Ints
+    following: Sums
+    """How often the column follows the row, closer counting more."""
+    preceding: Sums
+    near: Sums
+    """How often the two are within reach."""
+    text: Sums
+
+
+def text_links(content: Content) -> TextLinks:
     vectors, terms = content
-    count = min(_TEXT_NEIGHBOURS, len(vectors))
-    nearest = build_index(vectors, vectors[:: 1 + len(vectors) // 500, None]).search(
-        vectors, count
-    )[1]
-    rows, nearest = np.arange(len(vectors)), nearest.clip(0)
-    cosines = np.hstack([terms.multiply(terms[column]).sum(axis=1).A for column in nearest.T])
-    cosines[nearest == rows[:, None]] = 0
-    places = rows.repeat(count), nearest.ravel()
-    return sparse.csr_matrix((cosines.ravel(), places), shape=(len(rows), len(rows)))
+    nearest = nearest_rows(vectors, min(_TEXT_NEIGHBOURS, len(vectors)))
+    cosines = np.zeros(nearest.shape, np.float16)
+    for first in range(0, len(nearest), _AT_ONCE):
+        some = slice(first, first + _AT_ONCE)
+        own = terms[some]
+        cosines[some] = np.hstack([own.multiply(terms[n]).sum(axis=1).A for n in nearest[some].T])
+    cosines[(nearest == np.arange(len(nearest))[:, None]) | (nearest < 0)] = 0
+    return nearest, cosines
 
 
 def neighbours(
-    sequences: Sequences, items: int, text: sparse.csr_matrix | None, most: int
+    sequences: Sequences, items: int, text: TextLinks | None, most: int
 ) -> tuple[Ints, Floats]:
     """Rows [N, M], best first and padded with -1, and the strength of each link [N, M, links]."""
-    following, near = _co_occurrence(sequences, items)
-    scale = sparse.diags((sequences.counts(items) + 1.0) ** -0.5, dtype=np.float32)
-    text = sparse.csr_matrix((items, items), dtype=np.float32) if text is None else text
-    cosine = scale @ near @ scale
-    together = scale @ (following + 0.5 * following.T + 0.2 * near) @ scale.sqrt()
-    appeal = (together + 0.3 * text.power(2)).tocsr()
-    appeal.eliminate_zeros()
-    row, place, entry = best_of_rows(appeal, most)
-    column = appeal.indices[entry]
-
-    def linked(matrix: sparse.csr_matrix) -> Floats:
-        matrix.sort_indices()  # Lookups then bisect.
-        return np.asarray(matrix[row, column]).ravel() if len(row) else np.empty(0)
-
-    rows = np.full((items, most), -1, np.int32)
-    rows[row, place] = column
-    counted = (np.log1p(linked(matrix)) for matrix in (following, following.T.tocsr(), near))
-    strengths = np.stack([*counted, np.sqrt(linked(cosine.tocsr())), linked(text)], axis=-1)
-    links = np.zeros((items, most, strengths.shape[-1]), np.float32)
-    links[row, place] = strengths
+    rows, links = np.full((items, most), -1, np.int32), np.zeros((items, most, 5), np.float16)
+    scale = (sequences.counts(items) + 1.0) ** -0.5
+    for pairs in _pairs(sequences, items, text):
+        together = (pairs.following + 0.5 * pairs.preceding + 0.2 * pairs.near) * scale[pairs.row]
+        appeal = together * np.sqrt(scale[pairs.column]) + 0.3 * pairs.text**2
+        kept, place = best_of_rows(pairs.row, appeal, most)
+        row, column, *counts, likeness = (part[kept] for part in pairs)
+        cosine = counts[-1] * scale[row] * scale[column]
+        rows[row, place] = column
+        links[row, place] = np.stack([*np.log1p(counts), np.sqrt(cosine), likeness], axis=-1)
     return rows, links
 
 
 def spectral_vectors(sequences: Sequences, items: int, width: int) -> Floats:
     """[items, width] Unit vectors that are alike for items that occur together; else zero."""
-    following, near = _co_occurrence(sequences, items)
-    together = (following + following.T + 0.1 * near).sqrt()
+    parts = []
+    for pairs in _pairs(sequences, items, None):
+        strength = np.sqrt(pairs.following + pairs.preceding + 0.1 * pairs.near, dtype=np.float32)
+        kept, _ = best_of_rows(pairs.row, strength, max(16, 2**24 // items))
+        parts.append((strength[kept], pairs.row[kept], pairs.column[kept]))
+    values, *places = map(np.concatenate, zip(*parts, strict=True))
+    together = sparse.csr_matrix((values, places), shape=(items, items))
     degrees = together.sum(axis=1).A.ravel()
     scale = sparse.diags((degrees + degrees.mean() + 1e-6) ** -0.5)
     left, strengths, _ = randomized_svd(
@@ -72,28 +88,43 @@ def spectral_vectors(sequences: Sequences, items: int, width: int) -> Floats:
     vectors[:, : left.shape[1]] = normalize(left * strengths) * (degrees > 0)[:, None]
     # A rotation spreads the strongest components over all coordinates.
     rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(width, width))).Q
-    return np.asarray(vectors @ rotation, np.float32)
+    return np.asarray(vectors @ rotation.astype(np.float32))
 
 
-def _co_occurrence(sequences: Sequences, items: int) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
-    """How often the column follows the row, closer counting more; and how often either is near."""
+def _pairs(sequences: Sequences, items: int, text: TextLinks | None) -> Iterator[_Pairs]:
+    """For one stretch of rows after another."""
     is_item = sequences.steps[:, 0] >= 0
-    rows = sequences.steps[is_item, 0]
-    users = sequences.owners[is_item]
-    following = near = sparse.csr_matrix((items, items), dtype=np.float32)
-    for distance in range(1, _REACH + 1):
-        before, after = rows[:-distance], rows[distance:]
-        paired = (users[:-distance] == users[distance:]) & (before != after)
-        ones = np.ones(paired.sum(), np.float32)
-        counts = sparse.csr_matrix((ones, (before[paired], after[paired])), shape=(items, items))
-        following, near = following + counts * _DECAY ** (distance - 1), near + counts
-    return following, near + near.T
+    rows, users = (
+        np.pad(own[is_item], _REACH, constant_values=-1)
+        for own in (sequences.steps[:, 0], sequences.owners)
+    )
+    by_row = rows.argsort(kind="stable")
+    starts = np.searchsorted(rows[by_row], np.arange(items + 1))
+    load = (starts + np.arange(items + 1)) // _AT_ONCE
+    for first, last in pairwise([0, *np.flatnonzero(np.diff(load[:-1])) + 1, items]):
+        steps = by_row[starts[first] : starts[last], None]
+        others = rows[steps + _OFFSETS]
+        paired = (users[steps + _OFFSETS] == users[steps]) & (others != rows[steps])
+        step, offset = paired.nonzero()
+        codes = [rows[steps[step, 0]].astype(np.int64) * items + others[paired]]
+        alike, cosines = (own[first:last] for own in text or [np.empty((items, 0), np.int32)] * 2)
+        codes.append((np.arange(first, last)[:, None] * items + alike)[cosines > 0])
+        distinct, where = np.unique(np.concatenate(codes), return_inverse=True)
+        met, decayed, is_later = where[: len(step)], _DECAYED[offset], offset >= _REACH
+        row, column = np.divmod(distinct, items)
+        yield _Pairs(
+            row.astype(np.int32),
+            column.astype(np.int32),
+            np.bincount(met, decayed * is_later, len(distinct)),
+            np.bincount(met, decayed * ~is_later, len(distinct)),
+            np.bincount(met, minlength=len(distinct)),
+            np.bincount(where[len(step) :], cosines[cosines > 0], len(distinct)),
+        )
 
 
-def best_of_rows(matrix: sparse.csr_matrix, most: int) -> tuple[Ints, Ints, Ints]:
-    """The row, the place from 0 and the position in `data` of each row's `most` largest entries."""
-    row = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    place = np.arange(len(row)) - matrix.indptr[row]
-    order = np.lexsort((-matrix.data, row))
-    kept = place < most
-    return row[kept], place[kept], order[kept]
+def best_of_rows(row: Ints, strength: Floats, most: int) -> tuple[Ints, Ints]:
+    """Of entries in rising rows, the positions of each row's `most` strongest, and their places."""
+    weakness = -strength.astype(np.float32).view(np.int32)  # Positive floats sort as their bits do.
+    order = np.argsort((row.astype(np.int64) << 32) + weakness, kind="stable")
+    place = np.arange(len(row)) - np.searchsorted(row, row)
+    return order[place < most], place[place < most]

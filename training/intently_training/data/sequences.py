@@ -57,10 +57,10 @@ class Sequences:
         flat, starts = array("i"), [0]
         queries: dict[str, int] = {}
         for events in histories:
-            for row, kind, gap, event in vocabulary.steps(events)[-_MOST_STEPS:]:
-                if row == QUERY:
-                    row = -1 - queries.setdefault(event.query, len(queries))
-                flat.extend((row, kind, gap))
+            for step in vocabulary.steps(events)[-_MOST_STEPS:]:
+                if (row := step.row) == QUERY:
+                    row = -1 - queries.setdefault(step.event.query, len(queries))
+                flat.extend((row, step.kind, step.gap))
             starts.append(len(flat) // 3)
         query_rows = np.zeros((len(queries), MATCHES), np.int64)
         query_shares = np.zeros((len(queries), MATCHES), np.float32)

@@ -9,30 +9,31 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from intently.contract.arrays import Floats
+from intently.contract.arrays import Ints, as_bytes, unit
 from intently.contract.items import Item
 from intently.contract.lexicon import Lexicon, Postings
 from intently.contract.text import item_terms, wording_mark
 
 _TEXT_WIDTH = 256
+_MOST_ITEMS, _MOST_TERMS = 50_000, 100_000
+"""That the reduction is worked out from."""
 
 
 class Content(NamedTuple):
     """Items' text and attributes as unit vectors, or zero for an item with none."""
 
-    vectors: Floats
-    """[items, T]"""
+    vectors: Ints
+    """[items, T] `as_bytes`."""
     terms: sparse.csr_matrix
     """[items, terms] Before the reduction."""
 
 
 def index_terms(items: Sequence[Item]) -> tuple[Lexicon, sparse.csr_matrix]:
     """The lexicon, and the same weights as [items, terms]."""
-    documents = list(map(item_terms, items))
     names, matrix = np.empty(0, object), sparse.csr_matrix((len(items), 0), dtype=np.float32)
-    if any(documents):
-        vectorizer = TfidfVectorizer(analyzer=iter, sublinear_tf=True, dtype=np.float32)
-        matrix, names = vectorizer.fit_transform(documents), vectorizer.get_feature_names_out()
+    if any(map(item_terms, items)):
+        vectorizer = TfidfVectorizer(analyzer=item_terms, sublinear_tf=True, dtype=np.float32)
+        matrix, names = vectorizer.fit_transform(items), vectorizer.get_feature_names_out()
         # Most terms are pairs that one item has, and its words find that item too.
         kept = (matrix.getnnz(axis=0) > 1) | [" " not in name for name in names]
         names, matrix = names[kept], normalize(matrix[:, kept])
@@ -47,8 +48,8 @@ def content_of(matrix: sparse.csr_matrix) -> Content | None:
     if shared.shape[1] == 0:
         return None
     shared = normalize(shared)
-    left, strengths, _ = randomized_svd(
-        shared, min(_TEXT_WIDTH, *shared.shape), n_iter=2, random_state=0
-    )
-    has_text = shared.getnnz(axis=1)[:, None] > 0
-    return Content(np.ascontiguousarray(normalize(left * strengths) * has_text, np.float32), shared)
+    common = shared[:, np.sort(np.argsort(-shared.getnnz(axis=0), kind="stable")[:_MOST_TERMS])]
+    sample = common[np.sort(np.random.default_rng(0).permutation(common.shape[0])[:_MOST_ITEMS])]
+    axes = randomized_svd(sample, min(_TEXT_WIDTH, *sample.shape), n_iter=2, random_state=0)[2].T
+    parts = (common[n : n + _MOST_ITEMS] for n in range(0, common.shape[0], _MOST_ITEMS))
+    return Content(np.vstack([as_bytes(unit(part @ axes)) for part in parts]), shared)

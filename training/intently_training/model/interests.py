@@ -87,9 +87,10 @@ class Interests(nn.Module):
         return torch.cat(found, dim=-1)
 
     def _encode(self, side: int, x: Tensor, real: Tensor) -> Tensor:
-        position = torch.arange(self.config.steps, device=x.device)
+        position = torch.arange(x.shape[1], device=x.device)
         distance, mask = (position[:, None] - position).abs(), torch.where(real, 0.0, MASKED)
-        states: Tensor = self.encoders[side](x + self.positions[side], distance, mask[:, None])
+        placed = x + self.positions[side, -x.shape[1] :]
+        states: Tensor = self.encoders[side](placed, distance, mask[:, None])
         return states * real[..., None]
 
 

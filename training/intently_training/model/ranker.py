@@ -38,7 +38,9 @@ class Ranker(nn.Module):
         self.match_by_pause = offsets(GAP_CLASSES, 1)
         self.match_by_age = nn.Parameter(torch.zeros(config.steps, 1))
         self.register_buffer("match_at_first", _MATCH * 0.7 ** age[:, None], persistent=False)
-        self.from_pairs = nn.Linear(example["pairs"].shape[2] * (_POOLS + 1), config.width)
+        self.from_pairs = nn.Linear(
+            example["pairs"].shape[2] * (_POOLS + 1), config.width, bias=False
+        )
         self.interests = Interests(config, example["items"].shape[-1]) if config.interests else None
         if self.interests:
             self.dropout = Dropout(0.5)
@@ -62,21 +64,25 @@ class Ranker(nn.Module):
         real: Tensor,
         *rest: Tensor,
     ) -> tuple[Tensor, Reading | None]:
-        kinds, pauses = context[..., 0], context[..., 1]
-        worth = self.match_at_first * (3 * self.match_by_age + self.match_by_pause(pauses)).exp()
+        kinds, pauses, newest = context[..., 0], context[..., 1], slice(-context.shape[1], None)
         logits = self.trust * logits
         if self.config.searches:
+            by_age = self.match_at_first * (3 * self.match_by_age).exp()
+            worth = by_age[newest] * self.match_by_pause(pauses).exp()
             logits = logits + (worth.transpose(1, 2) @ (matches * matches))[:, 0]
-        hidden = self.from_own(own.transpose(1, 2)) + self.last_kind(kinds[:, -1:])  # [B, C, width]
+        # Candidates stay on the last axis, which spares the graph a copy of every feature.
+        bias = self.from_own.bias + self.last_kind(kinds[:, -1])
+        hidden = self.from_own.weight @ own + bias[..., None]  # [B, width, C]
         reading = None
         if self.interests:
             items, words, candidates = rest
             reading = self.interests.read(items, words, real)
-            hidden = hidden + self.from_interests(self.dropout(self.interests(reading, candidates)))
+            found = self.from_interests(self.dropout(self.interests(reading, candidates)))
+            hidden = hidden + found.transpose(1, 2)
         if self.config.pairs:
-            weights = self.by_age * (self.by_kind(kinds) + self.by_pause(pauses)).exp()
+            weights = self.by_age[newest] * (self.by_kind(kinds) + self.by_pause(pauses)).exp()
             flat = pairs.flatten(2)  # [B, L, P * C], zero at padding
-            pooled = torch.cat([weights.transpose(1, 2) @ flat, flat.amax(1, keepdim=True)], dim=1)
+            pooled = torch.cat([weights.transpose(1, 2) @ flat, flat.amax(1, True).relu()], dim=1)
             features = pooled.reshape(pooled.shape[0], self.from_pairs.in_features, -1)
-            hidden = hidden + self.from_pairs(features.transpose(1, 2))
-        return logits + self.score(hidden.relu())[..., 0], reading
+            hidden = hidden + self.from_pairs.weight @ features
+        return logits + (self.score.weight @ hidden.relu())[:, 0], reading

@@ -1,6 +1,7 @@
 """The retrieval model: an item tower, and an encoder from item vectors to intents."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Final, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +16,8 @@ from intently_training.model.intents import HEADS
 from intently_training.model.layers import ages
 from intently_training.model.tower import ItemTower
 from intently_training.pretrained import FIXED, Pretrained
+
+_ROWS_AT_ONCE: Final = 32_768
 
 
 class Steps(NamedTuple):
@@ -91,6 +94,11 @@ class Retriever(nn.Module):
     def keys(self, rows: Tensor) -> Tensor:
         """[N, D] The vectors that intents are scored against."""
         return normalize(self.tower.vectors(rows), dim=-1)
+
+    @torch.no_grad()
+    def of_all(self, vectors: Callable[[Tensor], Tensor]) -> Tensor:
+        """`keys` or `tower` for every item, a part at a time."""
+        return torch.cat([vectors(rows) for rows in self.all_rows().split(_ROWS_AT_ONCE)])
 
     def all_rows(self) -> Tensor:
         return torch.arange(len(self.vocabulary.item_ids), device=self.device)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
+from intently.contract.arrays import BYTE_SCALE
 from intently.contract.config import ModelConfig
 from intently.contract.errors import InputError
 from intently_training.data.catalogue import Catalogue
@@ -15,7 +16,8 @@ class ItemTower(nn.Module):
 
     def __init__(self, config: ModelConfig, catalogue: Catalogue) -> None:
         super().__init__()
-        self.ids = nn.Embedding(len(catalogue), config.width) if config.ids else None
+        shape = len(catalogue), config.width
+        self.ids = nn.Embedding(*shape, sparse=config.sparse) if config.ids else None
         if self.ids:
             nn.init.normal_(self.ids.weight, std=0.02)
         self.id_dropout = config.id_dropout
@@ -44,9 +46,10 @@ class ItemTower(nn.Module):
         parts = [self.ids(rows)] if self.ids else []
         if self.text is not None:
             text = self.text[rows] if text is None else text
+            text = text if text.is_floating_point() else text / BYTE_SCALE
             if self.training and parts:
                 hidden = torch.rand(len(rows), device=rows.device) < self.id_dropout
-                parts[0] = parts[0] * ~(hidden & (text[:, 0] != 0))[:, None]
+                parts[0] = parts[0] * ~(hidden & (text[:, :8] != 0).any(1))[:, None]
             parts.append(self.adaptor(text))
         return torch.stack(parts).sum(0)
 
