@@ -79,6 +79,33 @@ class Outcome(BaseModel, use_attribute_docstrings=True):
     reason: str
 
 
+class Accuracy(BaseModel, use_attribute_docstrings=True):
+    """Of lists of ten."""
+
+    hit_rate: float
+    ndcg: float
+    mrr: float
+    margins: dict[str, float]
+    """Half the width of each one's 95% confidence interval."""
+    coverage: float
+    """The share of items that are in at least one list."""
+
+
+class Findings(BaseModel, use_attribute_docstrings=True):
+    """The public part of a training's report."""
+
+    counts: dict[str, int]
+    """Of `events`, `users` and `items`, among others."""
+    cases: int
+    """How many held-out events the scores are from."""
+    scores: dict[str, Accuracy]
+    """Of the `popularity` baseline, the `retriever` and, if one was trained, `with ranker`."""
+    served: str
+    """Which of the scores is this model's."""
+    curve: list[float]
+    """The retriever's NDCG@50 after each epoch."""
+
+
 class Model(BaseModel, use_attribute_docstrings=True):
     version: str
     live: bool
@@ -88,6 +115,7 @@ class Model(BaseModel, use_attribute_docstrings=True):
     passed: bool
     """Whether it passed the gate."""
     reason: str
+    report: Findings | None
 
 
 class Models(BaseModel, use_attribute_docstrings=True):

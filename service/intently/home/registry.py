@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from intently.contract.bundle import MANIFEST, Bundle, Manifest, read_manifest, verify
 from intently.contract.disk import appearing, locked
 from intently.contract.errors import BundleError, ConflictError, IntentlyError, MissingError
-from intently.contract.jobs import Model, Models
+from intently.contract.jobs import Findings, Model, Models
 from intently.contract.settings import limits
 
 
@@ -65,6 +65,7 @@ class Registry:
                 live=each.version == state.live,
                 preset=each.preset,
                 ndcg=each.scores().get("ndcg"),
+                report=Findings(**each.report) if each.report else None,
                 **each.verdict.model_dump(include={"passed", "reason"}),
             )
             for each in self.manifests()

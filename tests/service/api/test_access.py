@@ -9,12 +9,14 @@ PUBLIC = {"get /healthz", "get /readyz"}
 SHOP = PUBLIC | {
     "post /v1/events",
     "post /v1/recommendations",
+    "post /v1/intents",
     "post /v1/search",
     "post /v1/rerank",
     "get /v1/users/{user_id}/recommendations",
     "get /v1/users/{user_id}/intents",
     "get /v1/items/{item_id}/similar",
     "get /v1/items/{item_id}",
+    "get /v1/catalogue",
 }
 ORIGIN = "https://shop.example"
 

@@ -1,7 +1,9 @@
 """The routes. Each turns a request into a call on the service."""
 
-from intently.api.routes import health, items, lists, operations, users
+from intently.api.routes import health, items, lists, operations, overview, shelves, users
 
 ROUTES = [
-    route for module in (lists, users, items, operations, health) for route in module.router.routes
+    route
+    for module in (lists, shelves, users, items, overview, operations, health)
+    for route in module.router.routes
 ]
