@@ -1,3 +1,24 @@
 """intently: self-hosted next-item recommendations. This package serves and never imports torch."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+__all__ = ["ApiError", "AsyncClient", "Client", "IntentlyError", "JobError", "UnreachableError"]
+
+if TYPE_CHECKING:
+    from intently.client import (
+        ApiError,
+        AsyncClient,
+        Client,
+        IntentlyError,
+        JobError,
+        UnreachableError,
+    )
+else:
+
+    def __getattr__(name):
+        """Every command imports this package, and should not wait for httpx and pydantic."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("intently.client"), name)

@@ -1,0 +1,70 @@
+"""A client's settings, and how they shape each request."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, TypeVar
+
+import httpx
+
+from intently import __version__
+from intently.client.encoding import as_json, batches
+from intently.client.steps import Model, Steps, exchange, parsed
+from intently.contract.errors import InputError, IntentlyError
+
+Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
+
+
+class Base(Generic[Http]):
+    _open: Callable[..., Http]
+
+    def __init__(
+        self,
+        url: str = "http://localhost:8000",
+        key: str | None = None,
+        *,
+        timeout_seconds: float = 10,
+        retries: int = 3,
+        batch_rows: int = 1_000,
+        batch_bytes: int = 1_000_000,
+        **httpx_options: Any,
+    ) -> None:
+        """The time-out holds for each try. The batch limits are those of one request of an upload;
+        the default fits through nginx as it comes."""
+        if not url.startswith(("http://", "https://")):
+            raise InputError("The URL must start with http:// or https://.")
+        self._http: Http = self._open(base_url=url, **{"timeout": timeout_seconds} | httpx_options)
+        self._http.headers["User-Agent"] = f"intently/{__version__}"
+        if key:
+            self._http.headers["Authorization"] = f"Bearer {key.strip()}"
+        self._retries, self._batch_limits = retries, (batch_rows, batch_bytes)
+
+    def _send(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, Any] | bytes | None = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        repeatable: bool = True,
+    ) -> Steps[httpx.Response]:
+        content = as_json(body) if isinstance(body, Mapping) else body
+        headers = {"Content-Type": "application/json"} if content else None
+        request = self._http.build_request(
+            method, path, content=content, params=query, headers=headers
+        )
+        return exchange(request, self._retries, repeatable)
+
+    def _upload(
+        self, method: str, path: str, rows: Iterable[Any], model: type[Model]
+    ) -> Steps[list[Model]]:
+        """In order, one request at a time, since the order of events matters."""
+        answers, sent = [], 0
+        for batch in batches(rows, *self._batch_limits):
+            body = b"[" + b",".join(batch) + b"]"
+            try:
+                answers.append((yield from parsed(model, self._send(method, path, body))))
+            except IntentlyError as error:
+                if sent:
+                    error.add_note(f"The first {sent:,} rows were stored; this batch came next.")
+                raise
+            sent += len(batch)
+        return answers

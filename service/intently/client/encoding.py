@@ -1,0 +1,80 @@
+"""Python values as paths, query strings and bodies. The server alone validates them."""
+
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypedDict
+from urllib.parse import quote
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+Id = str | int
+Row = Mapping[str, Any] | BaseModel
+"""An event or an item."""
+History = Sequence[Id | Row]
+
+
+class Options(TypedDict, total=False):
+    """The list options, which `contract.lists.ListOptions` describes."""
+
+    k: int
+    exclude: Sequence[Id]
+    exclude_seen: bool | Sequence[str]
+    filter: Mapping[str, Any]
+    boost: Sequence[Mapping[str, Any]]
+    max_per: Mapping[str, int]
+    fields: Sequence[str]
+
+
+def segment(name: Id) -> str:
+    """Dots are encoded too, or `..` would be resolved before it was sent."""
+    return quote(str(name), safe="").replace(".", "%2E")
+
+
+def as_json(value: Any) -> bytes:
+    """NaN, which is how pandas spells a missing value, becomes null."""
+    return to_json(value, inf_nan_mode="null", fallback=_plain)
+
+
+def as_query(options: Mapping[str, Any]) -> dict[str, Any]:
+    query = {name: value for name, value in options.items() if value is not None}
+    for name in query.keys() & {"filter", "boost", "max_per"}:
+        query[name] = as_json(query[name]).decode()
+    if not query.get("exclude_seen", True):  # An empty list would vanish, and so mean true.
+        query["exclude_seen"] = False
+    return query
+
+
+def as_fields(row: Row) -> dict[str, Any]:
+    return row.model_dump(exclude_unset=True) if isinstance(row, BaseModel) else dict(row)
+
+
+def identified(event: Row) -> dict[str, Any]:
+    """The event, such that sending it twice counts once. One with a time is known by its content,
+    and an id would hide that it is the same as its copy in a file."""
+    fields = as_fields(event)
+    if all(as_json(fields.get(name)) == b"null" for name in ("event_id", "timestamp")):
+        fields["event_id"] = uuid.uuid4().hex
+    return fields
+
+
+def batches(rows: Iterable[Any], most_rows: int, most_bytes: int) -> Iterator[list[bytes]]:
+    """Rows as JSON, in groups that fit in an array of `most_bytes`. A larger row goes alone."""
+    batch: list[bytes] = []
+    size = 1
+    for row in map(as_json, rows):
+        if batch and (len(batch) >= most_rows or size + len(row) + 1 > most_bytes):
+            yield batch
+            batch, size = [], 1
+        batch.append(row)
+        size += len(row) + 1
+    if batch:
+        yield batch
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays.
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")
