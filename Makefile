@@ -1,22 +1,31 @@
 # Each target first does the set-up that it needs, once.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
-.PHONY: demo test lint setup
+.PHONY: demo test lint install setup
 
-demo: setup
+demo: install
 	.venv/bin/intently demo $(if $(PORT),--port $(PORT))
 
 test: setup
 	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 --dist loadfile
 
-lint: .venv/installed
+lint: .venv/tools
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports --no-cache
 
-setup: .venv/installed
+# What running intently needs.
+install: .venv/installed
 	@sh scripts/setup.sh redis
+
+# What its tests need too.
+setup: install .venv/tools
+	@sh scripts/setup.sh chromium
 
 .venv/installed: pyproject.toml constraints.txt
 	@sh scripts/setup.sh python
+	@touch $@
+
+.venv/tools: .venv/installed
+	@sh scripts/setup.sh tools
 	@touch $@

@@ -1,9 +1,17 @@
 #!/bin/sh
-# What `make` needs before it can run anything: `setup.sh python` or `setup.sh redis`.
+# What `make` needs before it can run anything: `setup.sh python`, `tools`, `redis` or `chromium`.
 set -eu
 cd "$(dirname "$0")/.."
 has() { command -v "$1" >/dev/null 2>&1; }
 fail() { echo "$1" >&2; exit 1; }
+sudo=$([ "$(id -u)" = 0 ] || echo sudo)
+has_apt() { has apt-get && has "${sudo:-apt-get}"; }
+
+install_with_apt() {
+    echo "$1 is missing. Installing it with: ${sudo:+sudo }apt-get install $1"
+    $sudo apt-get update -qq
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1"
+}
 
 find_python() {
     for python in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
@@ -27,17 +35,19 @@ set_up_python() {
     [ -x .venv/bin/pip ] || "$python" -m venv .venv ||
         fail "Python cannot make a virtual environment. Try: sudo apt-get install python3-venv"
     if [ "$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then install_cpu_torch; fi
+    .venv/bin/pip install -q -c constraints.txt -e '.[train]'
+}
+
+set_up_tools() {
+    echo "Installing the tools for tests and checks into .venv. This happens once."
     .venv/bin/pip install -q -c constraints.txt -e '.[train,dev]'
 }
 
 set_up_redis() {
     if has redis-server || has valkey-server; then return; fi
-    sudo=$([ "$(id -u)" = 0 ] || echo sudo)
     conda=$(command -v micromamba || command -v mamba || command -v conda || true)
-    if has apt-get && has "${sudo:-apt-get}"; then
-        echo "redis-server is missing. Installing it with: ${sudo:+sudo }apt-get install redis-server"
-        $sudo apt-get update -qq
-        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq redis-server
+    if has_apt; then
+        install_with_apt redis-server
     elif has brew; then
         echo "redis-server is missing. Installing it with: brew install redis"
         brew install redis
@@ -47,6 +57,17 @@ set_up_redis() {
         ln -sf ../redis/bin/redis-server ../redis/bin/redis-cli .venv/bin/
     else
         fail "redis-server is missing, and there is no apt, Homebrew or conda to install it with."
+    fi
+}
+
+# For the console's tests. Ubuntu's package is a snap, so there Playwright's own build is taken.
+set_up_chromium() {
+    if has chromium || has google-chrome; then return; fi
+    if has_apt && grep -qsx ID=debian /etc/os-release; then
+        install_with_apt chromium
+    else
+        .venv/bin/playwright install --only-shell chromium ||
+            echo "Chromium could not be installed. Only the console's tests need it." >&2
     fi
 }
 
