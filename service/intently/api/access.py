@@ -9,10 +9,11 @@ from fastapi import Response
 from pydantic import SecretStr
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from intently import console
 from intently.api.problems import problem
 from intently.contract.settings import Settings
 
-PUBLIC_PATHS: Final = frozenset({"/", "/healthz", "/readyz", "/docs", "/openapi.json"})
+PUBLIC_PATHS: Final = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json", *console.FILES})
 _PROXY_HEADERS: Final = frozenset(
     {
         b"forwarded",

@@ -3,7 +3,6 @@
 import asyncio
 
 from fastapi import Response
-from fastapi.responses import RedirectResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from intently.api import metrics
@@ -31,8 +30,3 @@ async def get_metrics(service: ServiceArg) -> Response:
     """Prometheus metrics."""
     text = await asyncio.to_thread(metrics.exposition, await service.health())
     return Response(text, media_type=CONTENT_TYPE_LATEST)
-
-
-@router.get("/", include_in_schema=False)
-async def get_root() -> Response:
-    return RedirectResponse("docs")
