@@ -1,6 +1,8 @@
 """Prometheus metrics, summed over all of a server's processes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache
 from typing import NamedTuple
 
@@ -32,12 +34,15 @@ lists = cache(LISTS.labels)
 def exposition(health: Health) -> bytes:
     registry = CollectorRegistry()
     MultiProcessCollector(registry)
-    gauges = {
+    gauges: dict[str, tuple[str, float]] = {
         "redis_up": ("1 if Redis answers.", health.redis != "down"),
         "worker_up": ("1 if a worker is running.", health.worker == "ok"),
         "backlog": ("Posts that wait to be archived.", health.backlog),
         "backlog_limit": ("About where posts start to be refused.", limits().max_backlog),
     }
+    with suppress(ValueError):  # A version starts with its time, unless someone named it.
+        trained = datetime.strptime(health.model[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC)
+        gauges["model_timestamp_seconds"] = "When the live model was trained.", trained.timestamp()
     families: list[Metric] = [
         GaugeMetricFamily(f"intently_{name}", *own) for name, own in gauges.items()
     ]

@@ -29,6 +29,7 @@ app.command()(serving.worker)
 app.add_typer(managing.models, name="models")
 app.add_typer(managing.imports, name="imports")
 app.command()(data.export)
+app.command()(managing.backup)
 app.command()(doctor.doctor)
 app.command(hidden=True)(job.job)
 

@@ -1,9 +1,9 @@
-"""Commands that list a home's models and imports, and choose among them."""
+"""Commands that list a home's models and imports, choose among them, and back them up."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Typer
+from typer import Argument, Option, Typer
 
 from intently.cli import options
 
@@ -67,6 +67,18 @@ def undo(
 
     take_back(_home(home).archive, number)
     print(f"Import {number} is undone. Run `intently train` for a model that never saw it.")
+
+
+def backup(
+    out: Annotated[Path, Option("-o", "--out", help="A new folder for the copy.")],
+    home: options.Home = None,
+) -> None:
+    """Copy the archive and the models, even while they are in use. The copy is a home."""
+    from intently.home.backup import copy_home
+
+    copy = copy_home(_home(home), out)
+    events = sum(segment.rows for segment in copy.archive.contents().segments)
+    print(f"Copied to {out}. Events: {events:,}. Models: {len(copy.models.manifests())}.")
 
 
 def _home(path: Path | None) -> "Home":

@@ -145,6 +145,7 @@ def pretrain(
 def demo(
     port: options.Port = None,
     home: Annotated[Path, Option(help="The demo's own home.")] = Path(".intently-demo"),
+    serve: Annotated[bool, Option(help="With --no-serve, stop once there is a model.")] = True,
 ) -> None:
     """Generate a shop, train on it and serve it."""
     from intently.api import server
@@ -152,12 +153,14 @@ def demo(
 
     need_extra()
     settings = Settings.load(home=home, port=port).model_copy(update={"redis": None})
-    server.check_can_serve(settings)
+    if serve:
+        server.check_can_serve(settings)
 
     from intently_training.demo import prepare_demo
 
     suggest = prepare_demo(home, settings.device)
-    server.serve(settings, lambda url: print(suggest(url, settings.has_keys), flush=True))
+    if serve:
+        server.serve(settings, lambda url: print(suggest(url, settings.has_keys), flush=True))
 
 
 def need_extra() -> None:

@@ -1,0 +1,55 @@
+"""Copying a home while it is in use. The copy is a home, so copying it back restores it."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from intently.contract.disk import appearing, locked
+from intently.contract.errors import InputError
+from intently.home.archive import Archive
+from intently.home.layout import Home
+from intently.home.registry import Registry
+
+
+def copy_home(home: Home, out: Path) -> Home:
+    """Only reads `home`. The copy appears whole or not at all."""
+    if out.exists() or not out.parent.is_dir():
+        raise InputError(f"Cannot create {out}. Give -o a new name in a folder that exists.")
+    home.archive.contents()  # Says so if there is nothing to copy.
+    with appearing(out) as draft:
+        copy = Home(draft)
+        draft.mkdir()
+        # Models first, so that none has learnt from rows that the copied archive lacks.
+        if (home.models.folder / "lock").exists():
+            _copy_models(home.models, copy.models.folder)
+        _copy_archive(home.archive, copy.archive.folder)
+    return Home(out)
+
+
+def _copy_models(models: Registry, out: Path) -> None:
+    with locked(models.folder / "lock", shared=True), appearing(out) as draft:
+        draft.mkdir()
+        for path in models.folder.glob("[!.]*"):
+            with appearing(draft / path.name) as copy:
+                if path.is_dir():
+                    shutil.copytree(path, copy)
+                else:
+                    shutil.copyfile(path, copy)
+
+
+def _copy_archive(archive: Archive, out: Path) -> None:
+    """A file never changes, so most are copied before the lock, which holds up the worker."""
+    with appearing(out) as draft:
+        draft.mkdir()
+        early = set()
+        for name in archive.contents().files:
+            with suppress(OSError):  # Merged away meanwhile. Any other fault comes again below.
+                shutil.copyfile(archive.folder / name, draft / name)
+                early.add(name)
+        with archive.reading() as view:
+            for name in "manifest.json", *(view.contents.files - early):
+                shutil.copyfile(archive.folder / name, draft / name)
+        for path in draft.glob("*.parquet"):
+            if path.name not in view.contents.files:  # It may hold a user who has been erased.
+                path.unlink()
+        (draft / "lock").touch()
