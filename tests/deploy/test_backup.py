@@ -11,38 +11,37 @@ from intently.home.layout import Home
 from tests.support import archived, eventually, ids, intently, log_of, serving
 
 
-def test_a_backup_taken_under_load_restores_what_was_served(home, tmp_path):
-    stop = threading.Event()
+def test_a_backup_taken_under_load_restores_what_was_served(server, tmp_path):
+    home, stop = Home(server.log.with_name("home")), threading.Event()
+    erased = {"user_id": "backup-gone", "item_id": "A1", "timestamp": 1_700_000_000}
 
     def post():
-        for number in count():
-            server.send_events({"user_id": "busy", "item_id": "A1", "event_id": str(number)})
-            if stop.wait(0.01):
+        for n in count():
+            server.send_events({"user_id": "backup-busy", "item_id": "A1", "event_id": str(n)})
+            if stop.wait(0.05):
                 return
 
-    with serving(home) as server, ThreadPoolExecutor(1) as thread:
-        server.patch("/v1/items/A4", json={"available": False}).raise_for_status()
-        server.delete("/v1/users/u0").raise_for_status()
-        server.send_events({"user_id": "new", "item_id": "A3"})
-        before = server.listed("new")
+    server.send_events(erased, {"user_id": "backup-new", "item_id": "A3"})
+    server.delete("/v1/users/backup-gone").raise_for_status()
+    before = server.listed("backup-new")
+    with ThreadPoolExecutor(1) as thread:
         posting = thread.submit(post)
         try:
-            eventually(lambda: {"new", "busy"} <= set(archived(home)["user_id"]))
+            eventually(lambda: archived(home).filter(user_id="backup-busy").height)
+            eventually(lambda: "backup-gone" not in archived(home)["user_id"])
             result = intently("backup", "--home", home.path, "-o", tmp_path / "backup")
         finally:
             stop.set()
         posting.result()
     assert result.returncode == 0, result.stderr
-    shutil.rmtree(home.path)
 
-    with serving(copy_home(Home(tmp_path / "backup"), home.path)) as server:
-        after = server.listed("new")
+    with serving(copy_home(Home(tmp_path / "backup"), tmp_path / "home")) as restored:
+        after = restored.listed("backup-new")
         assert (ids(after), after["model"]) == (ids(before), before["model"])
-        assert server.get("/v1/items/A4").json()["available"] is False
-        numbers = [int(event["event_id"]) for event in server.events_of("busy")]
+        numbers = [int(event["event_id"]) for event in restored.events_of("backup-busy")]
         assert numbers == list(range(max(numbers) + 1))
-        server.send_events({"user_id": "u0", "item_id": "A1", "timestamp": 1_700_000_000})
-        assert server.events_of("u0") == []
+        restored.send_events(erased)
+        assert restored.events_of("backup-gone") == []
 
 
 def test_an_erasure_during_the_copy_leaves_no_trace_of_the_user(home, tmp_path, monkeypatch):

@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: intently
+resources: [../../base]
+components:
+  - ../../components/redis
+  - ../../components/gpu
+images:
+  - {name: intently-serve, newName: registry.example/intently-serve, newTag: 0.1.0}
+  - {name: intently-train, newName: registry.example/intently-train, newTag: 0.1.0}
+  - {name: intently-gpu, newName: registry.example/intently-gpu, newTag: 0.1.0}
