@@ -21,7 +21,6 @@ pip uninstall -y faiss-cpu faiss-gpu onnxruntime onnxruntime-gpu
 pip install --no-deps "$wheels"/*.whl
 
 "$python" - <<'PYTHON'
-import sysconfig
 from importlib.metadata import distributions
 
 import faiss, onnxruntime
@@ -31,7 +30,4 @@ for torch in distributions(name="torch"):
     if torch.version.endswith("+cpu"):
         print("PyTorch is the CPU build. To train on the GPU:")
         print(f"  pip install 'torch==={torch.version.removesuffix('+cpu')}'")
-cuda = sysconfig.get_path("purelib") + "/nvidia"
-print("So that ONNX Runtime finds CUDA, run intently with:")
-print(f'  export LD_LIBRARY_PATH="{cuda}/cu13/lib:{cuda}/cudnn/lib"')
 PYTHON

@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -9,6 +10,7 @@ from intently.home.layout import Home
 from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.pipeline import train
+from tests.clusters import redis_cluster
 from tests.support import (
     free_port,
     intently,
@@ -18,6 +20,7 @@ from tests.support import (
     serving,
     walk_items,
     walks,
+    working,
     written,
 )
 
@@ -32,6 +35,10 @@ settings.register_profile(
 settings.load_profile("quick")
 for name in [name for name in os.environ if name.startswith("INTENTLY_")]:
     del os.environ[name]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cluster", action="store_true", help="use a three-master Redis Cluster")
 
 
 @pytest.fixture(scope="session")
@@ -67,9 +74,25 @@ def empty_home(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def server(copy_home):
-    """Two processes and a private Redis, shared by tests that each use users of their own."""
-    with serving(copy_home(), "--workers", 2) as server:
+def serve(request, tmp_path_factory):
+    """`serving`, with a private Redis; or under --cluster, with a cluster and a worker."""
+
+    @contextmanager
+    def on_a_cluster(home, *options, **variables):
+        with (
+            redis_cluster(tmp_path_factory.mktemp("cluster")) as cluster,
+            working(home, cluster.url, **variables),
+            serving(home, "--redis", cluster.url, *options, **variables) as server,
+        ):
+            yield server
+
+    return on_a_cluster if request.config.getoption("--cluster") else serving
+
+
+@pytest.fixture(scope="session")
+def server(serve, copy_home):
+    """Two processes, shared by tests that each use users of their own."""
+    with serve(copy_home(), "--workers", 2) as server:
         yield server
 
 
@@ -96,8 +119,25 @@ def shop_bundle(shop):
     return train(*shop, Choices.of(overrides={"fit.epochs": 5, "ranker.must_help": False}))
 
 
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with redis_cluster(tmp_path_factory.mktemp("cluster")) as cluster:
+        yield cluster
+
+
 @pytest.fixture
-def redis_url(tmp_path):
-    port = free_port()
-    with redis_server(tmp_path, port):
-        yield f"redis://127.0.0.1:{port}"
+def cluster_url(cluster):
+    for node in cluster.nodes():
+        node.flushall()
+        node.config_set("maxmemory", 0)
+    return cluster.url
+
+
+@pytest.fixture
+def redis_url(tmp_path, request):
+    """An empty Redis: one server, or a cluster if the test or --cluster says so."""
+    if getattr(request, "param", request.config.getoption("--cluster")):
+        yield request.getfixturevalue("cluster_url")
+    else:
+        with redis_server(tmp_path, port := free_port()):
+            yield f"redis://127.0.0.1:{port}"

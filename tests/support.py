@@ -183,13 +183,15 @@ def ids(answer):
 
 
 @contextmanager
-def serving(home, *options, port=None, verb="serve", **variables):
+def serving(home, *options, port=None, verb="serve", before=None, **variables):
     port = port or free_port()
     arguments = command(verb, "--home", home.path, "--port", port, *options)
     log = home.path.parent / f"server-{port}.log"
     with (
         log.open("a") as file,
-        running(arguments, env=os.environ | variables, stdout=file, stderr=file) as process,
+        running(
+            arguments, env=os.environ | variables, stdout=file, stderr=file, preexec_fn=before
+        ) as process,
         Server(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False) as server,
     ):
         server.process, server.log, server.port = process, log, port

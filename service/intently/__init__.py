@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = ["ApiError", "AsyncClient", "Client", "IntentlyError", "JobError", "UnreachableError"]
+__all__ += ["Recommender", "train"]
 
 if TYPE_CHECKING:
     from intently.client import (
@@ -15,10 +16,12 @@ if TYPE_CHECKING:
         JobError,
         UnreachableError,
     )
+    from intently.notebook import Recommender, train
 else:
 
     def __getattr__(name):
         """Every command imports this package, and should not wait for httpx and pydantic."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("intently.client"), name)
+        module = "notebook" if name in {"Recommender", "train"} else "client"
+        return getattr(import_module(f"intently.{module}"), name)

@@ -115,3 +115,25 @@ def test_training_takes_cuda_when_it_is_there(tmp_path):
     report = train(log_of(tmp_path, walks()), None, Choices.of()).manifest.report
     assert report["device"] == "cuda"
     assert report["scores"]["retriever"]["ndcg"] > 0.8
+
+
+def test_a_bot_a_wrong_clock_and_equal_times_spoil_neither_the_model_nor_the_trend(tmp_path):
+    people = log_of(tmp_path, walks())
+    number, start = pl.int_range(1_005_001), 1_700_000_000
+    odd = pl.select(
+        user_id=pl.when(number < 10**6).then(pl.lit("bot")).otherwise("e" + (number % 3).cast(str)),
+        item_id=pl.when(number < 10**6)
+        .then(pl.lit("Y"))
+        .otherwise("same" + number.cast(str).str.tail(1)),
+        timestamp=pl.when(number < 10**6).then(start - 10**7 + 10 * number).otherwise(start),
+        event_id=number,
+    )
+    odd[-1, "timestamp"] = start + 10**8
+    log = pl.concat([people, log_of(tmp_path, odd, "odd.parquet")])
+    log = log.with_columns(arrival=pl.int_range(pl.len()))
+    bundle = train(log, None, Choices.of(overrides={"fit.epochs": 10}))
+    assert bundle.manifest.report["counts"]["events"] == log.height
+    asks = [Ask([Event(NOW, f"A{n}"), Event(NOW, f"A{n + 1}")], 1) for n in range(1, 19)]
+    *answers, trending = Engine(bundle).recommend([*asks, Ask([], 40)])
+    assert [answer.picks[0].item_id for answer in answers] == TEAS[2:]
+    assert {pick.item_id for pick in trending.picks} == {*TEAS, *BAGS}

@@ -17,7 +17,7 @@ from intently.contract.settings import Device
 from intently.engine.engine import Engine
 from intently_training.baselines import item_knn_lists
 from intently_training.choices import Choices
-from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out
+from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out, without_floods
 from intently_training.metrics import CUTOFF, Judge, Lists, Scores, case_scores
 from intently_training.pipeline import train
 from intently_training.tables import protocol, score_table, table
@@ -75,7 +75,7 @@ class Trial:
     ) -> None:
         """The split is the same whatever seed the models have."""
         self.split: SplitName = split or ("temporal" if is_timed(log) else "leave-one-out")
-        rng = np.random.default_rng(0)
+        log, rng = without_floods(log), np.random.default_rng(0)
         if self.split == "leave-one-out":
             given, cases = leave_last_out(log, rng)
             # The second last item is input only. For some users it is also the first.

@@ -16,7 +16,14 @@ from intently.home.registry import new_version
 from intently_training.choices import Choices
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
-from intently_training.data.splits import FEWEST_USERS, Split, hold_out, is_timed, repeat_share
+from intently_training.data.splits import (
+    FEWEST_USERS,
+    Split,
+    hold_out,
+    is_timed,
+    repeat_share,
+    without_floods,
+)
 from intently_training.export import export_ranker, export_retriever
 from intently_training.fit import fit
 from intently_training.gate import Gate
@@ -48,9 +55,10 @@ def train(
     that neither has learnt. Then the retriever learns them too and, once it has been compared with
     a `live` model, the events that were withheld for that."""
     with stage("Preparing the data"):
+        counts, log = Counts.of(log, items), without_floods(log)
         gate = Gate(live, log, items) if live else None
         known = gate.given if gate else log
-        run = _Run(log, known, items, choices, device)
+        run = _Run(log, known, items, counts, choices, device)
     task, config, judge = run.task, run.config, run.judge
 
     with stage(f"Training on {task.model.device.type.upper()}") as watch:
@@ -69,7 +77,7 @@ def train(
 
     engine = Engine(bundle)
     report = Report(
-        counts=run.counts,
+        counts=counts,
         cases=len(judge.cases),
         exclude_seen=judge.exclude_seen,
         scores=scores,
@@ -99,6 +107,7 @@ class _Run:
         log: pl.DataFrame,
         known: pl.DataFrame,
         items: Items | None,
+        counts: Counts,
         choices: Choices,
         device: Device,
     ) -> None:
@@ -106,8 +115,8 @@ class _Run:
         where = prepare_machine(device, choices.plain.seed)
         self._rng = np.random.default_rng(choices.plain.seed)
         self._items = items
-        self.counts, self.split = Counts.of(log, items), hold_out(known, _MOST_CASES, self._rng)
-        _check_enough(self.counts, self.split)
+        self.split = hold_out(known, _MOST_CASES, self._rng)
+        _check_enough(counts, self.split)
         cases = self.split.cases[:_MOST_CASES]
         judged = min(len(cases) // 5, _MOST_JUDGED) if len(cases) > 500 else len(cases)
         self.judge, self._for_ranker = Judge.of(cases[:judged]), cases[judged:]

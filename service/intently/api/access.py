@@ -1,7 +1,6 @@
 """Who may call what. One check stands before all routes, and before any body is read."""
 
 import hmac
-import ipaddress
 import re
 from typing import Final
 
@@ -11,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from intently import console
 from intently.api.problems import problem
-from intently.contract.settings import Settings
+from intently.contract.settings import Settings, is_loopback
 
 PUBLIC_PATHS: Final = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json", *console.FILES})
 _PROXY_HEADERS: Final = frozenset(
@@ -42,26 +41,18 @@ class Access:
 
     def _check_key(self, scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        scope["is_admin"] = _matches(key, self._settings.admin_key)
-        if scheme.lower() == b"bearer" and scope["is_admin"] | _matches(
-            key, self._settings.api_key
-        ):
+        settings = self._settings
+        scope["is_admin"] = _matches(key, settings.admin_key, settings.admin_key_previous)
+        is_known = scope["is_admin"] or _matches(key, settings.api_key, settings.api_key_previous)
+        if scheme.lower() == b"bearer" and is_known:
             return None
         detail = "Send a valid key in the header Authorization: Bearer KEY."
         return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
-
-
-def _matches(given: bytes, key: SecretStr | None) -> bool:
-    return key is not None and hmac.compare_digest(
-        given.strip(), key.get_secret_value().strip().encode()
-    )
+def _matches(given: bytes, *keys: SecretStr | None) -> bool:
+    wanted = (key.get_secret_value().strip().encode() for key in keys if key)
+    return any(hmac.compare_digest(given.strip(), key) for key in wanted)
 
 
 def _check_local(scope: Scope, headers: dict[bytes, bytes]) -> Response | None:

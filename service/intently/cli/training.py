@@ -1,5 +1,6 @@
 """Commands that need the `train` extra."""
 
+import os
 import shlex
 import sys
 from importlib.util import find_spec
@@ -45,13 +46,15 @@ def train(
     need_extra()
     settings = Settings.load(home=home, device=device)
     choices = Choices.of(preset, config, options.pairs("--set", overrides), seed, start)
-    if events or items:
+    is_leader = os.environ.get("RANK", "0") == "0"  # Under torchrun, only one imports.
+    if (events or items) and is_leader:
         add_files(events, items, home, options.layout(context), append, force)
 
     from intently.home.layout import Home
-    from intently_training.publish import train_and_publish
+    from intently_training.publish import train_in_team
 
-    outcome = train_and_publish(Home(settings.home), choices, settings.device)
+    if not (outcome := train_in_team(Home(settings.home), choices, settings.device)):
+        return
     where = f" --home {shlex.quote(str(home))}" if home else ""
     if not outcome.promoted:
         print(f"To serve it anyway: intently models promote {outcome.model}{where}")

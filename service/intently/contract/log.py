@@ -113,12 +113,19 @@ def in_order(log: pl.DataFrame) -> pl.DataFrame:
     return log.sort(*_ORDER)
 
 
-def histories(log: pl.DataFrame, newest: int | None = None) -> Iterator[tuple[str, list[Event]]]:
-    """Each user and their events, following `in_order(log)`: all, or the `newest` of each type."""
+def only_newest(log: pl.DataFrame, most: int) -> pl.DataFrame:
+    """Keep at most this many events of each user and type."""
+    heavy = log["user_id"].value_counts().filter(pl.col("count") > most)["user_id"]
+    if heavy.is_empty():
+        return log
+    theirs = in_order(log.filter(pl.col("user_id").is_in(heavy.implode())))
+    older = theirs.filter(pl.int_range(pl.len()).reverse().over("user_id", "type") >= most)
+    return log.remove(pl.col("arrival").is_in(older["arrival"].implode()))
+
+
+def histories(log: pl.DataFrame) -> Iterator[tuple[str, list[Event]]]:
+    """Each user and their events, following `in_order(log)`."""
     order = log.select(pl.arg_sort_by(*_ORDER)).to_series()
-    if newest and (log["user_id"].unique_counts() > newest).any():
-        from_end = pl.int_range(pl.len()).reverse().over("user_id", "type")
-        order = order.filter(log["user_id", "type"][order].select(from_end < newest).to_series())
 
     def some(first: int) -> Iterator[tuple[str, Event]]:
         rows = log[order[first : first + _ROWS_AT_ONCE]]

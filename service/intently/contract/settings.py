@@ -37,6 +37,10 @@ class Settings(BaseSettings):
     """May post events, read items and ask for lists."""
     admin_key: SecretStr | None = None
     """May do everything."""
+    api_key_previous: SecretStr | None = None
+    """Works like the API key, while clients move from one to the other."""
+    admin_key_previous: SecretStr | None = None
+    """Likewise for the admin key."""
 
     cors_origins: list[str] = []
     """Origins whose pages may call the API, as JSON: `["https://shop.example"]`. Needs a key."""
@@ -84,7 +88,7 @@ class Settings(BaseSettings):
     max_item_bytes: PositiveInt = 2**16
     """Largest posted item, as JSON."""
 
-    @field_validator("api_key", "admin_key", "redis")
+    @field_validator("api_key", "admin_key", "api_key_previous", "admin_key_previous", "redis")
     @classmethod
     def _not_empty(cls, secret: SecretStr | None) -> SecretStr | None:
         if secret is not None and not secret.get_secret_value().strip():
@@ -119,7 +123,7 @@ class Settings(BaseSettings):
 
     @property
     def has_keys(self) -> bool:
-        return self.api_key is not None or self.admin_key is not None
+        return any((self.api_key, self.admin_key, self.api_key_previous, self.admin_key_previous))
 
 
 @cache

@@ -27,7 +27,7 @@ _SPREADSHEET_DAYS: Final = (25_569 * SECOND, 73_051 * SECOND)
 _LIKE_A_TIME: Final = re.compile(r"time|date|(^|_)(ts|at|when|day)$", re.IGNORECASE)
 
 
-def read_events(path: Path, layout: Layout) -> Table:
+def read_events(path: Path | pl.DataFrame, layout: Layout) -> Table:
     """Read a file as rows of SCHEMA."""
     columns = {name: own for name, own in layout.columns.items() if not name.startswith(ITEMS)}
     if unknown := set(columns).difference(USUAL_NAMES):

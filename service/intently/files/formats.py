@@ -2,7 +2,7 @@
 
 import gzip
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Final
 
@@ -22,7 +22,7 @@ _KNOWN: Final = {plain(n) for field, others in USUAL_NAMES.items() for n in (fie
 def opened(path: Path, layout: Layout, header: str | None) -> tuple[pl.DataFrame, list[str]]:
     """The rows, and notes on what was passed over."""
     if path.is_dir() or path.suffix.lower() in {".parquet", ".pq"}:
-        return _parquet(path).with_row_index(LINE, offset=1), []
+        return _parquet(path), []
     source = text_of(path, layout.encoding).encode() if layout.encoding else path
     if is_json_lines(path):
         return pl.read_ndjson(source, infer_schema_length=None).with_row_index(LINE, offset=1), []
@@ -54,9 +54,12 @@ def _parquet(path: Path) -> pl.DataFrame:
     files = sorted(path.rglob("[!._]*.parquet")) if path.is_dir() else [path]
     if not (files := [file for file in files if file.is_file()]):
         raise InputError(f"The folder {path} has no .parquet files. Name one file instead.")
-    parts = (pl.read_parquet(f, glob=False, hive_partitioning=path.is_dir()) for f in files)
+    return numbered(pl.read_parquet(f, glob=False, hive_partitioning=path.is_dir()) for f in files)
+
+
+def numbered(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     texts = [part.cast({cs.categorical() | cs.enum(): pl.String}) for part in parts]
-    return pl.concat(texts, how="diagonal_relaxed")
+    return pl.concat(texts, how="diagonal_relaxed").with_row_index(LINE, offset=1)
 
 
 def _delimited(

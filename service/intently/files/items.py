@@ -31,9 +31,9 @@ _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromk
 )
 
 
-def read_items(path: Path, layout: Layout) -> Table:
+def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
     """One row an item, with `item_id`, `available` and the file's other columns as they are."""
-    if is_json_lines(path):
+    if isinstance(path, Path) and is_json_lines(path):
         return _read_json_lines(path, layout)
     table = Table.open(path, layout, ITEMS)
     chosen = {
@@ -52,12 +52,13 @@ def read_items(path: Path, layout: Layout) -> Table:
     table.skip(pl.col("item_id").is_null(), "with no item_id")
     table.skip(~pl.col("item_id").is_last_distinct(), "whose item_id comes again", "item_id")
     if table.rows.is_empty():
-        raise _empty(path)
+        raise _empty(table.path)
 
     word = pl.col("available").fill_null("true").str.to_lowercase()
     if (unclear := table.rows.filter(~word.is_in(list(_TRUTH)))).height:
         raise InputError(
-            f"In {path}, available must be true, false or empty: {places(unclear, 'available')}."
+            f"In {table.path}, available must be true, false or empty: "
+            f"{places(unclear, 'available')}."
         )
     attributes = cs.string() - cs.by_name("item_id", GROUP, *PROSE_FIELDS, require_all=False)
     table.rows = (

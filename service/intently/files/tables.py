@@ -10,7 +10,7 @@ import polars as pl
 
 from intently.contract.errors import InputError
 from intently.contract.events import DAY
-from intently.files.formats import LINE, RaggedError, not_text, opened
+from intently.files.formats import LINE, RaggedError, not_text, numbered, opened
 from intently.files.layout import REST, Layout, plain
 from intently.files.times import parse_times
 
@@ -29,7 +29,9 @@ class Table:
     """Of this file's fields in `--column`."""
 
     @classmethod
-    def open(cls, path: Path, layout: Layout, prefix: str = "") -> "Table":
+    def open(cls, path: Path | pl.DataFrame, layout: Layout, prefix: str = "") -> "Table":
+        if isinstance(path, pl.DataFrame):
+            return cls(Path("the items" if prefix else "the log"), numbered([path]), [], prefix)
         if not path.exists():
             raise InputError(f"There is no file {path}. Check the path; it must name one file.")
         try:

@@ -33,15 +33,13 @@ def lists_for(
     engine: Engine, log: pl.DataFrame, users: Sequence[str] | None, options: Ask
 ) -> pl.DataFrame:
     """A list with the `options` for each of `users`, or else for each user of the log."""
-    check(options, engine.stock)
-    options = options._replace(reasons=False)
     count, done = log["user_id"].n_unique() if users is None else len(users), 0
-    remaining, parts = _histories_of(log, users), [_table(engine, options, {})]
+    remaining, parts = _histories_of(log, users), [table_of(engine, options, {})]
     threads = min(os.cpu_count() or 1, _MOST_THREADS) if engine.device == "cpu" else 1
     with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
         working: deque[Future[pl.DataFrame]] = deque()
         while some := dict(islice(remaining, _USERS_AT_ONCE)):
-            working.append(pool.submit(_table, engine, options, some))
+            working.append(pool.submit(table_of, engine, options, some))
             if len(working) > threads:
                 parts.append(working.popleft().result())
             PROGRESS.get()("Making lists", (done := done + len(some)) / count)
@@ -53,8 +51,10 @@ def in_shard(user_ids: Iterable[str], number: int, shards: int) -> list[str]:
     return [user_id for user_id in user_ids if zlib.crc32(user_id.encode()) % shards == number]
 
 
-def _table(engine: Engine, options: Ask, users: Mapping[str, list[Event]]) -> pl.DataFrame:
-    answers = engine.recommend([options._replace(events=events) for events in users.values()])
+def table_of(engine: Engine, options: Ask, users: Mapping[str, list[Event]]) -> pl.DataFrame:
+    check(options, engine.stock)
+    asks = [options._replace(events=events, reasons=False) for events in users.values()]
+    answers = engine.recommend(asks)
     picks = [pick for answer in answers for pick in answer.picks]
     columns: dict[str, list[Any]] = {
         "user_id": [u for u, answer in zip(users, answers, strict=True) for _ in answer.picks],

@@ -32,10 +32,10 @@ def difference(view: View, held_end: int | None) -> tuple[pl.DataFrame, pl.DataF
     return wrong, pl.concat([new.remove(is_tangled), right])
 
 
-def in_calls(rows: pl.DataFrame, newest: int | None = None) -> Iterator[dict[str, list[Event]]]:
-    """Users' events, a few thousand at a time: all, or the `newest` of each type."""
+def in_calls(rows: pl.DataFrame) -> Iterator[dict[str, list[Event]]]:
+    """Users' events, a few thousand at a time."""
     some, size = {}, 0
-    for user_id, events in histories(rows, newest):
+    for user_id, events in histories(rows):
         some[user_id], size = events, size + len(events)
         if size >= _EVENTS_PER_CALL:
             yield some

@@ -9,7 +9,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from intently.contract.errors import InputError
-from intently.contract.log import IS_JOIN, from_histories
+from intently.contract.log import IS_JOIN, from_histories, only_newest
 from intently.contract.settings import Settings
 from intently.home.edit import Edit
 from intently.home.layout import Home
@@ -71,7 +71,7 @@ class Sync:
             await histories.restore_erasures(erasures.rows())
         for some in in_calls(wrong):
             await histories.merge(some, "remove")
-        for some in in_calls(missing, histories.largest_cap):
+        for some in in_calls(only_newest(missing, histories.largest_cap)):
             await histories.merge(some, "add")
         await self.store.swap_held(held, replace(held, end=view.contents.end))
 

@@ -43,8 +43,8 @@ class Connection:
         self._client: Any = client  # redis-py types each reply as maybe awaitable.
         self._url, self._replicas = url, replicas
         # Lists read through a connection of their own, as the client costs more than Redis does.
-        is_one_server = isinstance(client, Redis)
-        self._reader = self._client.connection_pool.make_connection() if is_one_server else None
+        pool = getattr(client, "connection_pool", None)  # A cluster has none.
+        self._reader = pool.make_connection() if pool else None
         self._reading = asyncio.Lock()
 
     @classmethod

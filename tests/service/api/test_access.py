@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.support import eventually, serving
+from tests.support import eventually
 
 PUBLIC = {"get /healthz", "get /readyz"}
 SHOP = PUBLIC | {
@@ -22,9 +22,10 @@ ORIGIN = "https://shop.example"
 
 
 @pytest.fixture(scope="module")
-def keyed(copy_home):
+def keyed(serve, copy_home):
     keys = {"INTENTLY_API_KEY": "shop-key", "INTENTLY_ADMIN_KEY": "boss-key"}
-    with serving(copy_home(), **keys, INTENTLY_CORS_ORIGINS=json.dumps([ORIGIN])) as server:
+    keys |= {"INTENTLY_API_KEY_PREVIOUS": "shop-old", "INTENTLY_ADMIN_KEY_PREVIOUS": "boss-old"}
+    with serve(copy_home(), **keys, INTENTLY_CORS_ORIGINS=json.dumps([ORIGIN])) as server:
         yield server
 
 
@@ -55,10 +56,10 @@ def test_without_a_valid_key_only_public_routes_answer_and_nothing_changes(keyed
     assert stored() == before
 
 
-@pytest.mark.parametrize("key", ["shop-key", "boss-key"])
+@pytest.mark.parametrize("key", ["shop-key", "boss-key", "shop-old", "boss-old"])
 def test_each_key_opens_its_routes(keyed, key):
     found = refusals(keyed, {"Authorization": f"Bearer {key}"})
-    assert found == {path: None if path in SHOP or key == "boss-key" else 403 for path in found}
+    assert found == {path: None if path in SHOP or "boss" in key else 403 for path in found}
 
 
 def test_only_the_listed_origins_are_let_in_and_only_if_some_are(keyed, server):

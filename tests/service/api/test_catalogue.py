@@ -6,19 +6,19 @@ from urllib.parse import quote
 
 import polars as pl
 import pytest
-import redis
 import requests
 import schemathesis
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.clusters import client_of
 from tests.support import TEAS, add, eventually, ids, intently, serving, walk_items, working
 
 
 @pytest.fixture(scope="module")
-def own(copy_home):
+def own(serve, copy_home):
     """Two processes, whose catalogue these tests may change."""
-    with serving(copy_home(), "--workers", 2) as server:
+    with serve(copy_home(), "--workers", 2) as server:
         server.headers["Connection"] = "close"  # So that requests reach both.
         yield server
 
@@ -84,7 +84,7 @@ def test_changes_outlast_an_emptied_redis(home, redis_url):
     with serving(home, "--redis", redis_url) as server, working(home, redis_url):
         server.put("/v1/items", json=[{"item_id": "first"}])
         eventually(lambda: home.archive.contents().changes)
-        redis.from_url(redis_url).flushall()
+        client_of(redis_url).flushall()
         server.put("/v1/items", json=[{"item_id": "second"}])
         with serving(home, "--redis", redis_url) as other:
             assert {"first", "second"} < set(ids(other.listed("nobody", k=100)))

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
-import redis
 
 from intently.home.layout import Home
+from tests.clusters import client_of
 from tests.support import (
     archived,
     command,
@@ -28,7 +28,7 @@ EVENT = {"user_id": "f", "item_id": "A1"}
 
 
 def test_a_full_redis_refuses_writes_gives_lists_and_recovers(home, redis_url):
-    client = redis.from_url(redis_url)
+    client = client_of(redis_url)
     with serving(home, "--redis", redis_url) as server:
         client.config_set("maxmemory", 1)
         assert server.post("/v1/events", json=EVENT).status_code == 503

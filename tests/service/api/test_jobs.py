@@ -12,10 +12,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-import redis
 
 from intently.contract.bundle import Bundle
 from intently.store import keys
+from tests.clusters import client_of
 from tests.support import archived, children, eventually, ids, serving, working
 
 QUICK = {"kind": "train", "settings": {"fit.epochs": 20}}
@@ -40,8 +40,8 @@ def job_process(parent):
 
 
 @pytest.fixture(scope="module")
-def own(copy_home):
-    with serving(home := copy_home()) as server:
+def own(serve, copy_home):
+    with serve(home := copy_home()) as server:
         server.home = home
         yield server
 
@@ -138,7 +138,7 @@ def test_a_killed_job_fails_a_cancelled_one_stops_and_the_next_runs(own):
 def test_without_a_worker_health_warns_before_posts_are_refused_and_a_worker_mends_it(
     home, redis_url
 ):
-    event, client = {"user_id": "w", "item_id": "A1"}, redis.from_url(redis_url)
+    event, client = {"user_id": "w", "item_id": "A1"}, client_of(redis_url)
     count = archived(home).height
     with serving(home, "--redis", redis_url, INTENTLY_MAX_BACKLOG="48") as server:
         server.send_events(event)

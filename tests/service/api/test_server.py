@@ -11,11 +11,8 @@ from dataclasses import replace
 
 import httpx
 import polars as pl
-import redis
 
 from tests.support import (
-    BAGS,
-    TEAS,
     add,
     archived,
     children,
@@ -24,27 +21,7 @@ from tests.support import (
     ids,
     redis_server,
     serving,
-    working,
 )
-
-
-def test_a_write_counts_at_once_on_another_server_and_the_worker_archives_it(home, redis_url):
-    count = archived(home).height
-    with serving(home, "--redis", redis_url) as one, serving(home, "--redis", redis_url) as two:
-        for n in range(100):
-            one.send_events({"user_id": f"new{n}", "item_id": TEAS[n % 20]})
-            assert ids(two.listed(f"new{n}"))[0] == TEAS[(n + 1) % 20]
-            two.send_events({"user_id": f"asks{n}", "type": "search", "query": "leather bag"})
-            assert set(ids(one.listed(f"asks{n}", k=3))) < set(BAGS)
-
-        stored = redis.from_url(redis_url).dbsize()
-        for n in range(200):
-            one.listed(f"nobody{n}")
-        assert redis.from_url(redis_url).dbsize() == stored
-
-    with working(home, redis_url) as worker:
-        eventually(lambda: archived(home).height == count + 200)
-    assert worker.returncode == 0
 
 
 def test_acknowledged_events_survive_kill_9_of_each_process_and_are_archived_once(home):

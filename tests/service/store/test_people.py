@@ -4,7 +4,6 @@ import time
 
 import polars as pl
 import pytest
-import redis
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +13,7 @@ from intently.home.importing import take_back
 from intently.home.layout import Home
 from intently.jobs.sync import Sync
 from intently.store.store import Store
+from tests.clusters import client_of
 from tests.support import add, archived, with_store, work
 
 HEADER = "user_id,anonymous_id,item_id,timestamp,type\n"
@@ -52,7 +52,7 @@ LOGINS = [("u", ""), ("v", ""), ("w", ""), ("u", "v"), ("x", "v"), ("u", "w")]
 
 @given(st.lists(st.sampled_from(LOGINS), max_size=12), st.integers(1, 5), st.booleans())
 def test_a_visitors_events_go_to_their_next_login(redis_url, tmp_path_factory, rows, size, posted):
-    redis.from_url(redis_url).flushall()
+    client_of(redis_url).flushall()
     home = Home(tmp_path_factory.mktemp("h") / "home")
     add(home)
     events = [
@@ -103,7 +103,7 @@ def test_an_erased_user_and_their_visitor_are_gone_and_stay_gone(redis_url, home
     for _ in range(2):
         work(redis_url, home, Sync.settle)
         assert in_redis(redis_url) == in_archive(home) == {"u": "z", "x": "c"}
-        redis.from_url(redis_url).flushall()
+        client_of(redis_url).flushall()
     files = map(pl.read_parquet, home.archive.folder.glob("*.parquet"))
     assert sum(file.height for file in files if "user_id" in file) == 2
 
@@ -152,7 +152,7 @@ def test_an_erased_event_stays_out_though_dated_ahead_or_posted_to_an_emptied_re
     erase(redis_url, home, "u")
     work(redis_url, home, Sync.settle)
     assert add(home, ahead) == 0
-    redis.from_url(redis_url).flushall()
+    client_of(redis_url).flushall()
     work(redis_url, home, Sync.settle)
     assert post(redis_url, home, ("u", Event(5, "old"))) == 0
 

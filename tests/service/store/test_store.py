@@ -1,20 +1,16 @@
-import subprocess
-from contextlib import ExitStack
-
 import pytest
-import redis
 from hypothesis import given
 from hypothesis import strategies as st
 
 from intently.contract.errors import InputError
 from intently.contract.events import NOW, Event
-from intently.contract.items import Change
 from intently.contract.log import histories
 from intently.home.layout import Home
 from intently.jobs.sync import Sync
 from intently.store import keys
 from intently.store.store import Store
-from tests.support import add, archived, eventually, free_port, redis_server, with_store, work
+from tests.clusters import client_of
+from tests.support import add, archived, with_store, work
 
 
 def post(url, events, **settings):
@@ -37,7 +33,7 @@ events = st.builds(
 
 @given(st.lists(st.lists(events, min_size=1, max_size=5), min_size=1, max_size=3))
 def test_redis_and_the_archive_agree_on_identity_and_order(redis_url, tmp_path_factory, batches):
-    redis.from_url(redis_url).flushall()
+    client_of(redis_url).flushall()
     home = Home(tmp_path_factory.mktemp("h") / "home")
     add(home)
     first = {}
@@ -65,7 +61,7 @@ def test_histories_and_searches_are_capped_apart_keep_the_newest_and_expire(redi
     post(redis_url, {"u": [Event(5, "late but old")]})
     kept = [event.item_id or event.query for event in history(redis_url)]
     assert kept == [f"i{n}" for n in range(49_000, 50_000)] + [f"q{n}" for n in range(4_900, 5_000)]
-    client = redis.from_url(redis_url)
+    client = client_of(redis_url)
     assert client.ttl(keys.history("u")) == pytest.approx(365 * 86_400, abs=60)
     assert 0 < client.ttl(keys.history("u").replace("h:u", "o:u")) <= 3600
     assert client.zcard(keys.history("u").replace("h:u", "o:u")) == 10_000
@@ -102,7 +98,7 @@ def test_filling_merges_with_posts_and_happens_again_after_a_flush(redis_url, em
     for _ in range(2):
         work(redis_url, empty_home, Sync.fill)
         assert [event.item_id for event in history(redis_url)] == [*"AABC"]
-        redis.from_url(redis_url).flushall()
+        client_of(redis_url).flushall()
 
 
 def test_another_homes_redis_and_a_newer_layout_are_refused(redis_url, home, empty_home):
@@ -110,45 +106,27 @@ def test_another_homes_redis_and_a_newer_layout_are_refused(redis_url, home, emp
     work(redis_url, home, Sync.fill)
     with pytest.raises(InputError, match="another home"):
         work(redis_url, empty_home, Sync.fill)
-    redis.from_url(redis_url).set(keys.HELD, '{"format": 99}')
+    client_of(redis_url).set(keys.HELD, '{"format": 99}')
     with pytest.raises(InputError, match="format version 99"):
         work(redis_url, home, Sync.fill)
 
 
-def test_on_a_cluster(tmp_path, home):
-    ports = [free_port() for _ in range(3)]
-    with ExitStack() as stack:
-        for port in ports:
-            options = "--cluster-config-file", f"{port}.conf", "--cluster-port", str(free_port())
-            stack.enter_context(redis_server(tmp_path, port, "--cluster-enabled", "yes", *options))
-        nodes = [f"127.0.0.1:{port}" for port in ports]
-        create = ["redis-cli", "--cluster", "create", *nodes, "--cluster-yes"]
-        subprocess.run(create, check=True, capture_output=True)
-        for port in ports:
-            node = redis.Redis("127.0.0.1", port)
-            eventually(lambda node=node: node.cluster("info")["cluster_state"] == "ok")
+def test_braces_in_ids_do_not_move_keys_and_jobs_are_queued(redis_url):
+    batch = {f"{{}}{{{n}}}": [Event(7, f"i{n}")] for n in range(50)}
+    assert [post(redis_url, batch), post(redis_url, batch)] == [50, 0]
+    assert with_store(redis_url, lambda store: store.histories.read(batch))[0] == [*batch.values()]
 
-        url, count = f"redis://{nodes[1]}", archived(home).height
-        users = [f"{{}}{{{n}}}" for n in range(50)]
-        batch = {user: [Event(7, user)] for user in users}
-        work(url, home, Sync.fill)
-        assert [post(url, batch), post(url, batch)] == [50, 0]
-        assert with_store(url, lambda store: store.histories.read(users))[0] == list(batch.values())
-        assert history(url, "u0")
-        work(url, home, Sync.archive_posted)
-        assert archived(home).height == count + 50
+    async def one_job(store):
+        job = await store.jobs.add("train", b"{}")
+        claim = await store.jobs.claim()
+        assert (claim.job_id, await store.jobs.hold(claim)) == (job.id, True)
+        await store.jobs.release(claim)
+        assert (await store.jobs.recent(), await store.jobs.claim()) == ([job], None)
 
-        async def the_rest(store):
-            await store.histories.post([("joined", Event(NOW, "a", anonymous_id=users[0]))])
-            await store.histories.erase("joined")
-            await store.changes.append([Change("new", "put")], 0)
-            await Sync(home, store).settle()
-            job = await store.jobs.add("train", b"{}")
-            claim = await store.jobs.claim()
-            assert (claim.job_id, await store.jobs.hold(claim)) == (job.id, True)
-            await store.jobs.release(claim)
-            assert (await store.jobs.recent(), await store.jobs.claim()) == ([job], None)
+    with_store(redis_url, one_job)
 
-        with_store(url, the_rest, home)
-        assert archived(home).height == count + 49
-        assert home.archive.contents().changes
+
+def test_thousands_of_equal_times_keep_their_order(redis_url):
+    events = [Event(5, f"i{n}") for n in range(3_000)]
+    assert [post(redis_url, {"u": events[n : n + 600]}) for n in range(0, 3_000, 600)] == [600] * 5
+    assert history(redis_url) == events[-1_000:]

@@ -2,7 +2,6 @@ import asyncio
 import time
 
 import pytest
-import redis
 
 from intently.api.live import Live
 from intently.contract.errors import InputError
@@ -12,6 +11,7 @@ from intently.jobs.schedule import retrain_if_due
 from intently.jobs.sync import Sync
 from intently.jobs.worker import Worker
 from intently.store import keys
+from tests.clusters import client_of
 from tests.support import add, archived, with_store
 
 
@@ -26,7 +26,7 @@ def jobs_after(url, home, rule):
 def test_a_cron_line_fires_once_for_all_workers_also_for_a_time_that_was_missed(redis_url, home):
     rule = "0 3 1 1 *"
     assert jobs_after(redis_url, home, rule) == 0
-    redis.from_url(redis_url).set(keys.schedule(rule), 1)
+    client_of(redis_url).set(keys.schedule(rule), 1)
     assert [jobs_after(redis_url, home, rule) for _ in range(2)] == [1, 1]
 
 

@@ -17,9 +17,6 @@ from intently.contract.history import QUERY, Vocabulary
 from intently.contract.lexicon import MATCHES
 from intently.contract.log import histories
 
-_MOST_STEPS = 5_000
-"""Only a user's newest steps are learnt from, so that one bot cannot outweigh the people."""
-
 
 class Batch(NamedTuple):
     """Stretches of histories, padded on the left."""
@@ -57,7 +54,7 @@ class Sequences:
         flat, starts = array("i"), [0]
         queries: dict[str, int] = {}
         for events in histories:
-            for step in vocabulary.steps(events)[-_MOST_STEPS:]:
+            for step in vocabulary.steps(events):
                 if (row := step.row) == QUERY:
                     row = -1 - queries.setdefault(step.event.query, len(queries))
                 flat.extend((row, step.kind, step.gap))

@@ -8,10 +8,11 @@ import polars as pl
 
 from intently.contract.events import Event
 from intently.contract.history import interests
-from intently.contract.log import TIME, histories, in_order, is_item_interest
+from intently.contract.log import TIME, histories, in_order, is_item_interest, only_newest
 
 _MOST_PER_USER = 100
 """Cases, so that no bot decides a score."""
+_MOST_EVENTS = 5_000
 _FEWEST_BY_TIME = 500
 _MOST_HELD_OUT = 0.3
 FEWEST_USERS = 5
@@ -44,6 +45,11 @@ class Split(NamedTuple):
     """The log without the cases' targets or anything that their users did afterwards."""
     cases: list[Case]
     """In random order, so that the first few are a fair sample. No case is a user's first item."""
+
+
+def without_floods(log: pl.DataFrame) -> pl.DataFrame:
+    """Only each user's newest events of a type, so that one bot cannot outweigh the people."""
+    return only_newest(log, _MOST_EVENTS)
 
 
 def leave_last_out(

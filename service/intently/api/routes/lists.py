@@ -35,6 +35,12 @@ async def get_intents(service: ServiceArg, user_id: Id, query: Options) -> Respo
     return await _answer(service, Request(user_id, Ask.of(query), wants_shelves=True))
 
 
+@router.post("/v1/intents", response_model=lists.Shelves)
+async def post_intents(service: ServiceArg, body: lists.ListRequest) -> Response:
+    """Shelves for a user, for a history, or for the one followed by the other."""
+    return await _answer(service, Request(body.user_id, _ask(body), wants_shelves=True))
+
+
 @router.get("/v1/items/{item_id}/similar", response_model=lists.ItemList)
 async def get_similar(
     service: ServiceArg, item_id: Id, query: Annotated[lists.SimilarOptions, Query()]

@@ -1,0 +1,74 @@
+"""Training from a data frame, and lists with no server."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from intently.contract.bundle import Bundle
+from intently.contract.errors import validated
+from intently.contract.lists import ListOptions, ListRequest
+from intently.contract.log import histories
+from intently.contract.settings import Device
+from intently.engine.asks import Ask
+from intently.engine.engine import Engine
+from intently.files.events import read_events
+from intently.files.items import read_items
+from intently.files.layout import Layout
+from intently.home.importing import import_tables
+from intently.home.layout import Home
+from intently.jobs.batch import lists_for, table_of
+
+
+class Recommender:
+    """A home's live model, with the histories and items that the home had when this was made."""
+
+    def __init__(self, home: str | Path, device: Device = "auto") -> None:
+        place = Home(Path(home))
+        with place.archive.reading() as view:
+            self._log, items = view.events(), view.items()
+        self._engine = Engine(Bundle.read(place.models.live()), items, device)
+
+    def recommend(self, user_id: str | int | None = None, **options: Any) -> pl.DataFrame:
+        """One list. It takes what `POST /v1/recommendations` takes, `history` included."""
+        request = validated(ListRequest, {"user_id": user_id, **options})
+        user = request.user_id or ""
+        stored = dict(histories(self._log.filter(user_id=user))).get(user, [])
+        events = [*stored, *(step.event() for step in request.history or ())]
+        return table_of(self._engine, Ask.of(request), {user: events}).drop("user_id")
+
+    def recommend_all(
+        self, users: Sequence[str | int] | None = None, **options: Any
+    ) -> pl.DataFrame:
+        """A list for each of `users`, or else for everyone, as `intently recommend` writes them."""
+        wanted = None if users is None else list(dict.fromkeys(map(str, users)))
+        return lists_for(self._engine, self._log, wanted, Ask.of(validated(ListOptions, options)))
+
+
+def train(
+    events: Any,
+    items: Any = None,
+    *,
+    columns: Mapping[str, str] | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    home: str | Path | None = None,
+    device: Device = "auto",
+) -> Recommender:
+    """As `intently train`, from pandas or polars frames. Give a `home` to keep the result there,
+    for `intently serve`. `columns` and `settings` are its `--column` and `--set`."""
+    from intently_training.choices import Choices
+    from intently_training.publish import train_and_publish
+
+    choices, layout = Choices.of(preset, overrides=settings), Layout(columns or {})
+    log = read_events(pl.DataFrame(events), layout)
+    feed = None if items is None else read_items(pl.DataFrame(items), layout)
+    for table in filter(None, (log, feed)):
+        print(table.summary())
+    with tempfile.TemporaryDirectory() as scratch:  # Mapped files outlive their names.
+        place = Home(Path(home or scratch))
+        import_tables(place.archive, log, feed)
+        train_and_publish(place, choices, device)
+        return Recommender(place.path, device)

@@ -1,0 +1,28 @@
+import subprocess
+import sys
+
+import pytest
+
+from intently.contract.bundle import Bundle
+from intently.home.layout import Home
+from intently_training.choices import Choices
+from intently_training.pipeline import train
+from tests.support import free_port
+
+SETTINGS = {"fit.epochs": 3, "model.sparse": True, "ranker.fit.epochs": 3}
+
+
+def test_two_processes_train_one_bundle_as_good_as_that_of_one(shop, shop_folder, tmp_path):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    files = shop_folder / "events.csv", "--items", shop_folder / "items.csv", "--home", tmp_path
+    settings = [f"--set={name}={value}" for name, value in SETTINGS.items()]
+    arguments = [*torchrun, f"--master-port={free_port()}", "-m", "intently", "train", *files]
+    result = subprocess.run([*arguments, *settings], capture_output=True, text=True, timeout=250)
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("is live") == len(Home(tmp_path).models.manifests()) == 1
+
+    alone = train(*shop, Choices.of(overrides=SETTINGS)).manifest.report["scores"]
+    together = Bundle.read(Home(tmp_path).models.live()).manifest.report["scores"]
+    ours, theirs = together["retriever"], alone["retriever"]
+    assert ours["ndcg"] == pytest.approx(theirs["ndcg"], abs=theirs["margins"]["ndcg"])
+    assert ours["ndcg"] > 3 * together["popularity"]["ndcg"]
