@@ -72,7 +72,7 @@ def fit(
             scores.append(validate())
             remark = f", held-out NDCG@50 {scores[-1]:.4f}"
             if scores[-1] >= _AS_GOOD * max(scores):
-                best = copy.deepcopy(task.state_dict())
+                best = copy.deepcopy(task.state_dict()) if epoch + 1 < config.epochs else None
             is_stale = max(scores[-config.patience :]) < _AS_GOOD * max(scores)
         if team.leaders(is_stale):
             break

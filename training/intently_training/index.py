@@ -1,7 +1,7 @@
 """Building the faiss index: the cheapest kind that finds nearly all that exact search finds."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Final
 
 import faiss
@@ -14,8 +14,7 @@ from intently.engine.vectors import Table
 
 _EXACT_UP_TO: Final = 4_000
 _UNPARTITIONED_UP_TO: Final = 30_000
-_RECALL: Final = 0.995
-"""Of a user's true top ten."""
+_RECALL: Final = 0.99
 _AT_ONCE: Final = 50_000
 
 
@@ -24,18 +23,38 @@ def build_index(vectors: Floats, intents: Floats) -> faiss.Index:
     count, width = vectors.shape
     if count <= _EXACT_UP_TO or width % 2:
         return _filled("Flat", vectors)
-    table, everything = Table(vectors), Pool(np.ones(count, np.bool_), count)
-    exact = [
-        best_first(table.best_products(own[None], everything.rows)[0], TUNED_FOR) for own in intents
-    ]
-    searches = [Search(own, SEARCHED, everything, set()) for own in intents]
+    recall = _recall_on(vectors, intents)
+    if not (lists := _lists(count)):
+        for recipe in f"PQ{width // 2}x4fs", f"PQ{width}x4fs":
+            if recall(index := _filled(recipe, vectors)) >= _RECALL:
+                return index
+        return _filled("Flat", vectors)
+
+    index, recalls = _filled(f"IVF{lists},PQ{width}x4fs", vectors), {}
+    parts = faiss.extract_index_ivf(index)
+    for power in range(4, 2 * lists.bit_length() - 5):  # From 4 to a quarter of the parts.
+        parts.nprobe = round(2 ** (power / 2))
+        recalls[parts.nprobe] = recall(index)
+        if recalls[parts.nprobe] >= _RECALL:
+            return index
+    parts.nprobe = min(n for n, own in recalls.items() if own >= _RECALL * max(recalls.values()))
+    return index
+
+
+def _recall_on(vectors: Floats, intents: Floats) -> Callable[[faiss.Index], float]:
+    """Measures, through the search that serves, the share of users' best items that is found."""
+    table, pool = Table(vectors), Pool(np.ones(len(vectors), np.bool_), len(vectors))
+    logits = (table.best_products(own[None], pool.rows)[0] for own in intents)
+    best = [best_first(own, TUNED_FOR) for own in logits]
+    searches = [Search(own, SEARCHED, pool, set()) for own in intents]
     threads = faiss.omp_get_max_threads()
-    for index in _by_cost(vectors):
+
+    def recall(index: faiss.Index) -> float:
         found = Retriever(index, table)(searches)
         faiss.omp_set_num_threads(threads)
-        if np.mean(list(map(np.isin, exact, found))) >= _RECALL:
-            break
-    return index
+        return float(np.mean(list(map(np.isin, best, found))))
+
+    return recall
 
 
 def nearest_rows(vectors: Ints, count: int) -> Ints:
@@ -45,22 +64,6 @@ def nearest_rows(vectors: Ints, count: int) -> Ints:
     if lists:
         faiss.extract_index_ivf(index).nprobe = 2
     return np.vstack([index.search(some, count)[1].astype(np.int32) for some in _parts(vectors)])
-
-
-def _by_cost(vectors: Floats) -> Iterator[faiss.Index]:
-    width, lists = vectors.shape[1], _lists(len(vectors))
-    if not lists:
-        yield from (
-            _filled(recipe, vectors) for recipe in (f"PQ{width // 2}x4fs", f"PQ{width}x4fs")
-        )
-        yield _filled("SQ8", vectors)
-        return
-    # Finer codes are the remedy where many items are nearly the same.
-    for codes, most_probes in (f"PQ{width}x4fsr", lists // 16), ("SQ8", lists // 2):
-        index = _filled(f"IVF{lists},{codes}", vectors)
-        for power in range(4, 2 * int(math.log2(most_probes)) + 1):
-            faiss.extract_index_ivf(index).nprobe = round(2 ** (power / 2))
-            yield index
 
 
 def _lists(count: int) -> int:

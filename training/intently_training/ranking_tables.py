@@ -47,4 +47,5 @@ class RankingTables:
 
 def _rarities(groups: Ints) -> Floats:
     sizes = np.array([np.bincount(column)[column] for column in groups.T]).reshape(groups.T.shape).T
-    return np.asarray((groups > 0) * (1 - np.log(sizes) / np.log(len(groups))), np.float32)
+    rarities = (groups > 0) * (1 - np.log(sizes) / np.log(len(groups)))
+    return np.ascontiguousarray(rarities, np.float32)

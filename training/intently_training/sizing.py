@@ -15,8 +15,8 @@ _MANY_ITEMS: Final = 50_000
 def defaults_for(sequences: Sequences, items: int, repeats: float, timed: bool = False) -> Tree:
     transitions = sequences.transitions
     # With many events an item there is more to learn, and less risk of learning it by heart.
-    is_dense = transitions / items > 100
     is_long = np.quantile(sequences.lengths, 0.75) > 50
+    is_dense = bool(transitions / items > (30 if is_long else 100))
     # Small logs get small batches and more epochs, so that they too get enough updates.
     batch_size = int(np.clip(transitions // 40, 128, 2048))
     passes = (28 if is_dense else 12) * min(1, 1e6 / transitions) ** 0.5

@@ -79,6 +79,7 @@ class Live:
                 gc.unfreeze()
                 gc.collect()
             gc.freeze()
+            gc.set_threshold(20_000)  # A batch makes more short-lived objects than the usual 700.
             log.info("Serving model %s.", self.engine.version)
 
     async def catch_up(self, version: int) -> None:

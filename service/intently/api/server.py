@@ -51,6 +51,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             partial(_app, settings, url, archive_end),
             factory=True,
             workers=settings.workers,
+            http="intently.api.packets:OnePacket",
             ws="none",
             log_config=LOGGING,
             access_log=False,

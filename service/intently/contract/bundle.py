@@ -4,9 +4,8 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 
-import faiss
 import numpy as np
 from pydantic import BaseModel
 
@@ -16,6 +15,9 @@ from intently.contract.errors import BundleError, check_format
 from intently.contract.history import Vocabulary
 from intently.contract.lexicon import Lexicon, Postings
 from intently.contract.meanings import Meaning
+
+if TYPE_CHECKING:  # Commands that only read manifests should not wait for it.
+    import faiss
 
 FORMAT: Final = 1
 MANIFEST: Final = "manifest.json"
@@ -99,7 +101,7 @@ class Bundle:
     """[items, W] Each item as the encoder reads it."""
     vectors: Floats
     """[items, D] An item's logit is its vector's largest inner product with an intent."""
-    index: faiss.Index
+    index: "faiss.Index"
     """Over the offered items' `vectors`."""
     trending: Floats
     """[items] Each item's share of recent interest, always above 0."""
@@ -109,6 +111,8 @@ class Bundle:
 
     def write(self, folder: Path) -> None:
         """Create `folder`, whole or not at all."""
+        import faiss
+
         vocabulary, lexicon = self.vocabulary, self.vocabulary.lexicon
         names = {
             "item_ids": list(vocabulary.item_ids),
@@ -137,6 +141,8 @@ class Bundle:
     @classmethod
     def read(cls, folder: Path) -> "Bundle":
         """Open a bundle. No file is parsed before its checksum has matched."""
+        import faiss
+
         manifest = verify(folder)
 
         def array(name: str) -> Any:

@@ -47,7 +47,6 @@ NEWEST: Final = 0.995
 IS_JOIN: Final = pl.col("anonymous_id") != pl.col("user_id")
 """The row joins a visitor to a user."""
 
-_ORDER: Final = "user_id", TIME, "arrival"
 _ROWS_AT_ONCE: Final = 65_536
 _LONGEST_CHAIN: Final = 3
 _TEXT: Final = ("item_id", "type", "query", "event_id", "anonymous_id")
@@ -105,12 +104,29 @@ def linked(rows: pl.DataFrame, joins: pl.DataFrame) -> pl.Series:
 
 def distinct(log: pl.DataFrame) -> pl.DataFrame:
     """Keep the first of the rows that are one event."""
-    return log.filter(pl.struct(IDENTITY).is_first_distinct())
+    hashes = log.select(pl.struct(IDENTITY).hash()).to_series()  # Far quicker to compare.
+    if hashes.n_unique() == log.height:
+        return log
+    suspects = hashes.is_duplicated()
+    firsts = log.filter(suspects).select(pl.struct(IDENTITY).is_first_distinct()).to_series()
+    return log.filter((~suspects).scatter(suspects.arg_true(), firsts))
+
+
+def compact(log: pl.DataFrame) -> pl.DataFrame:
+    """Keep a column that has one value throughout as that value. Most logs have several."""
+    same = [c for c in log if c.head(1_000).n_unique() == 1 and c.eq_missing(c.head(1)).all()]
+    return log.with_columns(pl.lit(c.head(1)).first().alias(c.name) for c in same)
 
 
 def in_order(log: pl.DataFrame) -> pl.DataFrame:
     """Sort by user, then time, then arrival."""
-    return log.sort(*_ORDER)
+    return log[_order(log)]
+
+
+def _order(log: pl.DataFrame) -> pl.Series:
+    """Sorting by numbers that stand for the users is several times quicker than by their ids."""
+    user = pl.col("user_id").cast(pl.Enum(log["user_id"].unique().sort())).to_physical()
+    return log.select(pl.arg_sort_by(user, TIME, "arrival")).to_series()
 
 
 def only_newest(log: pl.DataFrame, most: int) -> pl.DataFrame:
@@ -125,7 +141,7 @@ def only_newest(log: pl.DataFrame, most: int) -> pl.DataFrame:
 
 def histories(log: pl.DataFrame) -> Iterator[tuple[str, list[Event]]]:
     """Each user and their events, following `in_order(log)`."""
-    order = log.select(pl.arg_sort_by(*_ORDER)).to_series()
+    order = _order(log)
 
     def some(first: int) -> Iterator[tuple[str, Event]]:
         rows = log[order[first : first + _ROWS_AT_ONCE]]

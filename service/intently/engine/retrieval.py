@@ -89,7 +89,7 @@ class Retriever:
         if self._lists:
             probes = min(math.ceil(self._probes / share), self._lists)
             options, scanned = faiss.SearchParametersIVF(), scanned * probes // self._lists
-            options.nprobe = probes
+            options.nprobe, depth = probes, max(depth, 2 * SEARCHED)
         if share <= _NARROW:
             options = options or faiss.SearchParameters()
             options.sel = pool.selector
@@ -101,7 +101,10 @@ class Retriever:
         if is_small or (isinstance(index, faiss.IndexFlat) and not self._on_gpu):
             return None
         faiss.omp_set_num_threads(1)  # Holds for the calling thread only, so it is set here.
-        scores, rows = index.search(intents.reshape(-1, index.d), depth, params=options)
+        queries = intents.reshape(-1, index.d)
+        scores, rows = index.search(queries, depth, params=options)
+        if self._lists:  # In a large catalogue, the best items differ by less than the codes can.
+            scores = np.where(rows < 0, -np.inf, (self._vectors(rows) @ queries[..., None])[..., 0])
         return scores.reshape(len(intents), -1), rows.reshape(len(intents), -1)
 
     def _exact(self, intents: Floats, rows: Ints, depth: int) -> Hits:

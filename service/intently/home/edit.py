@@ -35,7 +35,7 @@ class Edit(View):
             if moved := in_files.height:
                 self.remove(_is_among(in_files))
                 known = known.remove(_is_among(in_files))
-        new = _matching(events.lazy(), known.lazy(), "anti").collect()
+        new = _matching(events.lazy(), known.lazy(), "anti").collect() if known.height else events
         new = new.with_columns(arrival=self.contents.end + pl.int_range(pl.len()))
         self.contents.end += new.height
         self._append(self.contents.segments, new, self.contents.end, imported)
@@ -102,7 +102,12 @@ class Edit(View):
             event_id.is_null(), near | time.is_null() if times.has_nulls() else near
         )
         named = self.scan().filter(event_id.is_in(events["event_id"].drop_nulls().implode()))
-        return _matching(pl.concat([alike, named]), events.lazy(), "semi").collect()
+        near_by = pl.concat([alike, named]).collect()
+        return (
+            _matching(near_by.lazy(), events.lazy(), "semi").collect()
+            if near_by.height
+            else near_by
+        )
 
     def _append(
         self, segments: list[Segment], rows: pl.DataFrame, end: int, imported: int | None = None

@@ -80,7 +80,7 @@ def take_back(archive: Archive, number: int) -> None:
 def _refuse_another_dataset(view: View, feed: Items, tables: list[Table]) -> None:
     held = view.scan().select(pl.col("item_id").unique()).collect().to_series()
     held = pl.concat([held, pl.Series(list(feed.listed), dtype=pl.String)]).unique()
-    for table in tables:
+    for table in tables if held.count() else ():
         own = table.rows["item_id"].drop_nulls().unique()
         shared, most = own.is_in(held.implode()).sum(), min(len(own), held.count())
         if most >= _ENOUGH_TO_TELL and shared < _LEAST_OVERLAP * most:

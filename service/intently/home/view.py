@@ -9,7 +9,7 @@ import polars as pl
 
 from intently.contract.events import erasure_hash
 from intently.contract.items import Change, Items
-from intently.contract.log import IS_JOIN, SCHEMA, TIME, joined
+from intently.contract.log import IS_JOIN, SCHEMA, TIME, compact, joined
 from intently.home.contents import Contents, Segment
 
 CHANGES: Final = pl.Schema({"time": pl.Int64(), "change": pl.String()})
@@ -31,7 +31,7 @@ class View:
 
     def events(self) -> pl.DataFrame:
         """With visitors joined to their users."""
-        return joined(self.scan().collect())
+        return compact(joined(self.scan().collect()))
 
     def joins(self) -> pl.DataFrame:
         """Each `user_id` and `anonymous_id` that an event joins."""

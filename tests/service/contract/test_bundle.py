@@ -43,3 +43,8 @@ def test_a_failed_write_leaves_nothing(tmp_path):
     with pytest.raises(RuntimeError):
         fail()
     assert not list(tmp_path.iterdir())
+
+
+def test_tables_lie_row_by_row_or_taking_a_row_would_copy_them_whole(shop_bundle):
+    parts = [*vars(shop_bundle).values(), *vars(shop_bundle.ranking).values()]
+    assert [part.flags.c_contiguous for part in parts if hasattr(part, "flags")] == [True] * 9
