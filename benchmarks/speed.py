@@ -48,7 +48,7 @@ from intently.contract.log import histories
 from intently.contract.settings import Settings
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently.engine.retrieval import SEARCHED, Retriever, Search, best_eligible
+from intently.engine.retrieval import SEARCHED, Search, Searcher, best_eligible
 from intently.home.layout import Home
 from intently.store.histories import Histories
 from intently.store.store import Store
@@ -146,7 +146,7 @@ def million():
     bundle = Bundle.read(Home(home).models.live())
     engine = Engine(bundle, catalogue)
     drafts = [engine.draft(Ask(own)) for _, own in histories(log)][::100][:200]
-    retrieve = Retriever(bundle.index, keys := engine.stock.vectors.keys)
+    retrieve = Searcher(bundle.index, keys := engine.stock.vectors.keys)
     for name, make in filters.items():
         recalls = []
         for draft in drafts:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from intently.contract.bundle import Bundle
-from intently.contract.errors import validated
+from intently.contract.errors import InputError, validated
 from intently.contract.lists import ListOptions, ListRequest
 from intently.contract.log import histories
 from intently.contract.settings import Device
@@ -43,6 +43,8 @@ class Recommender:
         self, users: Sequence[str | int] | None = None, **options: Any
     ) -> pl.DataFrame:
         """A list for each of `users`, or else for everyone, as `intently recommend` writes them."""
+        if isinstance(users, str):
+            raise InputError("users must be a list of ids. For one user, call recommend.")
         wanted = None if users is None else list(dict.fromkeys(map(str, users)))
         return lists_for(self._engine, self._log, wanted, Ask.of(validated(ListOptions, options)))
 
@@ -57,14 +59,14 @@ def train(
     home: str | Path | None = None,
     device: Device = "auto",
 ) -> Recommender:
-    """As `intently train`, from pandas or polars frames. Give a `home` to keep the result there,
-    for `intently serve`. `columns` and `settings` are its `--column` and `--set`."""
+    """As `intently train`, from pandas or polars frames, or paths. Give a `home` to keep the
+    result for `intently serve`. `columns` and `settings` are its `--column` and `--set`."""
     from intently_training.choices import Choices
     from intently_training.publish import train_and_publish
 
     choices, layout = Choices.of(preset, overrides=settings), Layout(columns or {})
-    log = read_events(pl.DataFrame(events), layout)
-    feed = None if items is None else read_items(pl.DataFrame(items), layout)
+    log = read_events(_source(events), layout)
+    feed = None if items is None else read_items(_source(items), layout)
     for table in filter(None, (log, feed)):
         print(table.summary())
     with tempfile.TemporaryDirectory() as scratch:  # Mapped files outlive their names.
@@ -72,3 +74,7 @@ def train(
         import_tables(place.archive, log, feed)
         train_and_publish(place, choices, device)
         return Recommender(place.path, device)
+
+
+def _source(given: Any) -> Path | pl.DataFrame:
+    return Path(given) if isinstance(given, str | Path) else pl.DataFrame(given)

@@ -45,12 +45,12 @@ def fit(
 ) -> list[float]:
     """Train in place. With `validate`, stop early, keep the best epoch and return every score."""
     if team.rank() == 0:
-        team.leaders((task, config))
+        team.broadcast((task, config))
     optimiser = Optimiser(task, task.matrices(), config)
     scores: list[float] = []
     best, remark = None, ""
     for epoch in range(config.epochs):
-        batches = team.leaders(task.eval().epoch(config.batch_size))
+        batches = team.broadcast(task.eval().epoch(config.batch_size))
         task.train()
         for step, chosen in enumerate(batches, start=1):
             done = (epoch + (step - 0.5) / len(batches)) / config.epochs
@@ -74,7 +74,7 @@ def fit(
             if scores[-1] >= _AS_GOOD * max(scores):
                 best = copy.deepcopy(task.state_dict()) if epoch + 1 < config.epochs else None
             is_stale = max(scores[-config.patience :]) < _AS_GOOD * max(scores)
-        if team.leaders(is_stale):
+        if team.broadcast(is_stale):
             break
     if best:
         task.load_state_dict(best)
@@ -84,9 +84,8 @@ def fit(
 
 def follow(device: torch.device) -> None:
     """In a team, help with each of the leader's fits, until it has no more."""
-    torch.manual_seed(team.rank())
     order: tuple[Task, FitConfig] | None
-    while order := team.leaders(None):
+    while order := team.broadcast(None):
         fit(order[0].to(device), order[1], lambda *_: None)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from intently.contract.arrays import Floats, Ints, best_first
 from intently.engine.pool import Pool
-from intently.engine.retrieval import SEARCHED, TUNED_FOR, Retriever, Search
+from intently.engine.retrieval import SEARCHED, TUNED_FOR, Search, Searcher
 from intently.engine.vectors import Table
 
 _EXACT_UP_TO: Final = 4_000
@@ -47,18 +47,16 @@ def _recall_on(vectors: Floats, intents: Floats) -> Callable[[faiss.Index], floa
     logits = (table.best_products(own[None], pool.rows)[0] for own in intents)
     best = [best_first(own, TUNED_FOR) for own in logits]
     searches = [Search(own, SEARCHED, pool, set()) for own in intents]
-    threads = faiss.omp_get_max_threads()
 
     def recall(index: faiss.Index) -> float:
-        found = Retriever(index, table)(searches)
-        faiss.omp_set_num_threads(threads)
+        found = Searcher(index, table)(searches)
         return float(np.mean(list(map(np.isin, best, found))))
 
     return recall
 
 
 def nearest_rows(vectors: Ints, count: int) -> Ints:
-    """[N, count] Each vector's nearest: exactly in a small catalogue, and else in its own part."""
+    """[N, count] Each vector's nearest: exactly if there are few, else in the two nearest parts."""
     lists = _lists(len(vectors))
     index = _filled(f"IVF{lists},SQ8" if lists else "Flat", vectors)
     if lists:

@@ -6,7 +6,8 @@ import torch
 
 from intently.contract.errors import InputError
 from intently.contract.settings import Device
-from intently.engine.runtime import keep_freed_memory
+from intently.engine.allocator import keep_freed_memory
+from intently_training import team
 
 
 def prepare_machine(asked: Device, seed: int) -> torch.device:
@@ -16,10 +17,10 @@ def prepare_machine(asked: Device, seed: int) -> torch.device:
             "CUDA was asked for, but PyTorch cannot use it here. On a machine with an NVIDIA GPU, "
             "install PyTorch's CUDA build; otherwise use --device cpu."
         )
-    torch.manual_seed(seed)
+    torch.manual_seed(seed + team.rank())
     torch.backends.cuda.matmul.allow_tf32 = True
     keep_freed_memory()
-    return torch.device("cuda" if asked != "cpu" and torch.cuda.is_available() else "cpu")
+    return team.own_gpu() if asked != "cpu" and torch.cuda.is_available() else torch.device("cpu")
 
 
 @cache

@@ -1,5 +1,6 @@
 """The whole of training, from a log to a bundle."""
 
+import gc
 from dataclasses import replace
 from typing import Final
 
@@ -168,6 +169,7 @@ class _Run:
         self, log: pl.DataFrame, sequences: Sequences, ranker: bytes | None, name: str
     ) -> Bundle:
         """After a short fit on more events."""
+        gc.collect()  # Earlier engines hold their bundles in reference cycles.
         with stage(name) as watch:
             self.task.go_on_with(sequences, self.config.last_fit.negatives)
             fit(self.task, self.config.last_fit.after(self.config.fit), watch)

@@ -27,12 +27,12 @@ from intently_training.report import Report
 
 def train_in_team(home: Home, choices: Choices, device: Device) -> Outcome | None:
     """As one of the processes that `torchrun` started, or alone. None for all but the leader."""
-    with team.joined():
+    with team.assembled():
         if team.rank():
             follow(prepare_machine(device, choices.plain.seed))
             return None
         outcome = train_and_publish(home, choices, device)
-        team.leaders(None)
+        team.broadcast(None)
         return outcome
 
 

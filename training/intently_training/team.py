@@ -2,13 +2,15 @@
 
 The first process is the leader, and alone reads the home, evaluates and publishes. It sends the
 others each task that is to be fitted. Every process then takes a share of each batch, and all
-average their gradients, so the steps are those that one process would take.
+average their gradients. With the default loss, the steps are then those of one process; a loss that
+takes its negatives from the batch has only its share's.
 """
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import cache
 from typing import Any, Final, TypeVar
 
 import torch
@@ -18,26 +20,30 @@ from intently.contract.arrays import Ints
 from intently.contract.errors import InputError
 
 _LONGEST_WAIT: Final = timedelta(days=1)
-"""For the leader's other work. A process that dies ends the wait at once."""
+"""For the leader's other work. Gloo ends the wait at once if a process dies."""
 
 T = TypeVar("T")
 
 
 @contextmanager
-def joined() -> Iterator[None]:
-    """Does nothing in a lone process. Gloo carries what is on the CPU, and NCCL what is on GPUs."""
+def assembled() -> Iterator[None]:
+    """Does nothing in a lone process."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield
         return
-    backend = "gloo"
-    if torch.cuda.is_available():
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-        backend = "cpu:gloo,cuda:nccl"
-    distributed.init_process_group(backend, timeout=_LONGEST_WAIT)
+    distributed.init_process_group("gloo", timeout=_LONGEST_WAIT)
     try:
         yield
     finally:
         distributed.destroy_process_group()
+
+
+def own_gpu() -> torch.device:
+    number = int(os.environ.get("LOCAL_RANK", 0)) if size() > 1 else 0
+    if number >= torch.cuda.device_count():
+        raise InputError("Each process needs a GPU of its own. Lower --nproc-per-node.")
+    torch.cuda.set_device(number)
+    return torch.device("cuda", number)
 
 
 def size() -> int:
@@ -48,14 +54,12 @@ def rank() -> int:
     return distributed.get_rank() if distributed.is_initialized() else 0
 
 
-def leaders(value: T) -> T:
+def broadcast(value: T) -> T:
     """The value that the leader gave. Every process must call this at the same point."""
     box: list[Any] = [value]
     if size() > 1:
-        try:
-            distributed.broadcast_object_list(box, src=0, device=torch.device("cpu"))
-        except RuntimeError as error:
-            raise InputError("Another process of this training stopped. See its output.") from error
+        with _together():
+            distributed.broadcast_object_list(box, src=0)
     return value if rank() == 0 else box[0]
 
 
@@ -71,12 +75,31 @@ def average(weights: Iterable[Tensor]) -> None:
     dense = []
     for weight in weights:
         if weight.grad is not None and weight.grad.is_sparse:  # NCCL cannot add these.
-            distributed.all_reduce(total := weight.grad.coalesce().cpu())
-            weight.grad = total.to(weight.device) / size()
+            weight.grad = _summed(weight.grad.coalesce().cpu()).to(weight.device) / size()
         elif weight.requires_grad:
             dense.append(weight)
     grads = [torch.zeros_like(own) if own.grad is None else own.grad for own in dense]
-    distributed.all_reduce(total := torch.cat([grad.flatten() for grad in grads]))
+    total = _summed(torch.cat([grad.flatten() for grad in grads]))
     parts = total.div_(size()).split([own.numel() for own in dense])
     for weight, part in zip(dense, parts, strict=True):
         weight.grad = part.view_as(weight)
+
+
+def _summed(own: Tensor) -> Tensor:
+    with _together():
+        distributed.all_reduce(own, group=_gpus() if own.is_cuda else None)
+    return own
+
+
+@cache
+def _gpus() -> Any:
+    """NCCL may not notice a dead process, so this keeps its own time-out of minutes."""
+    return distributed.new_group(backend="nccl")
+
+
+@contextmanager
+def _together() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise InputError(f"Another process of this training stopped: {error}") from error

@@ -102,6 +102,7 @@ def evaluate(
     from intently_training.choices import Choices
 
     need_extra()
+    _refuse_team("evaluate")
     settings, layout = Settings.load(device=device), options.layout(context)
     chosen = config, options.pairs("--set", overrides), seed, start
     names = preset.replace(" ", "").split(",") if preset else [None]
@@ -133,6 +134,7 @@ def pretrain(
     from intently_training.choices import Choices
 
     need_extra()
+    _refuse_team("pretrain")
     choices = Choices("pretraining", PRETRAINING).updated(
         config, options.pairs("--set", overrides), seed
     )
@@ -164,6 +166,11 @@ def demo(
     suggest = prepare_demo(home, settings.device)
     if serve:
         server.serve(settings, lambda url: print(suggest(url, settings.has_keys), flush=True))
+
+
+def _refuse_team(command: str) -> None:
+    if os.environ.get("WORLD_SIZE", "1") != "1":
+        raise InputError(f"Only `train` runs on several processes. Run {command} without torchrun.")
 
 
 def need_extra() -> None:

@@ -11,6 +11,8 @@ from pydantic_core import to_json
 Id = str | int
 Row = Mapping[str, Any] | BaseModel
 """An event or an item."""
+_MISSING = {"NAType", "NaTType"}
+"""pandas has these for a missing value, besides NaN."""
 History = Sequence[Id | Row]
 
 
@@ -40,13 +42,18 @@ def as_query(options: Mapping[str, Any]) -> dict[str, Any]:
     query = {name: value for name, value in options.items() if value is not None}
     for name in query.keys() & {"filter", "boost", "max_per"}:
         query[name] = as_json(query[name]).decode()
+    for name, value in query.items():
+        if isinstance(value, Iterable) and not isinstance(value, str):  # httpx knows only lists.
+            query[name] = list(value)
     if not query.get("exclude_seen", True):  # An empty list would vanish, and so mean true.
         query["exclude_seen"] = False
     return query
 
 
 def as_fields(row: Row) -> dict[str, Any]:
-    return row.model_dump(exclude_unset=True) if isinstance(row, BaseModel) else dict(row)
+    if isinstance(row, BaseModel):
+        return row.model_dump(exclude_unset=True)
+    return {name: None if type(v).__name__ in _MISSING else v for name, v in row.items()}
 
 
 def identified(event: Row) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def validated(model: type[Model], given: Any) -> Model:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        problems = (f"{field}: {message}" for field, message in field_problems(error.errors()))
+        problems = (": ".join(filter(None, each)) for each in field_problems(error.errors()))
         raise InputError("; ".join(problems)) from error
 
 

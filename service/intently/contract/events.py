@@ -59,10 +59,6 @@ class Event(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc
         return EPOCH + timedelta(microseconds=self.time) if self.time >= 0 else None
 
     @property
-    def role(self) -> Role:
-        return role_of(self.type, self.value)
-
-    @property
     def is_interest(self) -> bool:
         return role_of(self.type, self.value) == "interest"
 

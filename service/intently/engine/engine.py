@@ -10,12 +10,13 @@ from intently.contract.arrays import Ints
 from intently.contract.bundle import Bundle
 from intently.contract.items import Items
 from intently.contract.settings import Device
+from intently.engine.allocator import keep_freed_memory
 from intently.engine.asks import Answer, Ask, Pick
 from intently.engine.encoder import Encoder
 from intently.engine.features import Features
 from intently.engine.reasons import Reasons
 from intently.engine.rules import Draft, Scored
-from intently.engine.runtime import Graph, keep_freed_memory
+from intently.engine.runtime import Graph
 from intently.engine.shortlist import Shortlists, Sources
 from intently.engine.stock import Stock
 

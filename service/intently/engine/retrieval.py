@@ -17,13 +17,13 @@ from intently.engine.vectors import Table
 
 TUNED_FOR: Final = 10
 SEARCHED: Final = 32
-"""The index's scores are rough. It is built to have the best TUNED_FOR among its first SEARCHED."""
+"""An index is built to have the best TUNED_FOR items among each intent's first SEARCHED results."""
 _SCANS_PER_ITEM: Final = 8
 """The index scans about this many items in the time that it takes to score one exactly,"""
 _ITEMS_PER_RESULT: Final = 16
 """and one more result takes it as long as scoring this many."""
 _NARROW: Final = 0.8
-"""Of a larger share of the items, results are filtered afterwards. Else the index does it."""
+"""A partitioned index is told of a pool with a smaller share. Else hits are filtered later."""
 _GPU_DEPTH: Final = 2_048
 
 Hits = tuple[Floats, Ints]
@@ -38,7 +38,7 @@ class Search(NamedTuple):
     excluded: Set[int]
 
 
-class Retriever:
+class Searcher:
     def __init__(self, index: faiss.Index, vectors: Table, device: Device = "cpu") -> None:
         self._index, self._vectors, self._size = index, vectors, index.ntotal
         lists = faiss.try_extract_index_ivf(index)
@@ -49,7 +49,7 @@ class Retriever:
         self.device = "cuda" if self._on_gpu else "cpu"
 
     def __call__(self, searches: Sequence[Search]) -> list[list[int]]:
-        """About the best `count` eligible rows of each. Those of one pool are searched together."""
+        """The best `count` eligible rows of each. Those of one pool are searched together."""
         by_pool: dict[Pool, list[Search]] = defaultdict(list)
         for search in searches:
             by_pool[search.pool].append(search)
@@ -87,24 +87,24 @@ class Retriever:
         options: Any = None
         index, scanned = self._index, self._size
         if self._lists:
-            probes = min(math.ceil(self._probes / share), self._lists)
-            options, scanned = faiss.SearchParametersIVF(), scanned * probes // self._lists
-            options.nprobe, depth = probes, max(depth, 2 * SEARCHED)
-        if share <= _NARROW:
-            options = options or faiss.SearchParameters()
+            options, depth = faiss.SearchParametersIVF(), max(depth, 2 * SEARCHED)
+            options.nprobe = min(math.ceil(self._probes / share), self._lists)
+            scanned = scanned * options.nprobe // self._lists
+        if self._lists and share <= _NARROW:
             options.sel = pool.selector
         else:
-            depth = math.ceil(depth / share**2)
+            depth = math.ceil(depth / share**1.25)
             if self._on_gpu and depth <= _GPU_DEPTH:  # It would ignore a selector.
                 index, options, scanned = self._on_gpu, None, 0
         is_small = pool.indexed < scanned / _SCANS_PER_ITEM + depth * _ITEMS_PER_RESULT
         if is_small or (isinstance(index, faiss.IndexFlat) and not self._on_gpu):
             return None
-        faiss.omp_set_num_threads(1)  # Holds for the calling thread only, so it is set here.
+        threads = faiss.omp_get_max_threads()
+        faiss.omp_set_num_threads(1)  # It holds for the calling thread only, and for PyTorch too.
         queries = intents.reshape(-1, index.d)
-        scores, rows = index.search(queries, depth, params=options)
-        if self._lists:  # In a large catalogue, the best items differ by less than the codes can.
-            scores = np.where(rows < 0, -np.inf, (self._vectors(rows) @ queries[..., None])[..., 0])
+        rows = index.search(queries, depth, params=options)[1]
+        faiss.omp_set_num_threads(threads)
+        scores = (self._vectors(rows) @ queries[..., None])[..., 0]  # The index's own are rough.
         return scores.reshape(len(intents), -1), rows.reshape(len(intents), -1)
 
     def _exact(self, intents: Floats, rows: Ints, depth: int) -> Hits:
@@ -115,7 +115,9 @@ class Retriever:
 
 
 def _depth(search: Search) -> int:
-    return search.count + len(search.excluded)
+    """The excluded items may be the best ones, so the index needs its margin for them too."""
+    out = len(search.excluded)
+    return max(search.count + out, SEARCHED + SEARCHED * out // TUNED_FOR)
 
 
 def _gpu_index(vectors: Floats) -> Any:

@@ -1,10 +1,7 @@
-"""Running models: ONNX graphs on a chosen device, and the allocator that their arrays use."""
+"""Running ONNX graphs on a chosen device."""
 
-import ctypes
-import platform
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +11,6 @@ from intently.contract.errors import InputError
 from intently.contract.settings import Device
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class Graph:
@@ -39,10 +35,9 @@ class Graph:
 
     def __call__(self, inputs: Mapping[str, Any]) -> Any:
         """The graph's one output. Inputs that it has no use for are left out."""
-        wanted = {name: inputs[name] for name in self._inputs}
-        if self.device == "cpu":
-            return self._session.run(self._outputs, wanted)[0]
-        return self.bound(wanted)
+        if self.device == "cuda":
+            return self.bound(inputs)
+        return self._session.run(self._outputs, {name: inputs[name] for name in self._inputs})[0]
 
     def bound(self, inputs: Mapping[str, Any]) -> Any:
         """By IO binding, which copies each input straight to the device that reads it."""
@@ -60,11 +55,3 @@ def no_cuda(library: str) -> InputError:
         f"CUDA was asked for, but {library} cannot use it here. With an NVIDIA GPU, run "
         "`sh scripts/gpu.sh` in intently's checkout for the GPU builds; otherwise use --device cpu."
     )
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Else glibc hands each large array back to the kernel, and the next pays for its pages."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**28)
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**26)

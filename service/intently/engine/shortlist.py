@@ -16,16 +16,15 @@ from intently.engine.padded import Padded
 from intently.engine.pool import Pool
 from intently.engine.retrieval import (
     SEARCHED,
-    TUNED_FOR,
-    Retriever,
     Search,
+    Searcher,
     best_eligible,
     first_eligible,
 )
 from intently.engine.rules import Draft, relevance
 from intently.engine.stock import Stock
 
-_SOURCES: Final = 3
+_NEWEST: Final = 3
 """Neighbours come from this many of the newest items."""
 
 
@@ -49,7 +48,7 @@ class Shortlists(NamedTuple):
 class Sources:
     def __init__(self, bundle: Bundle, stock: Stock, device: Device) -> None:
         self._stock, self._vectors = stock, stock.vectors.keys
-        self.retrieve = Retriever(bundle.index, self._vectors, device)
+        self.retrieve = Searcher(bundle.index, self._vectors, device)
         self._ranking = ranking = bundle.ranking
         self._fewest = ranking.plan.candidates if ranking else SEARCHED
         self._by_trend = best_first(bundle.trending, 512)
@@ -80,8 +79,7 @@ class Sources:
                 found[n] = first_eligible(known, len(known), draft.excluded)
                 continue
             for pool in pools:
-                fewest = self._fewest if pool is pools[0] else SEARCHED
-                count = max(draft.wanted + SEARCHED - TUNED_FOR, fewest)
+                count = max(draft.wanted, self._fewest if pool is pools[0] else SEARCHED)
                 if draft.matches:
                     found[n] += self._matching(draft.matches, own, pool, count, draft.excluded)
                 elif own is None:
@@ -125,7 +123,7 @@ class Sources:
         if not self._ranking or not self._ranking.plan.related:
             return []
         most, vocabulary = self._ranking.plan.related, self._stock.vocabulary
-        newest = draft.steps[: -_SOURCES - 1 : -1]
+        newest = draft.steps[: -_NEWEST - 1 : -1]
         searched = [vocabulary.match(s.event.query).rows.tolist() for s in newest if s.row == QUERY]
         sources = [s.row for s in newest if s.row != QUERY] if draft.like is None else [draft.like]
         twins = self._stock.vectors.twins(np.array(sources, np.intp))

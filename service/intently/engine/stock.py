@@ -98,8 +98,9 @@ class Stock:
     def column(self, field: str) -> Column:
         """Built when a filter first needs it, and kept current from then on."""
         if field not in self._columns:
-            self._columns[field] = column = Column(field)
+            column = Column(field)
             column.update({row: self.cell(row, field) for row in range(len(self.available))})
+            self._columns[field] = column  # Only now, as another thread may be looking for it.
         return self._columns[field]
 
     def _refresh(self, item_ids: Collection[str]) -> None:

@@ -35,7 +35,7 @@ def lists_for(
     """A list with the `options` for each of `users`, or else for each user of the log."""
     count, done = log["user_id"].n_unique() if users is None else len(users), 0
     remaining, parts = _histories_of(log, users), [table_of(engine, options, {})]
-    threads = min(os.cpu_count() or 1, _MOST_THREADS) if engine.device == "cpu" else 1
+    threads = 1 if "cuda" in engine.devices.values() else min(os.cpu_count() or 1, _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
         working: deque[Future[pl.DataFrame]] = deque()
         while some := dict(islice(remaining, _USERS_AT_ONCE)):

@@ -32,6 +32,7 @@ class Histories:
         self.largest_cap = max(caps.values())
         self._rules = {
             "caps": caps,
+            "replicas": settings.redis_replicas,
             "seconds": settings.history_days * 86_400,
             "overflow": settings.max_batch,
             "overflow_seconds": _OVERFLOW_SECONDS,
@@ -59,7 +60,12 @@ class Histories:
                 joins[event.anonymous_id] = user_id
         return accepted + await self._post(by_user, joins)
 
-    async def merge(self, events: ByUser, mode: Literal["post", "add", "move", "remove"]) -> int:
+    async def merge(
+        self,
+        events: ByUser,
+        mode: Literal["post", "add", "move", "remove"],
+        replicated: bool = False,
+    ) -> int:
         """Only a post reaches the archive. To move is to remove, but still know as a duplicate.
         Counts the events that were new."""
         shards: dict[int, list[str]] = defaultdict(list)
@@ -70,7 +76,7 @@ class Histories:
             hashes = b"".join([erasure_hash(user, self._secret) for user in users])
             own = _pack([(user, events[user]) for user in users])
             calls.append((keys.of_users(shard, users), [rules, own, hashes]))
-        counts = await self._redis.run(_MERGE, calls, replicated=mode == "post")
+        counts = await self._redis.run(_MERGE, calls, replicated=replicated)
         if -1 in counts:
             raise BacklogError(
                 "Too many events are waiting to be archived. Start `intently worker`, or raise "
@@ -94,7 +100,7 @@ class Histories:
             await self._redis.calls([("HSETNX", keys.erasures(h[0]), h, time) for h, time in some])
 
     async def _post(self, by_user: ByUser, joins: Mapping[str, str]) -> int:
-        accepted = await self.merge(by_user, "post")
+        accepted = await self.merge(by_user, "post", replicated=True)
         if joins:
             await self._join(joins, by_user, is_retry=accepted < sum(map(len, by_user.values())))
         return accepted
@@ -111,8 +117,8 @@ class Histories:
             until = LAST_TIME if NOW in logins else max(logins, default=0)
             visits[visitor] = [event for event in own if event.time <= until]
             moved[joins[visitor]] += visits[visitor]
-        await self.merge(moved, "add")
-        await self.merge(visits, "move")
+        await self.merge(moved, "add", replicated=True)
+        await self.merge(visits, "move", replicated=True)
 
 
 def _events(stored: bytes | None) -> list[Event]:

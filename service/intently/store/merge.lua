@@ -37,7 +37,7 @@ end
 
 local function unknown(events, stored, overflow, erased)
   local known, new = {}, {}
-  if may_have(stored, events) then
+  if erased or may_have(stored, events) then -- After an erasure, times may have been moved.
     for _, event in ipairs(unpacked(stored)) do known[identity(event)] = true end
   end
   for _, event in ipairs(events) do
@@ -160,5 +160,8 @@ for n, own in ipairs(users) do
   end
 end
 -- WAIT covers only what came before this connection's last write, so a retry must make one too.
-if posted and accepted == 0 then redis.call('EXPIRE', KEYS[3], rules.seconds) end
+if accepted == 0 and rules.replicas > 0 then
+  redis.call('HSET', KEYS[2], '', '')
+  redis.call('HDEL', KEYS[2], '')
+end
 return accepted

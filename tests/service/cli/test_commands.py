@@ -174,7 +174,7 @@ def test_an_export_imports_again_as_the_same_archive(home, empty_home, tmp_path,
 
 
 def test_serving_never_imports_torch():
-    code = "import sys, intently.cli.main, intently.api.server; sys.exit('torch' in sys.modules)"
+    code = "import sys, intently.cli.main, intently.api.app; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

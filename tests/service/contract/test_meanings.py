@@ -38,7 +38,7 @@ def setting(monkeypatch):
 
 def test_an_event_and_a_row_have_the_same_role():
     events = [Event(1, "a", kind, value=value) for kind, value in ROLES]
-    assert [event.role for event in events] == list(ROLES.values())
+    assert [role_of(event.type, event.value) for event in events] == list(ROLES.values())
     rows = from_histories([("u", events)]).select(is_item_interest()).to_series()
     assert rows.to_list() == [role == "interest" for role in ROLES.values()]
 

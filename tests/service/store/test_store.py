@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intently.contract.errors import InputError
-from intently.contract.events import NOW, Event
+from intently.contract.events import NOW, Event, shard_of
 from intently.contract.log import histories
 from intently.home.layout import Home
 from intently.jobs.sync import Sync
@@ -130,3 +130,10 @@ def test_thousands_of_equal_times_keep_their_order(redis_url):
     events = [Event(5, f"i{n}") for n in range(3_000)]
     assert [post(redis_url, {"u": events[n : n + 600]}) for n in range(0, 3_000, 600)] == [600] * 5
     assert history(redis_url) == events[-1_000:]
+
+
+def test_a_retry_in_the_second_of_an_erasure_is_a_duplicate(redis_url):
+    with_store(redis_url, lambda store: store.histories.erase("u"))
+    (erased,) = client_of(redis_url).hvals(keys.erasures(shard_of("u")))
+    event = Event(int(erased) // 10**6 * 10**6, "a")
+    assert [post(redis_url, {"u": [event]}) for _ in range(2)] == [1, 0]

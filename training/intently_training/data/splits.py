@@ -12,7 +12,8 @@ from intently.contract.log import TIME, histories, in_order, is_item_interest, o
 
 _MOST_PER_USER = 100
 """Cases, so that no bot decides a score."""
-_MOST_EVENTS = 5_000
+_MOST_EVENTS = 300, 5_000
+"""Of one user and type: within these bounds, twenty times what a busy user has."""
 _FEWEST_BY_TIME = 500
 _MOST_HELD_OUT = 0.3
 FEWEST_USERS = 5
@@ -49,7 +50,8 @@ class Split(NamedTuple):
 
 def without_floods(log: pl.DataFrame) -> pl.DataFrame:
     """Only each user's newest events of a type, so that one bot cannot outweigh the people."""
-    return only_newest(log, _MOST_EVENTS)
+    usual = log["user_id"].unique_counts().quantile(0.9) or 0
+    return only_newest(log, int(np.clip(20 * usual, *_MOST_EVENTS)))
 
 
 def leave_last_out(
