@@ -1,12 +1,15 @@
 # Each target first does the set-up that it needs, once.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
-.PHONY: demo test lint install setup
+.PHONY: demo test test-cluster lint install setup
 
 demo: install
 	.venv/bin/intently demo $(if $(PORT),--port $(PORT))
 
 test: setup
 	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 --dist loadfile
+
+test-cluster: setup
+	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 --dist loadfile --cluster tests/service/api tests/service/store
 
 lint: .venv/tools
 	.venv/bin/ruff check .

@@ -51,7 +51,8 @@ def prepare_demo(folder: Path, device: Device) -> Callable[[str, bool], str]:
             f"items:\n\n  {curl} {url}/v1/users/me/recommendations\n\n"
             f'Look at the "{item["title"]}", then ask again:\n\n'
             f"  {curl} {url}/v1/events -H 'Content-Type: application/json' -d '{event}'\n\n"
-            f"The products are in {folder / _ITEMS}, and the API is described at {url}/docs."
+            f"The products are in {folder / _ITEMS}, the console is at {url}, "
+            f"and the API is described at {url}/docs."
         )
 
     return suggest

@@ -104,5 +104,7 @@ class Live:
         with self.home.archive.reading() as view:
             items = view.items(posted)
         engine = Engine(bundle, items, self._settings.device)
+        for field in list(self.engine.stock.columns) if hasattr(self, "engine") else ():
+            engine.stock.column(field)  # Or the next filter would hold up every request.
         engine.recommend([Ask([Event(0, bundle.vocabulary.item_ids[0])])])
         return engine, max(view.contents.changes_end, posted[-1][0] if posted else 0)

@@ -27,7 +27,7 @@ def serve(
     )
 
     def on_ready(url: str) -> None:
-        print(f"Ready at {url}. The API is described at {url}/docs. Ctrl-C stops it.", flush=True)
+        print(f"Ready. Try it at {url}, or read {url}/docs. Ctrl-C stops it.", flush=True)
         if settings.redis:
             print("Run `intently worker` with the same --redis for archiving and jobs.", flush=True)
 

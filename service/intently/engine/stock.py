@@ -28,7 +28,7 @@ class Stock:
         self._trained = count = len(self.vocabulary.item_ids)
         self.vectors = Vectors(bundle)
         self._marks = self.vocabulary.lexicon.postings.marks.astype(np.int64)
-        self._columns: dict[str, Column] = {}
+        self.columns: dict[str, Column] = {}
         self._groups: dict[str, set[int]] = defaultdict(set)
         self.available = np.arange(count) < self.vocabulary.offered
         self._cached_pool = lru_cache(_CACHED_ROWS // (count + 5_000) + 16)(self._pool)
@@ -97,11 +97,11 @@ class Stock:
 
     def column(self, field: str) -> Column:
         """Built when a filter first needs it, and kept current from then on."""
-        if field not in self._columns:
+        if field not in self.columns:
             column = Column(field)
             column.update({row: self.cell(row, field) for row in range(len(self.available))})
-            self._columns[field] = column  # Only now, as another thread may be looking for it.
-        return self._columns[field]
+            self.columns[field] = column  # Only now, as another thread may be looking for it.
+        return self.columns[field]
 
     def _refresh(self, item_ids: Collection[str]) -> None:
         vocabulary = self.vocabulary
@@ -116,7 +116,7 @@ class Stock:
         self.available[rows] = [self.items.is_available(item_id) for item_id in item_ids]
         for row, item_id in zip(rows, item_ids, strict=True):
             self._describe(row, self.items.listed.get(item_id, {}))
-        for field, column in self._columns.items():
+        for field, column in self.columns.items():
             column.update({row: self.cell(row, field) for row in rows})
         self._cached_pool.cache_clear()
 
