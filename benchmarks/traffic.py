@@ -93,7 +93,8 @@ def on_schedule(port, requests, rate, seconds, connections=200):
         free, start = list(lines), time.perf_counter()
         for number in range(int(rate * seconds)):
             while time.perf_counter() < (due := start + number / rate):
-                await asyncio.sleep(0)  # Timers count in whole milliseconds.
+                time.sleep(1e-4)  # The loop's timers count in whole milliseconds.
+                await asyncio.sleep(0)
             if free:
                 line = free.pop()
                 line.ask(next(requests)).add_done_callback(partial(done, due, line, free))

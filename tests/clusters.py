@@ -45,3 +45,9 @@ def client_of(url):
     """For one server or a cluster."""
     client = redis.from_url(url)
     return redis.RedisCluster.from_url(url) if client.info()["cluster_enabled"] else client
+
+
+def limit_memory(url, most_bytes):
+    client = client_of(url)
+    everywhere = {"target_nodes": "all"} if isinstance(client, redis.RedisCluster) else {}
+    client.config_set("maxmemory", most_bytes, **everywhere)

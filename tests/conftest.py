@@ -81,9 +81,10 @@ def serve(request, tmp_path_factory):
     def on_a_cluster(home, *options, **variables):
         with (
             redis_cluster(tmp_path_factory.mktemp("cluster")) as cluster,
-            working(home, cluster.url, **variables),
+            working(home, cluster.url, **variables) as worker,
             serving(home, "--redis", cluster.url, *options, **variables) as server,
         ):
+            server.worker = worker
             yield server
 
     return on_a_cluster if request.config.getoption("--cluster") else serving

@@ -194,7 +194,8 @@ def serving(home, *options, port=None, verb="serve", before=None, **variables):
         ) as process,
         Server(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False) as server,
     ):
-        server.process, server.log, server.port = process, log, port
+        server.process = server.worker = process
+        server.log, server.port = log, port
         eventually(lambda: process.poll() is not None or server.get("/readyz").is_success, 150)
         assert process.poll() is None, log.read_text()
         yield server

@@ -22,7 +22,7 @@ class _Joining:
         self._transport, self._loop, self._head = transport, loop, b""
 
     def write(self, data: bytes) -> None:
-        if not self._head and data[:10] == b"HTTP/1.1 2":
+        if not self._head and data[:9] == b"HTTP/1.1 ":
             self._head = data
             self._loop.call_soon(self._flush)
         else:

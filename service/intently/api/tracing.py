@@ -44,7 +44,7 @@ class Tracing:
             seconds, status = time.perf_counter() - started, scope.get("status", 500)
             route = getattr(scope.get("route"), "path_format", "other")
             metrics.request_seconds(route, status).observe(seconds)
-            if self._log_requests and route not in PROBES:
+            if self._log_requests and route not in PROBES and "is_shed" not in scope:
                 facts = {"method": scope["method"], "route": route, "status": status}
                 # Not through `logging`, which would take longer than a short request does.
                 sys.stderr.write(log_line("info", "request", **facts, ms=round(1000 * seconds, 2)))

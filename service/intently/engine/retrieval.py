@@ -11,6 +11,7 @@ import numpy as np
 
 from intently.contract.arrays import Floats, Ints, best_first
 from intently.contract.settings import Device
+from intently.engine.partitions import Partitions
 from intently.engine.pool import Pool
 from intently.engine.runtime import no_cuda
 from intently.engine.vectors import Table
@@ -41,8 +42,7 @@ class Search(NamedTuple):
 class Searcher:
     def __init__(self, index: faiss.Index, vectors: Table, device: Device = "cpu") -> None:
         self._index, self._vectors, self._size = index, vectors, index.ntotal
-        lists = faiss.try_extract_index_ivf(index)
-        self._lists, self._probes = (lists.nlist, lists.nprobe) if lists else (0, 0)
+        self._parts = Partitions(index, vectors) if isinstance(index, faiss.IndexIVF) else None
         self._on_gpu = None if device == "cpu" else _gpu_index(vectors.trained[: self._size])
         if device == "cuda" and not self._on_gpu:
             raise no_cuda("faiss")
@@ -83,28 +83,25 @@ class Searcher:
 
     def _searched(self, intents: Floats, pool: Pool, depth: int) -> Hits | None:
         """None if scoring the whole pool is quicker."""
-        share = max(pool.indexed, 1) / self._size
-        options: Any = None
-        index, scanned = self._index, self._size
-        if self._lists:
-            options, depth = faiss.SearchParametersIVF(), max(depth, 2 * SEARCHED)
-            options.nprobe = min(math.ceil(self._probes / share), self._lists)
-            scanned = scanned * options.nprobe // self._lists
-        if self._lists and share <= _NARROW:
-            options.sel = pool.selector
-        else:
-            depth = math.ceil(depth / share**1.25)
-            if self._on_gpu and depth <= _GPU_DEPTH:  # It would ignore a selector.
-                index, options, scanned = self._on_gpu, None, 0
+        share, index, parts = max(pool.indexed, 1) / self._size, self._index, self._parts
+        scanned = parts.scanned(share) if parts else self._size
+        depth = max(depth, 2 * SEARCHED) if parts else depth
+        if not parts or share > _NARROW:
+            parts, depth = None, math.ceil(depth / share**1.25)
+            if self._on_gpu and depth <= _GPU_DEPTH:
+                index, scanned = self._on_gpu, 0
         is_small = pool.indexed < scanned / _SCANS_PER_ITEM + depth * _ITEMS_PER_RESULT
         if is_small or (isinstance(index, faiss.IndexFlat) and not self._on_gpu):
             return None
         threads = faiss.omp_get_max_threads()
         faiss.omp_set_num_threads(1)  # It holds for the calling thread only, and for PyTorch too.
-        queries = intents.reshape(-1, index.d)
-        rows = index.search(queries, depth, params=options)[1]
+        if parts:
+            rows = parts.search(intents, depth, pool, share)
+        else:
+            rows = index.search(intents.reshape(-1, index.d), depth)[1]
         faiss.omp_set_num_threads(threads)
-        scores = (self._vectors(rows) @ queries[..., None])[..., 0]  # The index's own are rough.
+        rows = rows.reshape(*intents.shape[:2], depth)
+        scores = self._vectors(rows) @ intents[..., None]  # The index's own are rough.
         return scores.reshape(len(intents), -1), rows.reshape(len(intents), -1)
 
     def _exact(self, intents: Floats, rows: Ints, depth: int) -> Hits:

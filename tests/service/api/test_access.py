@@ -80,7 +80,9 @@ def test_logs_are_json_with_the_request_id_and_no_key_query_or_user(keyed):
     assert answer.json()["request_id"] == answer.headers["X-Request-ID"] == "mine-1"
     keyed.get("/v1/users/private/intents?k=private", headers=headers | {"X-Request-ID": "mine-2"})
     text = eventually(lambda: "mine-2" in (text := keyed.log.read_text()) and text)
-    lines = [json.loads(line) for line in text.splitlines() if not line.startswith("Ready.")]
+    lines = [
+        json.loads(line) for line in text.splitlines() if not line.startswith(("Ready.", "Run `"))
+    ]
     (line,) = (line for line in lines if line.get("request_id") == "mine-1")
     assert (line["route"], line["status"]) == ("/v1/search", 200)
     assert not re.search("private|shop-key|boss-key", text)

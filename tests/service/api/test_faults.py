@@ -11,7 +11,7 @@ from contextlib import suppress
 import httpx
 
 from intently.home.layout import Home
-from tests.clusters import client_of
+from tests.clusters import limit_memory
 from tests.support import (
     archived,
     command,
@@ -28,13 +28,12 @@ EVENT = {"user_id": "f", "item_id": "A1"}
 
 
 def test_a_full_redis_refuses_writes_gives_lists_and_recovers(home, redis_url):
-    client = client_of(redis_url)
     with serving(home, "--redis", redis_url) as server:
-        client.config_set("maxmemory", 1)
+        limit_memory(redis_url, 1)
         assert server.post("/v1/events", json=EVENT).status_code == 503
         assert server.put("/v1/items", json=[{"item_id": "new"}]).status_code == 503
         assert (server.listed("u0")["strategy"], server.events_of("f")) == ("personal", [])
-        client.config_set("maxmemory", 0)
+        limit_memory(redis_url, 0)
         assert server.send_events(EVENT)["accepted"] == 1
 
 

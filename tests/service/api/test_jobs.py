@@ -88,7 +88,7 @@ def test_a_job_learns_what_was_just_posted_under_load_without_an_erased_user(own
         reading, job = thread.submit(read), start(own, QUICK)
         try:
             eventually(lambda: own.get(job).json()["stage"].startswith("Training on"), 100)
-            assert os.getpriority(os.PRIO_PROCESS, job_process(own.process)) >= 10
+            assert os.getpriority(os.PRIO_PROCESS, job_process(own.worker)) >= 10
             assert [own.delete("/v1/users/gone").status_code for _ in range(2)] == [204, 204]
             done = ended(own, job)
             assert done["status"] == "succeeded", done
@@ -115,13 +115,13 @@ def test_a_job_learns_what_was_just_posted_under_load_without_an_erased_user(own
 def test_a_killed_job_fails_a_cancelled_one_stops_and_the_next_runs(own):
     killed, dropped, cancelled = (start(own, ENDLESS) for _ in range(3))
     lists = start(own, {"kind": "recommend", "k": 2, "users": ["u1", "u2"], "fields": ["title"]})
-    pid = job_process(own.process)
+    pid = job_process(own.worker)
     assert [own.get(job).json()["status"] for job in (killed, dropped)] == ["running", "queued"]
     assert own.delete(dropped).json()["status"] == "cancelled"
     os.kill(pid, signal.SIGKILL)
     assert "SIGKILL" in ended(own, killed)["error"]
     assert own.get(f"{killed}/result").status_code == 409
-    job_process(own.process)
+    job_process(own.worker)
     assert own.delete(cancelled).json()["status"] == "cancelled"
 
     def result():
