@@ -96,7 +96,7 @@ def on_schedule(port, requests, rate, seconds, connections=200):
                 time.sleep(1e-4)  # The loop's timers count in whole milliseconds.
                 await asyncio.sleep(0)
             if free:
-                line = free.pop()
+                line = free.pop(0)  # In turn, so that the server closes none as idle.
                 line.ask(next(requests)).add_done_callback(partial(done, due, line, free))
             if number % 64 == 0:
                 await asyncio.sleep(0)

@@ -106,6 +106,9 @@ class Service:
             answers.update(zip(shelved, shelves(engine, list(shelved.values())), strict=True))
         answers.update(zip(lists, engine.recommend(list(lists.values())), strict=True))
         metrics.BATCH_SIZE.observe(len(requests))
+        strategies = [own.strategy for own in answers.values() if not isinstance(own, Exception)]
+        for strategy in set(strategies):
+            metrics.lists(strategy).inc(strategies.count(strategy))
         return [
             own if isinstance(own, Exception) else Served(own, engine.version, stored is None)
             for _, own in sorted(answers.items())

@@ -57,32 +57,38 @@ class Searcher:
         return [self._best(search, next(lines[search.pool])) for search in searches]
 
     def _lines(self, pool: Pool, searches: Sequence[Search]) -> list[list[int]]:
-        """For each search, rows from the best down, with repeats, and with -1 for none."""
+        """For each search, rows of the pool from the best down, and then -1 for none."""
         intents = np.array([search.intents for search in searches])
-        depth = max(map(_depth, searches))
-        hits = self._searched(intents, pool, depth)
-        if len(rest := pool.rows[pool.indexed if hits else 0 :]) or not hits:
-            exact = self._exact(intents, rest, depth)
-            hits = (
-                (np.hstack([hits[0], exact[0]]), np.hstack([hits[1], exact[1]])) if hits else exact
-            )
-        order = np.argsort(-hits[0])
-        order += np.arange(len(order))[:, None] * order.shape[1]
-        return list(hits[1].take(order).tolist())
+        hits = self._searched(intents, pool, max(map(_depth, searches)))
+        rest = pool.rows[0 if hits is None else pool.indexed :]
+        parts = [] if hits is None else [self._scored(intents, hits, pool)]
+        most = max(search.count + len(search.excluded) for search in searches)
+        if len(rest) or not parts:
+            parts.append(self._exact(intents, rest, most))
+        scores, rows = map(np.hstack, zip(*parts, strict=True)) if parts[1:] else parts[0]
+        order = (-scores).argsort()[:, :most] + np.arange(len(rows))[:, None] * rows.shape[1]
+        return list(rows.take(order).tolist())
 
     def _best(self, search: Search, line: list[int]) -> list[int]:
         _, count, pool, excluded = search
-        rows = dict.fromkeys(line)
-        rows.pop(-1, None)
-        found = first_eligible(filter(pool.has, rows), count, excluded)
-        if len(found) == count:
+        found = first_eligible(line, count, excluded)
+        if len(found) == count and found[-1] >= 0:
             return found
         # There are no more, or the filter is against the user's taste and the index missed them.
         (logits,) = self._vectors.best_products(search.intents[None], pool.rows)
         return best_eligible(pool.rows, logits, count, excluded)
 
-    def _searched(self, intents: Floats, pool: Pool, depth: int) -> Hits | None:
-        """None if scoring the whole pool is quicker."""
+    def _scored(self, intents: Floats, hits: Ints, pool: Pool) -> Hits:
+        """The index's own scores are rough. Repeats and rows outside the pool become -1."""
+        rows = np.sort(hits.reshape(len(intents), -1).astype(np.int32))
+        is_out = ~pool.mask.take(rows) | (rows < 0)
+        is_out[:, 1:] |= rows[:, 1:] == rows[:, :-1]
+        scores = (intents @ self._vectors(rows).swapaxes(1, 2)).max(axis=1)
+        scores[is_out], rows[is_out] = -np.inf, -1
+        return scores, rows
+
+    def _searched(self, intents: Floats, pool: Pool, depth: int) -> Ints | None:
+        """Each intent's hits. None if scoring the whole pool is quicker."""
         share, index, parts = max(pool.indexed, 1) / self._size, self._index, self._parts
         scanned = parts.scanned(share) if parts else self._size
         depth = max(depth, 2 * SEARCHED) if parts else depth
@@ -100,9 +106,7 @@ class Searcher:
         else:
             rows = index.search(intents.reshape(-1, index.d), depth)[1]
         faiss.omp_set_num_threads(threads)
-        rows = rows.reshape(*intents.shape[:2], depth)
-        scores = self._vectors(rows) @ intents[..., None]  # The index's own are rough.
-        return scores.reshape(len(intents), -1), rows.reshape(len(intents), -1)
+        return rows
 
     def _exact(self, intents: Floats, rows: Ints, depth: int) -> Hits:
         logits = self._vectors.best_products(intents, rows)
@@ -114,7 +118,7 @@ class Searcher:
 def _depth(search: Search) -> int:
     """The excluded items may be the best ones, so the index needs its margin for them too."""
     out = len(search.excluded)
-    return max(search.count + out, SEARCHED + SEARCHED * out // TUNED_FOR)
+    return max(search.count + out, SEARCHED + 2 * out)
 
 
 def _gpu_index(vectors: Floats) -> Any:

@@ -5,7 +5,6 @@ from typing import Annotated
 import msgspec
 from fastapi import Query, Response
 
-from intently.api import metrics
 from intently.api.calls import ServiceArg, new_router
 from intently.api.service import Request, Service
 from intently.contract import lists
@@ -69,7 +68,6 @@ def _ask(body: lists.UserRequest) -> Ask:
 
 async def _answer(service: Service, request: Request) -> Response:
     (content, strategy), model, degraded = await service.answer(request)
-    metrics.lists(strategy).inc()
     body = {
         "intents" if request.wants_shelves else "items": content,
         "strategy": strategy,
