@@ -1,15 +1,17 @@
 # Each target first does the set-up that it needs, once.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# The tests start intently over a hundred times, so its bytecode is worth keeping.
+PYTEST = OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= .venv/bin/pytest -q -n 3 --dist loadfile
 .PHONY: demo test test-cluster lint install setup
 
 demo: install
 	.venv/bin/intently demo $(if $(PORT),--port $(PORT))
 
 test: setup
-	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 --dist loadfile
+	$(PYTEST)
 
 test-cluster: setup
-	OMP_NUM_THREADS=1 .venv/bin/pytest -q -n 3 --dist loadfile --cluster tests/service/api tests/service/store
+	$(PYTEST) --cluster tests/service/api tests/service/store
 
 lint: .venv/tools
 	.venv/bin/ruff check .

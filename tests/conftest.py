@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from intently.contract.bundle import Bundle
+from intently.contract.disk import locked
 from intently.home.layout import Home
 from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
@@ -42,12 +43,31 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session")
-def training_run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained")
-    events, items = written(folder, walks()), written(folder, walk_items(), "items.csv")
-    result = intently("train", events, "--items", items, "--home", folder / "home")
-    assert result.returncode == 0, result.stderr
-    return Home(folder / "home"), result.stdout
+def once(tmp_path_factory, worker_id):
+    """Fills a named folder, unless another process of this run has."""
+    base = tmp_path_factory.getbasetemp()
+    base = base if worker_id == "master" else base.parent
+
+    def made(name, make):
+        with locked(base / f"{name}.lock"):
+            if not (base / name).exists():
+                make(base / name)
+        return base / name
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def training_run(once):
+    def make(folder):
+        folder.mkdir()
+        events, items = written(folder, walks()), written(folder, walk_items(), "items.csv")
+        result = intently("train", events, "--items", items, "--home", folder / "home")
+        assert result.returncode == 0, result.stderr
+        written(folder, result.stdout, "said")
+
+    folder = once("trained", make)
+    return Home(folder / "home"), (folder / "said").read_text()
 
 
 @pytest.fixture(scope="session")
@@ -115,9 +135,10 @@ def shop(shop_folder, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shop_bundle(shop):
+def shop_bundle(shop, once):
     """With a ranker, which the walks are too few for."""
-    return train(*shop, Choices.of(overrides={"fit.epochs": 5, "ranker.must_help": False}))
+    choices = Choices.of(overrides={"fit.epochs": 5, "ranker.must_help": False})
+    return Bundle.read(once("shop", lambda folder: train(*shop, choices).write(folder)))
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,9 @@ from contextlib import contextmanager, suppress
 
 import httpx
 import polars as pl
+from typer.testing import CliRunner
 
+from intently.cli.main import app
 from intently.contract.items import Items
 from intently.contract.settings import Settings
 from intently.files.events import read_events
@@ -88,6 +90,12 @@ def intently(*arguments, **variables):
     return subprocess.run(
         command(*arguments), capture_output=True, text=True, env=os.environ | variables, timeout=200
     )
+
+
+def in_process(*arguments):
+    """As `intently`, for commands that would spend most of their time importing PyTorch."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return subprocess.CompletedProcess(arguments, result.exit_code, result.stdout, result.stderr)
 
 
 def refusal(*arguments, **variables):

@@ -23,8 +23,10 @@ from tests.support import (
     ids,
     redis_server,
     serving,
+    walks,
     with_store,
     working,
+    written,
 )
 
 
@@ -128,8 +130,9 @@ def as_anyone():
 
 def test_a_replica_only_reads_its_home(home, redis_url):
     subprocess.run(["chmod", "-R", "a-w", home.path], check=True)
-    for verb, remedy in ("serve", "--redis"), ("train", "permissions"):
-        arguments = command(verb, "--home", home.path)
+    log = written(home.path.parent, walks(300))
+    for words, remedy in (["serve"], "--redis"), (["import", log], "permissions"):
+        arguments = command(*words, "--home", home.path)
         options = {"env": os.environ | {"INTENTLY_PORT": str(free_port())}, "text": True}
         result = subprocess.run(arguments, capture_output=True, preexec_fn=as_anyone, **options)
         assert (result.returncode, result.stderr[:7]) == (1, "Error: ")

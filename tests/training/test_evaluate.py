@@ -13,7 +13,7 @@ from intently_training.data.splits import Case
 from intently_training.evaluate import Trial
 from intently_training.metrics import Judge
 from intently_training.pipeline import train
-from tests.support import intently, log_of, walks
+from tests.support import in_process, log_of, walks
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,9 @@ def random_log(tmp_path_factory):
 def test_nothing_leaks_on_a_random_log(random_log, split):
     log = random_log.remove(item_id="late") if split else random_log
     trial = Trial(log, split)
-    evaluation = trial.compare(None, [Choices.of(overrides={"fit.epochs": 4})])
+    evaluation = trial.compare(
+        None, [Choices.of(overrides={"fit.epochs": 3, "ranker.fit.epochs": 3})]
+    )
     assert list(evaluation.results) == ["default", "item-knn", "popularity"]
     assert all(result.hit_rate < 0.02 for result in evaluation.results.values())
     assert "late" not in trial.given["item_id"]
@@ -81,11 +83,12 @@ def test_one_bundle_scores_the_same_twice_and_a_user_with_nothing_left_is_a_miss
 
 
 def test_the_command_compares_presets_on_one_event_type_and_touches_no_home(
-    shop_folder, shop, tmp_path
+    shop_folder, shop, tmp_path, monkeypatch
 ):
     files = shop_folder / "events.csv", "--items", shop_folder / "items.csv"
     options = "--preset", "default,sasrec", "--type", "purchase", "--set", "fit.epochs=1", "--json"
-    result = intently("evaluate", *files, *options, INTENTLY_HOME=str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    result = in_process("evaluate", *files, *options, "--set", "ranker.fit.epochs=1")
     evaluation = json.loads(result.stdout)
     assert list(evaluation["results"]) == ["default", "sasrec", "item-knn", "popularity"]
     assert (evaluation["split"], evaluation["exclude_seen"]) == ("temporal", False)

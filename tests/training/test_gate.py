@@ -7,7 +7,7 @@ from intently.contract.bundle import Verdict
 from intently.contract.settings import limits
 from intently_training.choices import Choices
 from intently_training.publish import train_and_publish
-from tests.support import add, intently, walks
+from tests.support import add, in_process, intently, walks
 
 CRIPPLED = {"fit.epochs": 1, "fit.learning_rate": 1e-7}
 
@@ -33,7 +33,7 @@ def test_a_crippled_candidate_is_kept_but_held_back_with_an_exit_code(home):
     live = home.models.live()
     add(home, more_walks())
     settings = [f"--set={name}={value}" for name, value in CRIPPLED.items()]
-    result = intently("train", "--home", home.path, *settings)
+    result = in_process("train", "--home", home.path, *settings)
     assert (result.returncode, home.models.live()) == (3, live)
     assert f"Worse than {live.name}" in result.stdout
     assert "neither has seen" in result.stdout

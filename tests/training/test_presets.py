@@ -21,7 +21,7 @@ from intently_training.fit import fit
 from intently_training.model.tower import ItemTower
 from intently_training.pipeline import train
 from intently_training.retrieval_task import RetrievalTask
-from tests.support import intently
+from tests.support import in_process
 
 SEARCH = Event(NOW, "", "search", "leather backpack")
 
@@ -33,6 +33,7 @@ SEARCH = Event(NOW, "", "search", "leather backpack")
 )
 def test_a_preset_learns_and_serves(shop, text_encoder, tmp_path, preset, settings):
     settings = settings | {"fit.epochs": 2, "model.text_encoder": text_encoder}
+    settings["ranker.fit.epochs"] = 4
     train(*shop, Choices.of(preset, None, settings)).write(tmp_path / "bundle")
     bundle = Bundle.read(tmp_path / "bundle")
     scores = bundle.manifest.report["scores"]
@@ -97,7 +98,7 @@ def test_text_is_encoded_once(text_encoder, monkeypatch):
 def pretrained(shop_folder, text_encoder, tmp_path_factory):
     out = tmp_path_factory.mktemp("pretrained") / "out"
     settings = "--set", f"model.text_encoder={text_encoder}", "--set", "fit.epochs=2"
-    result = intently("pretrain", shop_folder, shop_folder, "-o", out, *settings)
+    result = in_process("pretrain", shop_folder, shop_folder, "-o", out, *settings)
     assert result.returncode == 0, result.stderr
     return out
 
@@ -106,7 +107,7 @@ def test_an_inductive_fine_tuning_is_published(pretrained, shop_folder, tmp_path
     files = shop_folder / "events.csv", "--items", shop_folder / "items.csv"
     settings = "--set", "model.ids=false", "--set", "fit.epochs=1"
     assert (
-        intently("train", *files, "--from", pretrained, *settings, "--home", tmp_path).returncode
+        in_process("train", *files, "--from", pretrained, *settings, "--home", tmp_path).returncode
         == 0
     )
     manifest = Bundle.read(Home(tmp_path).models.live()).manifest

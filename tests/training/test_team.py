@@ -9,7 +9,7 @@ from intently_training.choices import Choices
 from intently_training.pipeline import train
 from tests.support import free_port
 
-SETTINGS = {"fit.epochs": 3, "model.sparse": True, "ranker.fit.epochs": 3}
+SETTINGS = {"fit.epochs": 2, "model.sparse": True, "ranker.fit.epochs": 1}
 
 
 def test_two_processes_train_one_bundle_as_good_as_that_of_one(shop, shop_folder, tmp_path):

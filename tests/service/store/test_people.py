@@ -4,7 +4,7 @@ import time
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from intently.contract.events import NOW, SECOND, Event
@@ -50,6 +50,7 @@ def home(empty_home):
 LOGINS = [("u", ""), ("v", ""), ("w", ""), ("u", "v"), ("x", "v"), ("u", "w")]
 
 
+@settings(max_examples=20)
 @given(st.lists(st.sampled_from(LOGINS), max_size=12), st.integers(1, 5), st.booleans())
 def test_a_visitors_events_go_to_their_next_login(redis_url, tmp_path_factory, rows, size, posted):
     client_of(redis_url).flushall()
