@@ -8,6 +8,7 @@ a server has the first to itself, and Redis and the load share the second.
 
 import argparse
 import asyncio
+import itertools
 import json
 import os
 import random
@@ -15,7 +16,7 @@ import re
 import resource
 import shutil
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import quote, urlencode
 
@@ -95,13 +96,20 @@ def rate(server, requests, seconds=SECONDS):
 
 
 def lists():
+    """The servers take turns, and each figure is the median of its five."""
     requests, found = for_each_user(trained(True)), {}
-    for name, ranker in ("obvious", False), ("Lists", True), ("Lists with no ranker", False):
-        with on_one_core(trained(ranker), name == "obvious") as server:
-            peak = rate(server, requests)
-            lone = np.median(closed_loop(server.port, requests, 1, SECONDS / 2))
-            paced = on_schedule(server.port, requests, peak / 2, SECONDS)
-            found[name] = peak, lone, np.percentile([ms for ms, _ in paced], 99)
+    kinds = ("obvious", False), ("Lists", True), ("Lists with no ranker", False)
+    with ExitStack() as stack:
+        servers = {
+            n: stack.enter_context(on_one_core(trained(r), n == "obvious")) for n, r in kinds
+        }
+        for _, (name, server) in itertools.product(range(5), servers.items()):
+            requests = requests[3_000:] + requests[:3_000]
+            peak = len(closed_loop(server.port, requests, 32, 2)) / 2
+            lone = np.median(closed_loop(server.port, requests, 1, 0.7))
+            paced = [ms for ms, _ in on_schedule(server.port, requests, peak / 2, 2)]
+            found.setdefault(name, []).append((peak, lone, np.percentile(paced, 99)))
+    found = {name: np.median(own, axis=0) for name, own in found.items()}
     peak, lone, p99 = found.pop("obvious")
     for name, own in found.items():
         row(f"{name}, a second", f"{own[0]:,.0f}", f"{peak:,.0f}", own[0] / peak)

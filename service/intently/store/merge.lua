@@ -4,6 +4,7 @@
 -- Returns how many events were new, or -1 if the stream is too long.
 
 local TIME, ITEM, TYPE, QUERY, EVENT_ID = 1, 2, 3, 4, 5 -- Fields of contract.events.Event.
+local DEFAULTS = {false, '', 'view', '', '', ''} -- At an event's end, these are not stored.
 local NOW = -1
 local PER_ENTRY = 10 -- So that the stream's length bounds its memory.
 local HASH_BYTES = 17
@@ -113,7 +114,10 @@ end
 
 local function end_to_end(events)
   local parts = {}
-  for n, event in ipairs(events) do parts[n] = cmsgpack.pack(event) end
+  for n, event in ipairs(events) do
+    while DEFAULTS[#event] and event[#event] == DEFAULTS[#event] do event[#event] = nil end
+    parts[n] = cmsgpack.pack(event)
+  end
   return table.concat(parts)
 end
 
