@@ -2,13 +2,16 @@
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # The tests start intently over a hundred times, so its bytecode is worth keeping.
 PYTEST = OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= .venv/bin/pytest -q -n 3 --dist loadfile
-.PHONY: demo test test-cluster lint install setup
+.PHONY: demo test test-slow test-cluster lint install setup
 
 demo: install
 	.venv/bin/intently demo $(if $(PORT),--port $(PORT))
 
 test: setup
-	$(PYTEST)
+	$(PYTEST) -m "not slow"
+
+test-slow: setup
+	$(PYTEST) -m slow
 
 test-cluster: setup
 	$(PYTEST) --cluster tests/service/api tests/service/store

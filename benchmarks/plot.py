@@ -13,8 +13,8 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 def table(heading):
     section = (DOCS / "performance.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
-    lines = [line for line in section.splitlines() if line.startswith("| ")]
-    return [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines[1:]]
+    lines = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0].splitlines()
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
 
 
 def number(cell):

@@ -51,6 +51,7 @@ def test_held_out_events_do_not_reach_the_scored_model(tmp_path):
     assert report["scores"]["popularity"]["hit_rate"] < 0.025
 
 
+@pytest.mark.slow
 def test_the_last_fit_learns_the_held_out_events(tmp_path):
     names = [("a", "b")] * 5400 + [("first", "last")] * 600
     rows = [(f"u{n}", f"{name}{n % 20}") for n, own in enumerate(names) for name in own]
@@ -74,6 +75,7 @@ def test_a_log_of_two_event_users_is_still_learnt_before_it_is_scored(tmp_path):
         train(log, None, Choices.of("sesrec", None, {"fit.epochs": 1}))
 
 
+@pytest.mark.slow
 def test_a_ranker_keeps_each_half_of_the_users_to_its_own_items(tmp_path):
     choices = Choices.of(overrides={"ranker.must_help": False})
     bundle = train(log_of(tmp_path, walks(600)), None, choices)

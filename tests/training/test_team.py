@@ -7,7 +7,7 @@ from intently.contract.bundle import Bundle
 from intently.home.layout import Home
 from intently_training.choices import Choices
 from intently_training.pipeline import train
-from tests.support import free_port
+from tests.support import free_port, written
 
 SETTINGS = {"fit.epochs": 2, "model.sparse": True, "ranker.fit.epochs": 1}
 
@@ -26,3 +26,17 @@ def test_two_processes_train_one_bundle_as_good_as_that_of_one(shop, shop_folder
     ours, theirs = together["retriever"], alone["retriever"]
     assert ours["ndcg"] == pytest.approx(theirs["ndcg"], abs=theirs["margins"]["ndcg"])
     assert ours["ndcg"] > 3 * together["popularity"]["ndcg"]
+
+
+@pytest.mark.slow
+def test_no_thread_of_the_team_is_left_to_abort_the_exit(tmp_path):
+    script = """
+import glob, torch
+from intently_training import team
+with team.assembled():
+    torch.optim.AdamW([torch.zeros(1)])
+assert not [name for name in glob.glob("/proc/self/task/*/comm") if "gloo" in open(name).read()]
+"""
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
+    path = written(tmp_path, script, "script.py")
+    subprocess.run([*torchrun, f"--master-port={free_port()}", path], check=True)

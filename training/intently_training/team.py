@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
+from importlib import import_module
 from typing import Any, Final, TypeVar
 
 import torch
@@ -31,6 +32,9 @@ def assembled() -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield
         return
+    # The optimiser would import this later, and its default arguments would keep the group alive.
+    # The group's threads then outlive Python, and can abort the process as it exits.
+    import_module("torch.distributed.nn")
     distributed.init_process_group("gloo", timeout=_LONGEST_WAIT)
     try:
         yield

@@ -90,6 +90,7 @@ def test_changes_outlast_an_emptied_redis(home, redis_url):
             assert {"first", "second"} < set(ids(other.listed("nobody", k=100)))
 
 
+@pytest.mark.slow
 def test_generated_requests_meet_no_server_error(own):
     schema = schemathesis.openapi.from_dict(own.get("/openapi.json").json())
     operations = [each.ok() for each in schema.get_all_operations()]

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import httpx
+import pytest
 
 from intently.home.layout import Home
 from tests.clusters import limit_memory
@@ -86,6 +87,7 @@ def test_a_write_that_fails_as_on_a_full_disk_leaves_the_home_as_it_was(home, tm
     assert sorted(home.path.rglob("*")) == before
 
 
+@pytest.mark.slow
 def test_a_second_trainer_is_refused_and_ctrl_c_leaves_the_live_model(home):
     live = home.models.live()
     endless = "--set", "fit.epochs=10000", "--set", "fit.patience=10000"

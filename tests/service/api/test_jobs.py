@@ -170,6 +170,7 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="reads /proc")
+@pytest.mark.slow
 def test_ten_swaps_under_load_fail_no_request_and_let_the_old_models_go(home, bundle):
     def read():
         while not stop.is_set():

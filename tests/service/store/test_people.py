@@ -52,6 +52,7 @@ LOGINS = [("u", ""), ("v", ""), ("w", ""), ("u", "v"), ("x", "v"), ("u", "w")]
 
 @settings(max_examples=20)
 @given(st.lists(st.sampled_from(LOGINS), max_size=12), st.integers(1, 5), st.booleans())
+@pytest.mark.slow
 def test_a_visitors_events_go_to_their_next_login(redis_url, tmp_path_factory, rows, size, posted):
     client_of(redis_url).flushall()
     home = Home(tmp_path_factory.mktemp("h") / "home")
