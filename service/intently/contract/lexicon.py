@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import count
 from typing import Any, Final, NamedTuple
@@ -23,6 +23,8 @@ _COMPLETIONS: Final = 8
 _CACHED_ROWS: Final = 2**24
 _POSTINGS_READ: Final = 30_000
 """For a new item. Its commonest terms would cost most and say least."""
+_COUNTS_PER_SORTED: Final = 32
+"""Keeping a count for this many items takes about as long as sorting one more row."""
 
 
 class Postings(NamedTuple):
@@ -76,12 +78,21 @@ class Lexicon:
     def _numbers(self) -> dict[str, int]:
         return dict(zip(self.terms, range(len(self.terms)), strict=True))
 
-    def replace(self, row: int, terms: Iterable[str]) -> None:
+    def weights(self, terms: Iterable[str]) -> dict[str, float]:
+        """TF-IDF, of length 1."""
+        weights = {
+            term: (1 + math.log(times)) * self._rarity(len(self._built(term)[0]))
+            for term, times in Counter(terms).items()
+        }
+        length = math.hypot(*weights.values())
+        return {term: weight / length for term, weight in weights.items()}
+
+    def replace(self, row: int, weights: Mapping[str, float]) -> None:
         """Index an item that is new, or whose wording has changed."""
         for term in self._added_terms.get(row, ()):
             del self._added[term][row]
         self._stale[row : row + 1] = True
-        self._added_terms[row] = weights = self._weights(terms)
+        self._added_terms[row] = weights
         for term, weight in weights.items():
             if term not in self._numbers and term not in self._added:
                 self._spellings = []
@@ -89,10 +100,10 @@ class Lexicon:
         self.search.cache_clear()
         self.match.cache_clear()
 
-    def nearest(self, terms: Iterable[str]) -> Blend:
-        """The items, of those that the index was built with, that are most like one with these."""
+    def nearest(self, wanted: Mapping[str, float]) -> Blend:
+        """The items, of those that the index was built with, that are most like these `weights`."""
         parts, read = [], 0
-        for term, weight in sorted(self._weights(terms).items(), key=lambda each: -each[1]):
+        for term, weight in sorted(wanted.items(), key=lambda each: -each[1]):
             rows, weights = self._built(term)
             if read < _POSTINGS_READ:
                 parts.append((rows, weight * weights))
@@ -158,20 +169,16 @@ class Lexicon:
     def _rarity(self, holders: int) -> float:
         return 1 + max(math.log((1 + len(self._stale)) / (1 + holders)), 0)
 
-    def _weights(self, terms: Iterable[str]) -> dict[str, float]:
-        weights = {
-            term: (1 + math.log(times)) * self._rarity(len(self._built(term)[0]))
-            for term, times in Counter(terms).items()
-        }
-        length = math.hypot(*weights.values())
-        return {term: weight / length for term, weight in weights.items()}
-
 
 def _summed(parts: Iterable[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
     """The distinct rows, rising, and the sum of each one's weights."""
-    rows, weights = zip(*parts, (np.empty(0, np.int32), np.empty(0, np.float32)), strict=True)
-    distinct, where = np.unique(np.concatenate(rows), return_inverse=True)
-    return distinct, np.bincount(where, np.concatenate(weights)).astype(np.float32)
+    nothing = np.empty(0, np.int32), np.empty(0, np.float32)
+    rows, weights = map(np.concatenate, zip(*parts, nothing, strict=True))
+    if rows.max(initial=0) < _COUNTS_PER_SORTED * len(rows):
+        sums = np.bincount(rows, weights).astype(np.float32)
+        return (distinct := np.flatnonzero(sums > 0)), sums[distinct]
+    distinct, where = np.unique(rows, return_inverse=True)
+    return distinct, np.bincount(where, weights).astype(np.float32)
 
 
 def _blend(rows: Ints, fit: Floats) -> Blend:

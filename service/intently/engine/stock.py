@@ -124,12 +124,16 @@ class Stock:
         if GROUP in item:
             for group in self.keys(row, GROUP):
                 self._groups[group].add(row)
-        mark = wording_mark(item)
-        if mark != self._marks[row]:
+        mark, lexicon = wording_mark(item), self.vocabulary.lexicon
+        is_reworded, is_new = mark != self._marks[row], row >= self._trained
+        if not is_reworded and not is_new:
+            return
+        weights = lexicon.weights(item_terms(item))
+        if is_reworded:
             self._marks[row] = mark
-            self.vocabulary.lexicon.replace(row, item_terms(item))
-        if row >= self._trained:
-            nearest = self.vocabulary.lexicon.nearest(item_terms(item))
+            lexicon.replace(row, weights)
+        if is_new:
+            nearest = lexicon.nearest(weights)
             self.vectors.add(row, nearest)
             blank = self.vocabulary.blank
             (blank.discard if len(nearest.rows) else blank.add)(row)

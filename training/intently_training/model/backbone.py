@@ -61,7 +61,7 @@ class Block(nn.Module):
         if self.side_scores:
             scores = self.side_scores(scores, sides, mask)
         weights = (scores * self.scale + self.age_bias[:, age] + mask[:, None]).softmax(-1)
-        attended = (weights @ value).transpose(1, 2).flatten(2)
+        attended = (weights @ value).transpose(1, 2).reshape_as(x)
         if self.gate:
             attended = attended * silu(self.gate(normed)) * 2
         x = torch.add(x, self.dropout(self.join(attended)))

@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
 
 from intently.contract.config import ModelConfig
+from intently_training.model.layers import unit
 
 _FOCUS = 8.0
 """How strongly an intent pools the steps that resemble its anchor."""
@@ -29,31 +29,30 @@ class AnchoredIntents(nn.Module):
             nn.init.normal_(layer.weight, std=0.02)
         nn.init.zeros_(self.from_pooled.bias)
 
-    def forward(self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor) -> Tensor:
-        """Intents [B, Q, K, D], of length at most 1.
+    def forward(
+        self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor, after: slice
+    ) -> Tensor:
+        """Intents [B, Q, K, D] of length at most 1, `after` each of the last Q steps.
 
-        `age` [Q, L] and `mask` [B, Q, L] are the rows of `ages` for the last Q steps.
+        `age` [Q, L] and `mask` [B, Q, L] are those steps' rows of `ages`.
         """
-        asked = age.shape[0]
-        likeness = self._to_anchors(normalize(items.detach(), dim=-1), age, mask)
-        logits = _FOCUS * likeness + self.age_bias[:, age].transpose(0, 1) + mask[:, :, None]
+        directions = unit(items.detach())
+        likeness = self._to_anchors(directions @ directions.transpose(1, 2), age, mask, after)
+        logits = _FOCUS * likeness + self.age_bias.T[age].transpose(1, 2) + mask[:, :, None]
         pooled = _pool(logits.softmax(-1), hidden)
-        change = self.from_pooled(pooled) + self.from_last(hidden[:, -asked:])[:, :, None]
-        correction, gate = change.split([hidden.shape[-1], 1], dim=-1)
-        return normalize(pooled + correction, dim=-1) * torch.sigmoid(gate + 2)
+        change = self.from_pooled(pooled) + self.from_last(hidden[:, after, None])
+        correction, gate = change.split([self.from_last.in_features, 1], dim=-1)
+        return unit(pooled + correction) * torch.sigmoid(gate + 2)
 
-    def _to_anchors(self, unit: Tensor, age: Tensor, mask: Tensor) -> Tensor:
-        """[B, Q, K, L] Every step's likeness to each anchor: the newest step, then each time the
-        one least like those chosen."""
+    def _to_anchors(self, cosines: Tensor, age: Tensor, mask: Tensor, after: slice) -> Tensor:
+        """[B, L, L] -> [B, Q, K, L] Every step's likeness to each anchor: the newest step, then
+        each time the one least like those chosen."""
         cost = _AGE_COST * age.float().log1p() - mask
-        anchor = cost.argmin(-1, keepdim=True)
-        likeness, covered = [], torch.full_like(cost, -1.0)
-        for _ in range(self.count):
-            likeness.append(
-                unit.gather(1, anchor.expand(-1, -1, unit.shape[-1])) @ unit.transpose(1, 2)
-            )
-            covered = torch.maximum(covered, likeness[-1])
+        likeness = [covered := cosines[:, after]]
+        for _ in range(1, self.count):
             anchor = (covered + cost).argmin(-1, keepdim=True)
+            likeness.append(cosines.gather(1, anchor.expand_as(cost)))
+            covered = torch.maximum(covered, likeness[-1])
         return torch.stack(likeness, dim=2)
 
 
@@ -72,12 +71,18 @@ class PrototypeIntents(nn.Module):
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(5))
 
     def forward(
-        self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor, future: bool = False
+        self,
+        hidden: Tensor,
+        items: Tensor,
+        age: Tensor,
+        mask: Tensor,
+        after: slice,
+        future: bool = False,
     ) -> Tensor:
         weights = self.weights(hidden, mask)
         pooled = _pool(weights, hidden)
         intents = self.norms[4](self.biases[int(future)] + pooled)
-        return normalize(intents, dim=-1)
+        return unit(intents)
 
     def weights(self, hidden: Tensor, mask: Tensor) -> Tensor:
         """p(k|i) p_i, as [B, Q, K, L]."""
@@ -97,14 +102,15 @@ class LastState(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
 
-    def forward(self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor) -> Tensor:
-        states = hidden[:, -age.shape[0] :, None]
-        return normalize(states, dim=-1)
+    def forward(
+        self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor, after: slice
+    ) -> Tensor:
+        return unit(hidden[:, after, None])
 
 
 def _pool(weights: Tensor, hidden: Tensor) -> Tensor:
     """[B, Q, K, L], [B, L, D] -> [B, Q, K, D]"""
-    return (weights.flatten(1, 2) @ hidden).reshape(*weights.shape[:3], -1)
+    return torch.einsum("bqkl,bld->bqkd", weights, hidden)
 
 
 HEADS = {"anchored": AnchoredIntents, "prototypes": PrototypeIntents, "last": LastState}

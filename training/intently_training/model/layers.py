@@ -44,6 +44,11 @@ def by_head(x: Tensor, heads: int, parts: int) -> list[Tensor]:
     return list(split.split([heads] * parts, dim=1))
 
 
+def unit(x: Tensor) -> Tensor:
+    """Like `normalize`, which exports as two more ONNX nodes. Each costs a lone list 1 µs."""
+    return x / x.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+
+
 def offsets(count: int, width: int) -> nn.Embedding:
     """Class 0, and any class that training never meets, adds nothing."""
     table = nn.Embedding(count, width, padding_idx=0)

@@ -51,7 +51,7 @@ class HistoryEncoder(nn.Module):
         """States [B, L, D], and intents [B, Q, K, D] `after` each of the last steps."""
         age, mask = ages(steps.real)
         hidden = self.backbone(steps.items, steps.context, age, mask)
-        intents = self.head(hidden, steps.items, age[after], mask[:, after], **options)
+        intents = self.head(hidden, steps.items, age[after], mask[:, after], after, **options)
         return hidden, intents / self.temperature
 
     def states(self, steps: Steps) -> Tensor:
