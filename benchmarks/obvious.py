@@ -19,13 +19,12 @@ import uvicorn
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 
-from intently.contract.bundle import Bundle
 from intently.contract.log import histories
 from intently.home.layout import Home
 
 STEPS = 50
 home, url, port = Home(Path(sys.argv[1])), sys.argv[2], int(sys.argv[3])
-bundle = Bundle.read(home.models.live())
+bundle = home.models.bundle()
 item_ids, row_of = bundle.vocabulary.item_ids, bundle.vocabulary.rows
 options = ort.SessionOptions()
 options.intra_op_num_threads = options.inter_op_num_threads = 1

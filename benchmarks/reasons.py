@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from intently.contract.bundle import Bundle
 from intently.contract.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
@@ -37,7 +36,7 @@ def main():
     parser.add_argument("home", type=Path)
     home = Home(parser.parse_args().home)
     with home.archive.reading() as view:
-        log, engine = view.events(), Engine(Bundle.read(home.models.live()), view.items())
+        log, engine = view.events(), Engine(home.models.bundle(), view.items())
     some = [events[-30:] for _, events in histories(log) if len({e.item_id for e in events}) > 4]
     named, best, other = np.array([f for own in some[:USERS] for f in falls(engine, own)]).T
     print(f"Mean fall without the first reason {named.mean():.2f}, the step that matters most")

@@ -42,7 +42,6 @@ from traffic import (
     timed,
 )
 
-from intently.contract.bundle import Bundle
 from intently.contract.events import NOW, Event
 from intently.contract.filters import parse_filter
 from intently.contract.log import histories
@@ -152,7 +151,7 @@ def million():
             for name, make in filters.items():
                 requests = for_each_user(home, lambda own=make: {"filter": json.dumps(own())})
                 rates.setdefault(name, []).append(rate(server, requests, 3))
-    bundle = Bundle.read(Home(home).models.live())
+    bundle = Home(home).models.bundle()
     engine = Engine(bundle, catalogue)
     drafts = [engine.draft(Ask(own)) for _, own in histories(log)][::100][:200]
     retrieve = Searcher(bundle.index, keys := engine.stock.vectors.keys)

@@ -72,7 +72,7 @@ def training_run(once):
 
 @pytest.fixture(scope="session")
 def bundle(training_run):
-    return Bundle.read(training_run[0].models.live())
+    return training_run[0].models.bundle()
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from intently.contract.bundle import Bundle
 from intently.contract.errors import InputError, validated
 from intently.contract.lists import ListOptions, ListRequest
 from intently.contract.log import histories
@@ -29,7 +28,7 @@ class Recommender:
         place = Home(Path(home))
         with place.archive.reading() as view:
             self._log, items = view.events(), view.items()
-        self._engine = Engine(Bundle.read(place.models.live()), items, device)
+        self._engine = Engine(place.models.bundle(), items, device)
 
     def recommend(self, user_id: str | int | None = None, **options: Any) -> pl.DataFrame:
         """One list. It takes what `POST /v1/recommendations` takes, `history` included."""

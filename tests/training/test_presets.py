@@ -110,7 +110,7 @@ def test_an_inductive_fine_tuning_is_published(pretrained, shop_folder, tmp_path
         in_process("train", *files, "--from", pretrained, *settings, "--home", tmp_path).returncode
         == 0
     )
-    manifest = Bundle.read(Home(tmp_path).models.live()).manifest
+    manifest = Home(tmp_path).models.bundle().manifest
     scores = manifest.report["scores"]
     assert manifest.preset == "unisrec"
     assert scores["retriever"]["ndcg"] > 3 * scores["popularity"]["ndcg"]

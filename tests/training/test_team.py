@@ -3,7 +3,6 @@ import sys
 
 import pytest
 
-from intently.contract.bundle import Bundle
 from intently.home.layout import Home
 from intently_training.choices import Choices
 from intently_training.pipeline import train
@@ -22,7 +21,7 @@ def test_two_processes_train_one_bundle_as_good_as_that_of_one(shop, shop_folder
     assert result.stdout.count("is live") == len(Home(tmp_path).models.manifests()) == 1
 
     alone = train(*shop, Choices.of(overrides=SETTINGS)).manifest.report["scores"]
-    together = Bundle.read(Home(tmp_path).models.live()).manifest.report["scores"]
+    together = Home(tmp_path).models.bundle().manifest.report["scores"]
     ours, theirs = together["retriever"], alone["retriever"]
     assert ours["ndcg"] == pytest.approx(theirs["ndcg"], abs=theirs["margins"]["ndcg"])
     assert ours["ndcg"] > 3 * together["popularity"]["ndcg"]

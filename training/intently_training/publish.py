@@ -61,7 +61,7 @@ def train_and_publish(home: Home, choices: Choices, device: Device, wait: bool =
 def _live(home: Home) -> Bundle | None:
     """Any model is better than a damaged one."""
     try:
-        return Bundle.read(home.models.live())
+        return home.models.bundle()
     except BundleError:
         return None
 

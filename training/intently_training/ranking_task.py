@@ -1,7 +1,7 @@
 """Training the ranker on held-out cases, with the candidates and features that serving makes."""
 
 from collections.abc import Sequence
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,15 +13,13 @@ from intently.contract.arrays import Ints
 from intently.contract.config import RankerConfig
 from intently.contract.events import meaning
 from intently.engine.asks import Ask
-from intently.engine.engine import Engine
+from intently.engine.engine import ASKS_AT_ONCE, Engine
 from intently_training.data.splits import Case
 from intently_training.fit import Task
 from intently_training.model.layers import MASKED, masked_softmax
 from intently_training.model.ranker import Ranker
 from intently_training.objectives.search import Alignment, split_loss
 from intently_training.progress import Watcher
-
-_ASKS_AT_ONCE: Final = 512
 
 
 class Examples:
@@ -30,8 +28,8 @@ class Examples:
     def __init__(self, engine: Engine, cases: Sequence[Case], exclude_seen: bool, watch: Watcher):
         parts, rows, features = [], engine.vocabulary.rows, engine.features
         assert features
-        for first in range(0, len(cases), _ASKS_AT_ONCE):
-            some = cases[first : first + _ASKS_AT_ONCE]
+        for first in range(0, len(cases), ASKS_AT_ONCE):
+            some = cases[first : first + ASKS_AT_ONCE]
             wanted = {engine.draft(Ask(c.events, 1, (), exclude_seen)): c.target for c in some}
             for drafts, lists in engine.shortlists(list(wanted)):
                 targets = np.array([rows.get(wanted[draft].item_id, -2) for draft in drafts])

@@ -18,7 +18,7 @@ from typing import Any, Final
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from intently.contract.bundle import Bundle, verify
+from intently.contract.bundle import verify
 from intently.contract.errors import InputError
 from intently.contract.messages import LOGGING
 from intently.contract.settings import Settings, is_loopback
@@ -81,7 +81,7 @@ def _check_model(home: Home, settings: Settings) -> None:
     if settings.device == "cuda":
         from intently.engine.engine import Engine
 
-        Engine(Bundle.read(home.models.live()), None, "cuda")
+        Engine(home.models.bundle(), None, "cuda")
     else:
         verify(home.models.live())
 

@@ -102,7 +102,6 @@ def recommend(
     device: options.Device = None,
 ) -> None:
     """Write a list for each user to a file. Needs no Redis."""
-    from intently.contract.bundle import Bundle
     from intently.contract.errors import validated
     from intently.contract.lists import TextOptions
     from intently.contract.log import joined
@@ -122,7 +121,7 @@ def recommend(
     check_output(out)
     part = _part(shard) if shard else None
     place = Home(settings.home)
-    bundle = Bundle.read(place.models.live())
+    bundle = place.models.bundle()
     if table := read_events(events, options.layout(context)) if events else None:
         print(table.summary())
     with place.archive.reading() as view:

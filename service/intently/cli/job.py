@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Final
 from intently.cli.training import need_extra
 
 if TYPE_CHECKING:
-    from intently.contract.jobs import TrainRequest
+    from intently.contract.jobs import RecommendRequest, TrainRequest
     from intently.contract.settings import Settings
 
 _NICENESS: Final = 10
@@ -27,7 +27,6 @@ def job(job_id: str) -> None:
     from intently.contract.jobs import JobRequest, TrainRequest
     from intently.contract.messages import PROGRESS
     from intently.contract.settings import Settings
-    from intently.jobs.batch import recommend_job
 
     def report(**changes: Any) -> None:
         print(json.dumps(changes), file=channel)
@@ -37,7 +36,7 @@ def job(job_id: str) -> None:
     if isinstance(request, TrainRequest):
         report(result=_train(request, Settings.load()))
     else:
-        report(result=recommend_job(job_id, request, Settings.load()))
+        report(result=_recommend(job_id, request, Settings.load()))
 
 
 def _train(request: "TrainRequest", settings: "Settings") -> dict[str, Any]:
@@ -51,6 +50,26 @@ def _train(request: "TrainRequest", settings: "Settings") -> dict[str, Any]:
     choices = Choices.as_in(live[0]) if live and not request.preset else Choices.of(request.preset)
     choices = choices.updated(None, request.settings, request.seed)
     return train_and_publish(home, choices, settings.device, wait=True).model_dump()
+
+
+def _recommend(job_id: str, request: "RecommendRequest", settings: "Settings") -> dict[str, Any]:
+    from intently.engine.asks import Ask
+    from intently.engine.engine import Engine
+    from intently.home.layout import Home
+    from intently.jobs.batch import lists_for
+
+    home = Home(settings.home)
+    with home.archive.reading() as view:
+        log, items = view.events(), view.items()
+        before = view.erased(log["user_id"].unique())
+    engine = Engine(home.models.bundle(), items, settings.device)
+    users = None if request.users is None else list(dict.fromkeys(request.users))
+    lists = lists_for(engine, log, users, Ask.of(request))
+    with home.archive.reading() as view:
+        meanwhile = view.erased(log["user_id"].unique()).join(before, before.columns, "anti")
+        lists = lists.join(meanwhile, "user_id", "anti", maintain_order="left")
+        home.results.write(job_id, lists)
+    return {"model": engine.version, "users": lists["user_id"].n_unique(), "rows": lists.height}
 
 
 def _end_with_worker() -> None:

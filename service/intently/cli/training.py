@@ -129,6 +129,7 @@ def pretrain(
     device: options.Device = None,
 ) -> None:
     """Pre-train UniSRec on the item text and histories of other catalogues."""
+    from intently.contract.disk import check_new
     from intently.contract.presets import PRETRAINING
     from intently.contract.settings import Settings
     from intently_training.choices import Choices
@@ -138,8 +139,7 @@ def pretrain(
     choices = Choices("pretraining", PRETRAINING).updated(
         config, options.pairs("--set", overrides), seed
     )
-    if out.exists() or not out.parent.is_dir():
-        raise InputError(f"Cannot create {out}. Give -o a new name in a folder that exists.")
+    check_new(out)
 
     from intently_training.pretrain import pretrain
 

@@ -29,6 +29,11 @@ def appearing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def check_new(path: Path) -> None:
+    if path.exists() or not path.parent.is_dir():
+        raise InputError(f"Cannot create {path}. Give -o a new name in a folder that exists.")
+
+
 def _sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

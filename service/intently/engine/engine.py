@@ -23,7 +23,8 @@ from intently.engine.stock import Stock
 _CALLS: Final = {"cpu": (16, 100), "cuda": (256, 8_000)}
 """Most users in a model call, as larger ones fall out of the cache; and the steps of padding that
 cost as much as another call."""
-_ASKS_AT_ONCE: Final = 512
+ASKS_AT_ONCE: Final = 512
+"""Enough to find groups of like length among, and few enough to hold their drafts."""
 _LONG_LIST: Final = 200
 
 
@@ -43,7 +44,7 @@ class Engine:
 
     def recommend(self, asks: Sequence[Ask]) -> list[Answer]:
         """Answer each ask. A history with nothing that the model knows gets trending items."""
-        some = (asks[first : first + _ASKS_AT_ONCE] for first in range(0, len(asks), _ASKS_AT_ONCE))
+        some = (asks[first : first + ASKS_AT_ONCE] for first in range(0, len(asks), ASKS_AT_ONCE))
         return [answer for own in some for answer in self.finish(list(map(self.draft, own)))]
 
     def draft(self, ask: Ask) -> Draft:

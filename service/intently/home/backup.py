@@ -4,8 +4,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from intently.contract.disk import appearing, locked
-from intently.contract.errors import InputError
+from intently.contract.disk import appearing, check_new, locked
 from intently.home.archive import Archive
 from intently.home.layout import Home
 from intently.home.registry import Registry
@@ -13,8 +12,7 @@ from intently.home.registry import Registry
 
 def copy_home(home: Home, out: Path) -> Home:
     """Only reads `home`. The copy appears whole or not at all."""
-    if out.exists() or not out.parent.is_dir():
-        raise InputError(f"Cannot create {out}. Give -o a new name in a folder that exists.")
+    check_new(out)
     home.archive.contents()  # Says so if there is nothing to copy.
     with appearing(out) as draft:
         copy = Home(draft)

@@ -49,6 +49,10 @@ class Registry:
             )
         return self.folder / version
 
+    def bundle(self) -> Bundle:
+        """The live one."""
+        return Bundle.read(self.live())
+
     def manifests(self) -> list[Manifest]:
         """Those that can be read, the newest first."""
         found = []

@@ -11,20 +11,15 @@ from typing import Any
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from intently.contract.bundle import Bundle
 from intently.contract.events import Event
-from intently.contract.jobs import RecommendRequest
 from intently.contract.log import histories
 from intently.contract.messages import PROGRESS
-from intently.contract.settings import Settings
 from intently.engine.asks import Ask
-from intently.engine.engine import Engine
+from intently.engine.engine import ASKS_AT_ONCE, Engine
 from intently.engine.rules import check
 from intently.files.items import as_cell
 from intently.files.lists import LIST_SCHEMA
-from intently.home.layout import Home
 
-_USERS_AT_ONCE = 512
 _MOST_THREADS = 3
 """About two thirds of the engine's work is outside Python's lock. For more, use shards."""
 
@@ -38,7 +33,7 @@ def lists_for(
     threads = 1 if "cuda" in engine.devices.values() else min(os.cpu_count() or 1, _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
         working: deque[Future[pl.DataFrame]] = deque()
-        while some := dict(islice(remaining, _USERS_AT_ONCE)):
+        while some := dict(islice(remaining, ASKS_AT_ONCE)):
             working.append(pool.submit(table_of, engine, options, some))
             if len(working) > threads:
                 parts.append(working.popleft().result())
@@ -67,21 +62,6 @@ def table_of(engine: Engine, options: Ask, users: Mapping[str, list[Event]]) -> 
         cells = [as_cell((pick.fields or {})[field]) for pick in picks]
         columns[f"item_{field}" if field in LIST_SCHEMA else field] = cells
     return pl.DataFrame(columns, {name: LIST_SCHEMA.get(name, pl.String) for name in columns})
-
-
-def recommend_job(job_id: str, request: RecommendRequest, settings: Settings) -> dict[str, Any]:
-    home = Home(settings.home)
-    with home.archive.reading() as view:
-        log, items = view.events(), view.items()
-        before = view.erased(log["user_id"].unique())
-    engine = Engine(Bundle.read(home.models.live()), items, settings.device)
-    users = None if request.users is None else list(dict.fromkeys(request.users))
-    lists = lists_for(engine, log, users, Ask.of(request))
-    with home.archive.reading() as view:
-        meanwhile = view.erased(log["user_id"].unique()).join(before, before.columns, "anti")
-        lists = lists.join(meanwhile, "user_id", "anti", maintain_order="left")
-        home.results.write(job_id, lists)
-    return {"model": engine.version, "users": lists["user_id"].n_unique(), "rows": lists.height}
 
 
 def _histories_of(

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from importlib.metadata import distributions
 from typing import Final
 
-from intently.contract.bundle import Bundle
 from intently.contract.errors import InputError, IntentlyError, StoreError
 from intently.contract.settings import Settings
 from intently.engine.engine import Engine
@@ -68,7 +67,7 @@ def _archive(settings: Settings) -> str:
 
 
 def _model(settings: Settings) -> str:
-    engine = Engine(Bundle.read(Home(settings.home).models.live()), None, settings.device)
+    engine = Engine(Home(settings.home).models.bundle(), None, settings.device)
     return f"{engine.version} is whole, and runs on {engine.device.upper()}."
 
 

@@ -1,6 +1,5 @@
 """The archive's new rows go to Redis, and what was posted to Redis goes to the archive."""
 
-import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from typing import Final, Self
@@ -48,16 +47,19 @@ class Sync:
             await self.store.changes.forget(archived)
 
     async def claim(self) -> Held:
-        """What Redis holds of this archive. An empty Redis becomes this archive's."""
+        """What Redis holds of this archive: nothing, if it is new or has lost any part."""
         archive_id = self._archive.contents().id
-        while (held := await self.store.held()) is None:
-            await self.store.swap_held(None, Held(archive_id, secrets.token_hex(8)))
-        if held.archive != archive_id:
-            raise InputError(
-                f"This Redis holds the histories of another home than {self._archive.folder.parent}"
-                ". Use that home, another Redis database (redis://HOST/1), or empty this one."
-            )
-        return held
+        while True:
+            held = await self.store.held()
+            if held and held.archive != archive_id:
+                raise InputError(
+                    "This Redis holds the histories of another home than "
+                    f"{self._archive.folder.parent}. Use that home, another Redis database "
+                    "(redis://HOST/1), or empty this one."
+                )
+            if held and await self.store.is_whole():
+                return held
+            await self.store.start_afresh(held, archive_id)
 
     async def fill(self) -> None:
         """Bring Redis up to date with imports, and with imports taken back."""

@@ -37,6 +37,11 @@ def stream(shard: int) -> str:
     return f"{_tag(shard)}stream"
 
 
+def mark(shard: int) -> str:
+    """There since before the last filling, unless a cluster has lost this shard's master."""
+    return f"{_tag(shard)}mark"
+
+
 def erasures(shard: int) -> str:
     """A hash from each erased id's keyed hash to its time."""
     return f"{_tag(shard)}erased"

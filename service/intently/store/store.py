@@ -1,6 +1,7 @@
 """Everything that intently asks of Redis."""
 
 import json
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Final, NamedTuple, Self
@@ -22,6 +23,7 @@ redis.call('SET', KEYS[1], ARGV[2])
 return 1
 """
 _STREAMS: Final = [keys.stream(shard) for shard in range(SHARDS)]
+_MARKS: Final = [keys.mark(shard) for shard in range(SHARDS)]
 _unpack = msgspec.msgpack.Decoder(list[Event] | int).decode
 
 
@@ -30,7 +32,7 @@ class Held(msgspec.Struct, frozen=True):
 
     archive: str
     filling: str
-    """Random, and new each time that Redis is found empty, so a flush cannot go unnoticed."""
+    """Random, and new each time that Redis has lost data, so a flush cannot go unnoticed."""
     end: int | None = None
     """Redis has the rows below this arrival number. None until it has been filled once."""
     format: int = keys.FORMAT
@@ -90,6 +92,15 @@ class Store:
             return None
         check_format("The data in Redis", json.loads(stored).get("format"), keys.FORMAT)
         return msgspec.json.decode(stored, type=Held)
+
+    async def is_whole(self) -> bool:
+        """Whether every shard has lasted since `start_afresh`."""
+        return all(await self.redis.get_all(_MARKS, 2 * READ_SECONDS))
+
+    async def start_afresh(self, old: Held | None, archive: str) -> None:
+        """Record that Redis belongs to `archive`, and must be filled."""
+        if await self.swap_held(old, Held(archive, secrets.token_hex(8))):
+            await self.redis.calls([("SET", name, 1) for name in _MARKS])
 
     async def swap_held(self, old: Held | None, new: Held) -> bool:
         encode = msgspec.json.encode

@@ -13,7 +13,6 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from intently.contract.bundle import Bundle
 from intently.store import keys
 from tests.clusters import client_of
 from tests.support import archived, children, eventually, ids, serving, working
@@ -101,7 +100,7 @@ def test_a_job_learns_what_was_just_posted_under_load_without_an_erased_user(own
     assert any("NDCG@10" in line for line in done["log"])
     assert ids(after_y())[0] == "B7"
     assert (own.events_of("gone"), own.listed("gone")["strategy"]) == ([], "trending")
-    assert "theirs" not in Bundle.read(own.home.models.live()).vocabulary.rows
+    assert "theirs" not in own.home.models.bundle().vocabulary.rows
     assert "gone" not in archived(own.home)["user_id"]
     eventually(lambda: not any(b"theirs" in f.read_bytes() for f in own.home.redis.rglob("*.aof*")))
 

@@ -13,7 +13,7 @@ def test_an_index_from_another_run_is_refused_by_name(home, bundle):
     other.add(bundle.vectors[::-1].copy())
     faiss.write_index(other, str(home.models.live() / "index.faiss"))
     with pytest.raises(BundleError, match=r"index\.faiss"):
-        Bundle.read(home.models.live())
+        home.models.bundle()
 
 
 def test_any_file_cut_in_half_is_refused_by_name(home):
@@ -30,7 +30,7 @@ def test_any_file_cut_in_half_is_refused_by_name(home):
 def test_a_newer_format_is_refused(home):
     (home.models.live() / "manifest.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="format version 99"):
-        Bundle.read(home.models.live())
+        home.models.bundle()
 
 
 def test_a_failed_write_leaves_nothing(tmp_path):

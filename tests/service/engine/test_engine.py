@@ -177,7 +177,7 @@ def test_a_search_leaves_the_callers_threads_as_they_were(space, retrieve):
 
 
 def test_batch_output_in_threads_and_shards_obeys_a_filter(shop, shop_bundle, monkeypatch):
-    monkeypatch.setattr("intently.jobs.batch._USERS_AT_ONCE", 5)
+    monkeypatch.setattr("intently.jobs.batch.ASKS_AT_ONCE", 5)
     monkeypatch.setattr("intently.engine.columns.values_of", lambda cell: time.sleep(0) or [cell])
     log, items = shop
     engine = Engine(shop_bundle, items)

@@ -101,6 +101,21 @@ def test_filling_merges_with_posts_and_happens_again_after_a_flush(redis_url, em
         client_of(redis_url).flushall()
 
 
+def test_a_cluster_that_lost_one_master_is_filled_again(cluster, cluster_url, empty_home):
+    users = [f"u{n}" for n in range(50)]
+    add(empty_home, "user_id,item_id\n" + "".join(f"{user},A\n" for user in users))
+    work(cluster_url, empty_home, Sync.fill)
+
+    def lengths():
+        return set(map(len, with_store(cluster_url, lambda own: own.histories.read(users))[0]))
+
+    for node in cluster.nodes():
+        node.flushall()
+        assert lengths() == {0, 1}
+        work(cluster_url, empty_home, Sync.fill)
+        assert lengths() == {1}
+
+
 def test_another_homes_redis_and_a_newer_layout_are_refused(redis_url, home, empty_home):
     add(empty_home)
     work(redis_url, home, Sync.fill)

@@ -46,7 +46,7 @@ def by_head(x: Tensor, heads: int, parts: int) -> list[Tensor]:
 
 def unit(x: Tensor) -> Tensor:
     """Like `normalize`, which exports as two more ONNX nodes. Each costs a lone list 1 µs."""
-    return x / x.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+    return torch.div(x, x.norm(dim=-1, keepdim=True).clamp(min=1e-12))
 
 
 def offsets(count: int, width: int) -> nn.Embedding:
