@@ -86,6 +86,7 @@ class Trial:
             given, cases = leave_latest_out(log, rng, _TEST_SHARE)
         else:
             raise InputError("A temporal split needs timestamps. Use --split leave-one-out.")
+        event_type = event_type and event_type.lower()
         cases = [case for case in cases if event_type in {None, case.target.type}][:_MOST_CASES]
         self.given, self.judge = given, Judge.of(cases, exclude_seen)
         self._repeats_left_out = len(cases) - len(self.judge.cases)

@@ -41,7 +41,11 @@ class Task(nn.Module, ABC):
 
 
 def fit(
-    task: Task, config: FitConfig, watch: Watcher, validate: Callable[[], float] | None = None
+    task: Task,
+    config: FitConfig,
+    watch: Watcher,
+    validate: Callable[[], float] | None = None,
+    patience: int = 1,
 ) -> list[float]:
     """Train in place. With `validate`, stop early, keep the best epoch and return every score."""
     if team.rank() == 0:
@@ -73,7 +77,7 @@ def fit(
             remark = f", held-out NDCG@50 {scores[-1]:.4f}"
             if scores[-1] >= _AS_GOOD * max(scores):
                 best = copy.deepcopy(task.state_dict()) if epoch + 1 < config.epochs else None
-            is_stale = max(scores[-config.patience :]) < _AS_GOOD * max(scores)
+            is_stale = max(scores[-patience:]) < _AS_GOOD * max(scores)
         if team.broadcast(is_stale):
             break
     if best:

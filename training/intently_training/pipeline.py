@@ -63,7 +63,7 @@ def train(
     task, config, judge = run.task, run.config, run.judge
 
     with stage(f"Training on {task.model.device.type.upper()}") as watch:
-        curve = fit(task, config.fit, watch, Validation(task.model, judge))
+        curve = fit(task, config.fit, watch, Validation(task.model, judge), config.fit.patience)
 
     scores, ranker = run.scored()
     served, verdict = "with ranker" if ranker else "retriever", Verdict()

@@ -8,6 +8,7 @@ import polars as pl
 
 from intently.contract.errors import InputError
 from intently.contract.items import Items
+from intently.contract.log import distinct, joined
 from intently.contract.settings import Device
 from intently.files.events import read_events
 from intently.files.items import feed_of, read_items
@@ -61,4 +62,4 @@ def _domain(folder: Path, number: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     user_id, item_id = (
         (f"{number}:" + pl.col(name)).alias(name) for name in ("user_id", "item_id")
     )
-    return log.with_columns(user_id, item_id), feed.with_columns(item_id)
+    return joined(distinct(log)).with_columns(user_id, item_id), feed.with_columns(item_id)

@@ -32,7 +32,7 @@ class Request(NamedTuple):
     wants_shelves: bool = False
 
 
-class Served(NamedTuple):
+class Reply(NamedTuple):
     answer: Answer | Shelves
     model: str
     degraded: bool
@@ -88,7 +88,7 @@ class Service:
         if changes:
             await self.live.catch_up(await self.store.changes.append(changes, self.live.version))
 
-    async def _answer(self, requests: Sequence[Request]) -> list[Served | Exception]:
+    async def _answer(self, requests: Sequence[Request]) -> list[Reply | Exception]:
         stored = await self._histories([r.user_id for r in requests if r.user_id is not None])
         engine = self.live.engine
         answers: dict[int, Answer | Shelves | Exception] = {}
@@ -110,7 +110,7 @@ class Service:
         for strategy in set(strategies):
             metrics.lists(strategy).inc(strategies.count(strategy))
         return [
-            own if isinstance(own, Exception) else Served(own, engine.version, stored is None)
+            own if isinstance(own, Exception) else Reply(own, engine.version, stored is None)
             for _, own in sorted(answers.items())
         ]
 

@@ -104,7 +104,7 @@ def recommend(
     """Write a list for each user to a file. Needs no Redis."""
     from intently.contract.errors import validated
     from intently.contract.lists import TextOptions
-    from intently.contract.log import joined
+    from intently.contract.log import distinct, joined
     from intently.contract.settings import Settings
     from intently.engine.asks import Ask
     from intently.engine.engine import Engine
@@ -125,7 +125,8 @@ def recommend(
     if table := read_events(events, options.layout(context)) if events else None:
         print(table.summary())
     with place.archive.reading() as view:
-        log, items = joined(view.surviving(table.rows)) if table else view.events(), view.items()
+        log = joined(distinct(view.surviving(table.rows))) if table else view.events()
+        items = view.items()
     engine = Engine(bundle, items, settings.device)
     wanted = read_users(users) if users else None
     if part:

@@ -102,8 +102,6 @@ class LossConfig(Section, frozen=True):
 class FitConfig(Section, frozen=True):
     epochs: PositiveInt = 12
     """Most passes over the data."""
-    patience: PositiveInt = 4
-    """Stop after this many epochs in a row that fall short of the best on held-out events."""
     learning_rate: Positive = 6e-3
     """AdamW's highest rate, between a short warm-up and a cosine decay."""
     weight_decay: Weight = 0.1
@@ -114,9 +112,12 @@ class FitConfig(Section, frozen=True):
     """Predictions in a batch."""
 
 
+class RetrieverFitConfig(FitConfig, frozen=True):
+    patience: PositiveInt = 4
+    """Stop after this many epochs in a row that fall short of the best on held-out events."""
+
+
 class RankerFitConfig(FitConfig, frozen=True):
-    epochs: PositiveInt = 12
-    """Most passes over the data."""
     batch_size: PositiveInt = 64
     """Predictions in a batch."""
 
@@ -176,7 +177,7 @@ class Config(Section, frozen=True):
     """Seeds every random choice."""
     model: ModelConfig = ModelConfig()
     loss: LossConfig = LossConfig()
-    fit: FitConfig = FitConfig()
+    fit: RetrieverFitConfig = RetrieverFitConfig()
     last_fit: LastFitConfig = LastFitConfig()
     ranker: RankerConfig = RankerConfig()
 

@@ -83,7 +83,7 @@ class TextOptions(ListOptions):
 
     def seen(self) -> bool | list[str]:
         word = " ".join(self.exclude_seen).lower() or "true"
-        return word == "true" if word in {"true", "false"} else self.exclude_seen
+        return word in {"true", "1", "yes"} or (word != "false" and self.exclude_seen)
 
 
 class SimilarOptions(TextOptions):

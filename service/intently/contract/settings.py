@@ -52,7 +52,7 @@ class Settings(BaseSettings):
     history_events: PositiveInt = 1_000
     """Newest events that Redis keeps for a user."""
     history_searches: PositiveInt = 100
-    """Newest searches that Redis keeps for a user; likewise each type that is no interest."""
+    """Newest searches that Redis keeps for a user; likewise each type that is archived only."""
     history_days: PositiveInt = 365
     """Redis forgets a user this long after their last write."""
     max_backlog: PositiveInt = 1_000_000

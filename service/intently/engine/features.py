@@ -141,7 +141,7 @@ def _repeats(steps: Sequence[Step], candidates: Ints) -> Floats:
     """[REPEAT_FEATURES, C] How often the whole history has each: in all, in its newer steps, in
     its last two months, and in its last hour."""
     rows, times = np.array([(step.row, step.event.time) for step in steps]).T
-    days = (times[-1] - times).clip(0) / DAY * (times >= 0)
+    days = (times.max() - times) / DAY * (times >= 0)
     ages = np.stack([0 * days, np.arange(len(rows))[::-1] / 50, days / 60, days * 24])
     is_same = (rows[:, None] == candidates) & (rows[:, None] != QUERY)
     return np.asarray(np.log1p((0.5**ages).astype(np.float32) @ is_same))

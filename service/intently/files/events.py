@@ -13,7 +13,7 @@ from intently.contract.events import IDENTIFY, MOST_AHEAD, SEARCH, SECOND, TIME_
 from intently.contract.log import SCHEMA
 from intently.contract.settings import limits
 from intently.files.formats import LINE
-from intently.files.layout import ITEMS, USUAL_NAMES, DateOrder, Layout
+from intently.files.layout import DECIMAL_COMMA, ITEMS, USUAL_NAMES, DateOrder, Layout
 from intently.files.tables import Table, places
 from intently.files.times import LOCAL_DATE, parse_times
 
@@ -187,7 +187,7 @@ def _values(table: Table) -> pl.Series | None:
     if "value" not in table.rows:
         return None
     text = table.rows["value"].cast(pl.String)
-    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+    numbers = text.str.replace(DECIMAL_COMMA, "${1}.${2}").cast(pl.Float64, strict=False)
     numbers = numbers.set(~numbers.is_finite(), None)
     if (unread := table.rows.filter(numbers.is_null() & text.is_not_null())).height:
         table.notes.append(

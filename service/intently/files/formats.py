@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Final
@@ -10,27 +11,50 @@ import polars as pl
 import polars.selectors as cs
 
 from intently.contract.errors import InputError
-from intently.files.layout import REST, USUAL_NAMES, Layout, plain
+from intently.files.layout import ITEM_NAMES, REST, USUAL_NAMES, Layout, plain
 
 LINE: Final = "\0line"
 """A column that no file has: the row's line in a text file, or its number in Parquet."""
 _SEPARATORS: Final = (",", ";", "\t", "::")
 _LINES_SEARCHED: Final = 30
-_KNOWN: Final = {plain(n) for field, others in USUAL_NAMES.items() for n in (field, *others)}
+_CELL: Final = re.compile(r'\s*"[^"]*"|::|(?:(?!::)[^,;\t])+')
+_KNOWN: Final = {plain(n) for f, own in (USUAL_NAMES | ITEM_NAMES).items() for n in (f, *own)}
+_IDS: Final = {
+    plain(name)
+    for field in ("user_id", "item_id", "anonymous_id")
+    for name in ("id", "session_id", field, *USUAL_NAMES[field])
+}
 
 
 def opened(path: Path, layout: Layout, header: str | None) -> tuple[pl.DataFrame, list[str]]:
     """The rows, and notes on what was passed over."""
-    if path.is_dir() or path.suffix.lower() in {".parquet", ".pq"}:
+    if _is_parquet(path):
         return _parquet(path), []
-    source = text_of(path, layout.encoding).encode() if layout.encoding else path
     if is_json_lines(path):
-        return pl.read_ndjson(source, infer_schema_length=None).with_row_index(LINE, offset=1), []
+        text = text_of(path, layout.encoding).encode()
+        return pl.read_ndjson(text, infer_schema_length=None).with_row_index(LINE, offset=1), []
+    source = text_of(path, layout.encoding).encode() if layout.encoding else path
     return _delimited(source, layout, header)
 
 
 def is_json_lines(path: Path) -> bool:
     return bool(re.search(r"\.(jsonl|ndjson|json)(\.gz)?$", path.name.lower()))
+
+
+def _is_parquet(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in {".parquet", ".pq"}
+
+
+def needs_of(path: Path) -> str:
+    """The remedy for a file that its reader refuses."""
+    if _is_parquet(path):
+        return "Check that it is whole, and is Parquet."
+    if is_json_lines(path):
+        return "JSON Lines has one object a line, and a field cannot be a list and an object too."
+    return (
+        "A CSV file needs no more cells in a row than its header has, and quotes around any cell "
+        "that holds a quote or the separator."
+    )
 
 
 def text_of(path: Path, encoding: str | None) -> str:
@@ -41,6 +65,8 @@ def text_of(path: Path, encoding: str | None) -> str:
             return str(file.read())
     except (UnicodeError, LookupError) as error:
         raise not_text(path, encoding) from error
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path} is cut short or is no gzip file. Copy it again.") from error
 
 
 def not_text(path: Path, encoding: str | None) -> InputError:
@@ -70,8 +96,8 @@ def _delimited(
     top = lines.head(_LINES_SEARCHED).collect().to_series().to_list()
     if top and "\r" in top[0].strip():
         raise pl.exceptions.ComputeError("it ends its lines with CR alone; add --encoding utf-8")
-    known = _KNOWN | {plain(name) for name in layout.columns.values() if name}
-    place, separator, has_names = _find_start(top, known)
+    chosen = {plain(own) for name, own in layout.columns.items() if name.endswith("_id")}
+    place, separator, has_names = _find_start(top, _IDS | chosen, header)
     first = place + (has_names or not header)
     names = header.split(",") if header else None
     if len(separator) == 1 and separator != " " and not (header or "").endswith(REST):
@@ -99,21 +125,25 @@ def _delimited(
     return rows.with_columns(cells), notes
 
 
-def _find_start(top: Sequence[str], known: set[str]) -> tuple[int, str, bool]:
-    """The line with the most known names, or else the first; its separator; whether it has any."""
-
-    def names(line: str) -> int:
-        return len(known.intersection(map(plain, re.split(r"::|[,;\t]", line.replace('"', "")))))
-
+def _find_start(top: Sequence[str], ids: set[str], header: str | None) -> tuple[int, str, bool]:
+    """The header's line, or else the first; its separator; and whether it is a header."""
     filled = [number for number, line in enumerate(top) if line.strip("\ufeff \t\r")]
     if not filled:
         raise pl.exceptions.NoDataError
-    place = max(filled, key=lambda number: names(top[number]))
-    line = top[place]
+    ids, known = ids | set(map(plain, header.split(",") if header else ())), ids | _KNOWN
+
+    def likeness(number: int) -> tuple[bool, int]:
+        """A row's cell can be a known name too, such as `order`, so naming an id comes first."""
+        cells = set(map(plain, _CELL.findall(top[number]))) - {""}
+        if number != filled[0] and (header or len(cells) < 2):
+            return False, -1
+        return bool(cells & ids), len(cells & known)
+
+    line = top[place := max(filled, key=likeness)]
     separator = "::" if "::" in line else max(_SEPARATORS, key=line.count)
     if separator not in line and re.fullmatch(r"\S+( +\d+)+", line.strip()):
         separator = " "
-    return place, separator, names(line) > 0
+    return place, separator, likeness(place)[0]
 
 
 def _split(lines: pl.LazyFrame, first: int, separator: str, names: list[str]) -> pl.DataFrame:

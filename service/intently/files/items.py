@@ -12,19 +12,12 @@ from pydantic import ValidationError
 
 from intently.contract.disk import appearing
 from intently.contract.errors import InputError, field_problems
-from intently.contract.items import GROUP, PROSE_FIELDS, Item, as_number
+from intently.contract.items import GROUP, PROSE_FIELDS, Item, as_number, as_text, values_of
 from intently.contract.wire import PostedItem
 from intently.files.formats import LINE, is_json_lines, text_of
-from intently.files.layout import ITEMS, USUAL_NAMES, Layout
+from intently.files.layout import DECIMAL_COMMA, ITEM_NAMES, ITEMS, Layout
 from intently.files.tables import Table, places
 
-_USUAL_NAMES = {
-    "item_id": USUAL_NAMES["item_id"],
-    "title": ("name", "product_name", "movie_title"),
-    **dict.fromkeys(("description", "available", GROUP), ()),
-}
-_DECIMAL_COMMA = r"^(-?\d+),(\d\d?|\d{4,})$"
-"""1,299 could be either, and stays text."""
 _JSON = "\0fields"
 _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "0.0"), False
@@ -42,7 +35,7 @@ def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
     # Unless told otherwise, the id is in the column that it has in the event file.
     if (shared := layout.columns.get("item_id", "")) in table.rows:
         chosen.setdefault("item_id", shared)
-    table.name_columns(dict.fromkeys(chosen, ()) | _USUAL_NAMES, chosen)
+    table.name_columns(dict.fromkeys(chosen, ()) | ITEM_NAMES, chosen)
     table.name_columns({"item_id": ("id",)}, {})
     if "item_id" not in table.rows:
         raise table.missing("item_id")
@@ -63,7 +56,7 @@ def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
     attributes = cs.string() - cs.by_name("item_id", GROUP, *PROSE_FIELDS, require_all=False)
     table.rows = (
         table.rows.with_columns(word.replace_strict(_TRUTH))
-        .with_columns(attributes.str.replace(_DECIMAL_COMMA, "${1}.${2}"))
+        .with_columns(attributes.str.replace(DECIMAL_COMMA, "${1}.${2}"))
         .with_columns(cs.ends_with(":token_seq").str.replace_all(" ", "|"))  # RecBole's lists
         .rename(lambda name: re.sub(r":(token|float)(_seq)?$", "", name))
         .drop(LINE)
@@ -78,7 +71,8 @@ def _read_json_lines(path: Path, layout: Layout) -> Table:
         try:
             if line.strip():
                 item = PostedItem.model_validate_json(line)
-                items[item.item_id] = msgspec.json.encode({"available": True} | item.given())
+                fields = {name: own for name, own in item.given().items() if own is not None}
+                items[item.item_id] = msgspec.json.encode({"available": True} | fields)
         except ValidationError as error:
             problem = ": ".join(filter(None, field_problems(error.errors())[0]))
             raise InputError(f"In {path}, line {number} is no item: {problem}.") from error
@@ -118,8 +112,8 @@ def as_cell(value: Any) -> str | None:
 
 
 def _value(field: str, cell: Any) -> Any:
-    if not isinstance(cell, str):
+    if field in PROSE_FIELDS and not isinstance(cell, str):
+        return " ".join(map(as_text, values_of(msgspec.to_builtins(cell))))
+    if not isinstance(cell, str) or field in PROSE_FIELDS or field == GROUP:
         return msgspec.to_builtins(cell)
-    if field in PROSE_FIELDS or field == GROUP:
-        return cell
     return [part.strip() for part in cell.split("|")] if "|" in cell else as_number(cell)

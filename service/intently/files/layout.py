@@ -20,6 +20,16 @@ USUAL_NAMES: Final = {
     "order": (),
 }
 """The fields of an event file, and the other names that their columns are recognised by."""
+ITEM_NAMES: Final = {
+    "item_id": USUAL_NAMES["item_id"],
+    "title": ("name", "product_name", "movie_title"),
+    "description": (),
+    "available": (),
+    "group_id": (),
+}
+"""The same for an item file."""
+DECIMAL_COMMA: Final = r"^(-?\d+),(\d\d?|\d{4,})$"
+"""1,299 could be either, and is no number."""
 ITEMS: Final = "items."
 """In `--column`, starts the name of an item file's field."""
 REST: Final = "..."

@@ -10,7 +10,7 @@ import polars as pl
 
 from intently.contract.errors import InputError
 from intently.contract.events import DAY
-from intently.files.formats import LINE, RaggedError, not_text, numbered, opened
+from intently.files.formats import LINE, RaggedError, needs_of, not_text, numbered, opened
 from intently.files.layout import REST, Layout, plain
 from intently.files.times import parse_times
 
@@ -49,10 +49,7 @@ class Table:
                 and "--" not in cause
             ):
                 raise not_text(path, layout.encoding) from error
-            raise InputError(
-                f"{path} cannot be read: {cause}. A CSV file needs no more cells in a row than its "
-                "header has, and quotes around any cell that holds a quote or the separator."
-            ) from error
+            raise InputError(f"{path} cannot be read: {cause}. {needs_of(path)}") from error
         return cls(path, rows.filter(~pl.all_horizontal(pl.exclude(LINE).is_null())), notes, prefix)
 
     def summary(self, remark: str = "") -> str:
@@ -61,7 +58,8 @@ class Table:
     def name_columns(self, usual: Mapping[str, Sequence[str]], chosen: Mapping[str, str]) -> None:
         """Give each field's column the field's name. It is the `chosen` one, else the one already
         so named, else one of its `usual` names; case and punctuation do not count."""
-        renamed = {}
+        renamed: dict[str, str] = {}
+        taken: dict[str, str] = {}
         for name, others in usual.items():
             found = self._columns([chosen.get(name, name)])
             if name in chosen and not found:
@@ -71,6 +69,11 @@ class Table:
                 raise InputError(
                     f"In {self.path}, {' and '.join(found)} could each be the {name}. "
                     f"Say which, as in --column {self.prefix}{name}={found[0]}"
+                )
+            if found and taken.setdefault(found[0], name) != name:
+                raise InputError(
+                    f"In {self.path}, {found[0]} cannot be both the {taken[found[0]]} and the "
+                    f"{name}. Give one of them another --column."
                 )
             if found and found[0] != name:
                 renamed[found[0]] = name

@@ -23,18 +23,26 @@ def parse_times(values: pl.Series, order: DateOrder | None = None) -> pl.Series:
     if isinstance(values.dtype, pl.Datetime | pl.Date):
         times = values.dt.epoch("us")
     else:
-        # The first few settle it for almost every file, without turning all numbers into text.
-        if all(
-            own.cast(pl.String).str.contains(COMPACT_DATE).all() for own in (values[:9], values)
-        ):
+        numbers = values.cast(pl.Float64, strict=False)
+        if _are_compact_dates(numbers.drop_nulls()):
             values = values.cast(pl.String).str.replace(COMPACT_DATE, "${1}-${2}-${3}")
-        times = _from_numbers(values.cast(pl.Float64, strict=False))
+            numbers = numbers.clear(len(numbers))
+        times = _from_numbers(numbers)
         if values.dtype == pl.String and times.has_nulls():
             if order:
                 iso = "${3}-${2}-${1}" if order == "day-first" else "${3}-${1}-${2}"
                 values = values.str.replace(LOCAL_DATE, iso)
             times = _from_iso(values, times)
     return pl.select(pl.when(times.is_between(0, LAST_TIME, "left")).then(times)).to_series()
+
+
+def _are_compact_dates(numbers: pl.Series) -> bool:
+    """Most of them. The first few settle it for other files, without turning all into text."""
+    return all(
+        2 * own.cast(pl.Int64, strict=False).cast(pl.String).str.contains(COMPACT_DATE).sum()
+        > len(own)
+        for own in (numbers[:99], numbers)
+    )
 
 
 def _from_numbers(numbers: pl.Series) -> pl.Series:

@@ -8,11 +8,13 @@ import polars as pl
 from msgspec.structs import replace
 
 from intently.contract.errors import InputError
+from intently.contract.events import Event
 from intently.contract.log import IS_JOIN, from_histories, only_newest
 from intently.contract.settings import Settings
 from intently.home.edit import Edit
 from intently.home.layout import Home
 from intently.jobs.filling import difference, in_calls
+from intently.jobs.visitors import drop_visitor_ids, pass_on_late_events
 from intently.store.store import Held, Store
 
 _ENTRIES_PER_STREAM: Final = 2_000
@@ -86,10 +88,10 @@ class Sync:
             return False
         with self._archive.editing() as edit:
             was_filled = held.end == edit.contents.end
-            edit.add_events(from_histories(posted.histories))
+            await self._add(edit, posted.histories)
             if posted.erasures:
                 await self._erase(edit, posted.erasures)
-                edit.add_events(from_histories(posted.afterwards))
+                await self._add(edit, posted.afterwards)
             edit.add_changes(changes)
         # After a crash here the entries come again, and the archive knows them by identity.
         await self.store.forget(posted)
@@ -98,10 +100,15 @@ class Sync:
         is_full = any(len(ids) == _ENTRIES_PER_STREAM for ids in posted.entries.values())
         return is_full or bool(posted.erasures)
 
+    async def _add(self, edit: Edit, posted: list[tuple[str, list[Event]]]) -> None:
+        edit.add_events(events := from_histories(posted))
+        await pass_on_late_events(self.store.histories, edit, events)
+
     async def _erase(self, edit: Edit, erasures: Mapping[str, int]) -> None:
         """Visitors are erased before the commit, after which nothing says who they were."""
         done = dict(edit.erased(pl.Series(list(erasures))).iter_rows())
         times = {user: time for user, time in erasures.items() if time > done.get(user, 0)}
+        await drop_visitor_ids(self.store.histories, edit, times.keys())
         visitors = edit.erase(times).filter(IS_JOIN).select("anonymous_id", "user_id").unique()
         self._results.erase(times)
         for visitor, user in visitors.iter_rows():

@@ -45,12 +45,19 @@ class Histories:
         version, *stored = await self._redis.get_all(names, READ_SECONDS)
         return list(map(_events, stored)), int(version or 0)
 
+    async def of(self, user_ids: Iterable[str]) -> dict[str, list[Event]]:
+        """The histories of those that have one."""
+        stored, _ = await self.read(user_ids := list(user_ids))
+        return {user_id: own for user_id, own in zip(user_ids, stored, strict=True) if own}
+
     async def post(self, events: Iterable[tuple[str, Event]]) -> int:
         """Add users' events, stream the new ones to the archive and count them. An event that
         names a visitor too moves that visitor's history, as it then stands, to its user."""
         by_user: dict[str, list[Event]] = defaultdict(list)
         joins: dict[str, str] = {}
-        accepted = 0
+        accepted, events = 0, list(events)
+        if any(event.anonymous_id not in {"", user_id} for user_id, event in events):
+            events.sort(key=lambda own: LAST_TIME if own[1].time == NOW else own[1].time)
         for user_id, event in events:
             if user_id in joins or joins.get(event.anonymous_id, user_id) != user_id:
                 accepted += await self._post(by_user, joins)  # The visitor goes on after a login.
@@ -63,13 +70,13 @@ class Histories:
     async def merge(
         self,
         events: ByUser,
-        mode: Literal["post", "add", "move", "remove"],
+        mode: Literal["post", "add", "move", "remove", "replace"],
         replicated: bool = False,
     ) -> int:
         """Only a post reaches the archive. To move is to remove, but still know as a duplicate.
         Counts the events that were new."""
         shards: dict[int, list[str]] = defaultdict(list)
-        for user in events:
+        for user in filter(events.get, events):
             shards[shard_of(user)].append(user)
         rules, calls = _pack(self._rules | {"mode": mode}), []
         for shard, users in shards.items():
@@ -107,13 +114,12 @@ class Histories:
 
     async def _join(self, joins: Mapping[str, str], posted: ByUser, is_retry: bool) -> None:
         """Copy, then remove: if this stops half way, the client's retry finishes it."""
-        visits = {v: own for v, own in zip(joins, (await self.read(joins))[0], strict=True) if own}
+        visits = await self.of(joins)
         if visits and is_retry:  # Only the stored copy of a login says when it was.
-            users = [joins[visitor] for visitor in visits]
-            posted = dict(zip(users, (await self.read(users))[0], strict=True))
+            posted = await self.of(map(joins.__getitem__, visits))
         moved: dict[str, list[Event]] = defaultdict(list)
         for visitor, own in visits.items():
-            logins = [e.time for e in posted[joins[visitor]] if e.anonymous_id == visitor]
+            logins = [e.time for e in posted.get(joins[visitor], ()) if e.anonymous_id == visitor]
             until = LAST_TIME if NOW in logins else max(logins, default=0)
             visits[visitor] = [event for event in own if event.time <= until]
             moved[joins[visitor]] += visits[visitor]

@@ -1,4 +1,4 @@
--- Post, add or remove events in the histories of one shard's users. A post also streams the new.
+-- Post, add, replace or remove events in one shard's histories. A post also streams the new.
 -- KEYS: the stream and the erasures, then each user's history and overflow.
 -- ARGV: the rules (see Histories), each user's id and events, and the ids' hashes end to end.
 -- Returns how many events were new, or -1 if the stream is too long.
@@ -151,6 +151,11 @@ for n, own in ipairs(users) do
     local kept, left = without(unpacked(stored), events)
     store(key, kept)
     if rules.mode == 'move' then remember(left, overflow) end
+  elseif rules.mode == 'replace' then
+    local history, newer = unpacked(stored), {}
+    for _, event in ipairs(events) do newer[identity(event)] = event end
+    for place, event in ipairs(history) do history[place] = newer[identity(event)] or event end
+    store(key, history)
   else
     local hash = has_erasures and ARGV[3]:sub((n - 1) * HASH_BYTES + 1, n * HASH_BYTES)
     local new = unknown(events, stored, overflow, hash and tonumber(redis.call('HGET', KEYS[2], hash)))

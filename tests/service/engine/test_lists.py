@@ -114,6 +114,7 @@ def test_reranking_keeps_every_item_and_sinks_what_cannot_be_offered(walker, his
     found = listed(walker, *history, among=given, exclude_seen=False)
     assert (set(found[:3]), found[3:]) == ({"A2", "A3", "B7"}, ["A4", "nope"])
     assert not history or found[0] == "A3"
+    assert listed(walker, *history, "nope", among=["nope", "B7"]) == ["B7"]
 
 
 def test_one_interest_gives_one_shelf_and_two_give_two(walker):

@@ -10,7 +10,7 @@ from intently.contract.errors import InputError
 from intently.contract.events import parse_time
 from intently.contract.log import histories
 from intently.files.events import read_events
-from intently.files.items import read_items
+from intently.files.items import feed_of, read_items
 from intently.files.layout import Layout
 from intently.files.lists import read_users
 from intently.files.times import parse_times
@@ -228,9 +228,10 @@ def test_the_item_files_id_column(tmp_path, header, columns):
 
 
 def test_a_value_that_is_no_number_is_reported(tmp_path):
-    table = read_events(written(tmp_path, "user_id;item_id;rating\nu;a;4,5\nu;b;n/a\n"), Layout())
-    assert table.rows["value"].to_list() == [4.5, None]
-    assert 'line 3 "n/a"' in table.notes[-1]
+    content = "user_id;item_id;rating\nu;a;4,5\nu;b;n/a\nu;c;1,299\n"
+    table = read_events(written(tmp_path, content), Layout())
+    assert table.rows["value"].to_list() == [4.5, None, None]
+    assert 'line 3 "n/a", line 4 "1,299"' in table.notes[-1]
 
 
 def test_availability(tmp_path):
@@ -245,3 +246,52 @@ def test_availability(tmp_path):
 )
 def test_a_file_of_users(tmp_path, content):
     assert read_users(written(tmp_path, content)) == ["007", "b"]
+
+
+@pytest.mark.parametrize(
+    ("content", "header"),
+    [
+        ("1::Up::Drama\n2::Heat::Action\n", "item_id,title,genre"),
+        ("item,name,kind\n1,Up,Drama\n2,Heat,Action\n", "item_id,title,genre"),
+        ("id,label,genre\n1,Up,Drama\n2,Heat,Action\n", None),
+        ('item_id,tags\n1,a\n2,"user, date, time"\n', None),
+        ("Report,Stock\nUser,me\n\nsku,name\n1,Up\n2,Item\n", None),
+    ],
+)
+def test_a_row_with_a_known_name_in_it_is_no_header(tmp_path, content, header):
+    table = read_items(written(tmp_path, content), Layout(items_header=header))
+    assert table.rows["item_id"].to_list() == ["1", "2"]
+
+
+def test_nor_is_it_in_a_log_or_a_file_of_users(tmp_path):
+    file = written(tmp_path, "u,a,order\nuser,b,order\n")
+    assert read_events(file, Layout(header="user_id,item_id,type")).rows.height == 2
+    assert read_users(written(tmp_path, "a\nuser\nb\n")) == ["a", "user", "b"]
+
+
+@pytest.mark.parametrize("odd", ["unknown", "0", "99999999"])
+def test_one_odd_cell_leaves_eight_digit_dates_as_dates(odd):
+    day = parse_time("2024-01-05")
+    assert parse_times(pl.Series([odd, "20240105", "20240105"])).to_list() == [None, day, day]
+
+
+def test_one_column_cannot_be_two_fields(tmp_path):
+    with pytest.raises(InputError, match="both the timestamp and the order"):
+        log_of(tmp_path, CLEAN, order="timestamp")
+
+
+def test_json_lines_may_have_a_byte_order_mark_and_other_faults_are_named(tmp_path):
+    line = '{"user_id": "u", "item_id": "a"}\n'
+    assert item_ids(log_of(tmp_path, "\ufeff" + line, "a.jsonl")) == {"u": ["a"]}
+    with pytest.raises(InputError, match="one object a line"):
+        log_of(tmp_path, f"[{line}]", "a.json")
+    with pytest.raises(InputError, match="cut short"):
+        log_of(tmp_path, gzip.compress(line.encode())[:-9], "a.jsonl.gz")
+
+
+def test_items_hold_no_nulls_and_their_prose_is_text(tmp_path):
+    parquet = pl.DataFrame({"item_id": ["a"], "title": [1984], "description": [["A", "book."]]})
+    lines = '{"item_id": "a", "title": "1984", "description": "A book.", "brand": null}'
+    for content, name in (parquet, "items.parquet"), (lines, "items.jsonl"):
+        feed = feed_of(read_items(written(tmp_path, content, name), Layout()).rows)
+        assert feed == {"a": {"title": "1984", "description": "A book.", "available": True}}

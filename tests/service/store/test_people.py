@@ -86,6 +86,25 @@ def test_a_retry_after_the_join_adds_nothing_and_takes_nothing_from_the_next_vis
     assert in_redis(redis_url) == {"u": "a", "v": "b"}
 
 
+def login(user, second):
+    return user, Event(second * SECOND, "", "identify", anonymous_id="v")
+
+
+def test_a_batch_counts_in_the_order_of_its_times(redis_url, home):
+    post(redis_url, home, login("u", 10), ("v", Event(5 * SECOND, "a")))
+    assert in_redis(redis_url) == {"u": "a"}
+
+
+@pytest.mark.parametrize("rounds", [(), (0,), (1,), (0, 1)])
+def test_an_event_posted_after_its_login_goes_to_that_user_not_the_next(redis_url, home, rounds):
+    visits = ("v", Event(5 * SECOND, "a")), ("v", Event(20 * SECOND, "b"))
+    for number, batch in enumerate([[login("u", 10)], visits, [login("x", 500)]]):
+        post(redis_url, home, *batch)
+        if number in (*rounds, 2):
+            work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "a", "x": "b"}
+
+
 OLD_FILE = HEADER + ",v,a,1,\nu,v,,2,identify\nu,,b,3,\nx,,c,4,\n"
 
 
@@ -144,6 +163,8 @@ def test_erasing_one_user_of_a_shared_computer_leaves_the_other_whole(
     work(redis_url, home, Sync.settle)
     assert in_redis(redis_url) == in_archive(home) == {"x": "b"}
     assert archived(home).select("user_id", "anonymous_id").unique().rows() == [("x", None)]
+    left = with_store(redis_url, lambda store: store.histories.of("x"))["x"]
+    assert [event.anonymous_id for event in left] == ["", ""]
 
 
 def test_an_erased_event_stays_out_though_dated_ahead_or_posted_to_an_emptied_redis(

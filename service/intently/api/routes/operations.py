@@ -2,14 +2,16 @@
 
 import asyncio
 import io
+from contextlib import suppress
 from typing import Annotated, Final, Literal
 
 import polars as pl
 from fastapi import Body, Query, Response
 
 from intently.api.calls import ADMIN, RawBody, ServiceArg, json_response, new_router
+from intently.api.service import Service
 from intently.contract import jobs, wire
-from intently.contract.errors import ConflictError, MissingError
+from intently.contract.errors import ConflictError, MissingError, StoreError
 from intently.engine.asks import Ask
 from intently.engine.rules import check
 from intently.files.writing import spreadsheet_safe
@@ -97,13 +99,17 @@ async def get_models(service: ServiceArg) -> jobs.Models:
 async def post_rollback(service: ServiceArg) -> jobs.Models:
     """Go back to the model before the live one, and promote none until someone does."""
     await asyncio.to_thread(service.live.home.models.roll_back)
-    await service.live.refresh()
-    return await get_models(service)
+    return await _switched(service)
 
 
 @router.post("/v1/models/{version}/promote")
 async def post_promotion(service: ServiceArg, version: wire.Id) -> jobs.Models:
     """Make a model live, whatever the gate said of it."""
     await asyncio.to_thread(service.live.home.models.promote, version)
-    await service.live.refresh()
+    return await _switched(service)
+
+
+async def _switched(service: Service) -> jobs.Models:
+    with suppress(StoreError):  # The change stands, and is taken up once Redis is back.
+        await service.live.refresh()
     return await get_models(service)
