@@ -42,8 +42,10 @@ class Recommender:
         self, users: Sequence[str | int] | None = None, **options: Any
     ) -> pl.DataFrame:
         """A list for each of `users`, or else for everyone, as `intently recommend` writes them."""
-        if isinstance(users, str):
-            raise InputError("users must be a list of ids. For one user, call recommend.")
+        if isinstance(users, str) or hasattr(users, "columns"):
+            raise InputError(
+                "users must be a list or a column of ids. For one user, call recommend."
+            )
         wanted = None if users is None else list(dict.fromkeys(map(str, users)))
         return lists_for(self._engine, self._log, wanted, Ask.of(validated(ListOptions, options)))
 
@@ -76,4 +78,7 @@ def train(
 
 
 def _source(given: Any) -> Path | pl.DataFrame:
-    return Path(given) if isinstance(given, str | Path) else pl.DataFrame(given)
+    try:
+        return Path(given) if isinstance(given, str | Path) else pl.DataFrame(given)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Give a frame whose columns have one type each: {error}") from error

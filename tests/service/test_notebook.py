@@ -25,5 +25,10 @@ def test_a_pandas_frame_with_other_names_and_no_home():
     model = intently.train(frame, columns={"user_id": "who"}, settings={"fit.epochs": 15})
     assert model.recommend(history=["A1", "A2"], k=1).rows()[0][:2] == (1, "A3")
     assert model.recommend("nobody")["strategy"].to_list() == ["trending"] * 10
+    assert model.recommend(pd.Series([9])[0]).height == 10
+    with pytest.raises(intently.IntentlyError, match="column of ids"):
+        model.recommend_all(frame)
+    with pytest.raises(intently.IntentlyError, match="one type each"):
+        intently.train(pd.DataFrame({"user_id": [1, "a"], "item_id": [1, 2]}))
     with pytest.raises(intently.IntentlyError, match="no item has the field colour"):
         model.recommend("u0", filter={"colour": "red"})

@@ -86,7 +86,7 @@ def test_the_command_compares_presets_on_one_event_type_and_touches_no_home(
     shop_folder, shop, tmp_path, monkeypatch
 ):
     files = shop_folder / "events.csv", "--items", shop_folder / "items.csv"
-    options = "--preset", "default,sasrec", "--type", "purchase", "--set", "fit.epochs=1", "--json"
+    options = "--preset", "default,sasrec", "--type", "Purchase", "--set", "fit.epochs=1", "--json"
     monkeypatch.chdir(tmp_path)
     result = in_process("evaluate", *files, *options, "--set", "ranker.fit.epochs=1")
     evaluation = json.loads(result.stdout)

@@ -26,6 +26,7 @@ SplitName = Literal["leave-one-out", "temporal"]
 
 _TEST_SHARE: Final = 0.1
 _MOST_CASES: Final = 50_000
+_ENOUGH_CASES: Final = 100
 _SLICES: Final = {"history length": (1, 5, 10, 50), "item popularity": (0, 1, 5, 20, 100)}
 """Each slice's lowest value: a user's earlier events, and the target's events in training."""
 
@@ -52,6 +53,8 @@ class Evaluation(BaseModel):
 
     def __str__(self) -> str:
         lines = [f"Split: {self.split}. {self.cases:,} cases, {protocol(self.exclude_seen)}."]
+        if self.cases < _ENOUGH_CASES:
+            lines.append("That is too few to tell one model from another.")
         if self.repeats_left_out:
             lines.append(f"Left out: {self.repeats_left_out:,} returns to an item already seen.")
         lines += ["", score_table(self.results)]

@@ -61,6 +61,11 @@ class Report(BaseModel, frozen=True):
             )
         lines += [f"Held out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."]
         lines += ["", score_table(self.scores), ""]
+        ours, theirs = (self.scores[name].hit_rate for name in (self.served, "popularity"))
+        lines.append(
+            f"The next item was in the model's top ten {ours:.1%} of the time, and in the ten "
+            f"most popular {theirs:.1%}."
+        )
         if self.served == "retriever" and "with ranker" in self.scores:
             lines.append("The ranker gained nothing, so the retriever serves alone.")
         if self.intent_overlap is not None:

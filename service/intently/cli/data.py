@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from intently.cli import options
-from intently.contract.errors import InputError
+from intently.contract.errors import InputError, counted
 from intently.files.layout import Layout
 
 
@@ -55,6 +55,8 @@ def add_files(
     with archive.rehearsing() if dry_run else nullcontext(archive) as target:
         new = import_tables(target, log, feed, append=append, force=force)
     if log:
+        if new.events < log.rows.height:
+            log.notes.append("The others repeat an earlier row or an event of the home's.")
         log.notes += described(log.rows)
         print(log.summary(f", {new.events:,} of them new"))
     if feed:
@@ -118,7 +120,7 @@ def recommend(
     given = {"k": k, "exclude": exclude, "exclude_seen": exclude_seen, "filter": conditions}
     given |= {"boost": boost, "max_per": max_per, "fields": fields}
     ask = Ask.of(validated(TextOptions, {name: v for name, v in given.items() if v is not None}))
-    check_output(out)
+    check_output(out, events, users)
     part = _part(shard) if shard else None
     place = Home(settings.home)
     bundle = place.models.bundle()
@@ -133,7 +135,7 @@ def recommend(
         wanted = in_shard(log["user_id"].unique() if wanted is None else wanted, *part)
     lists = lists_for(engine, log, wanted, ask)
     remark = write_table(lists, out)
-    print(f"Wrote lists for {lists['user_id'].n_unique():,} users to {out}.{remark}")
+    print(f"Wrote lists for {counted(lists['user_id'].n_unique(), 'user')} to {out}.{remark}")
 
 
 def _part(shard: str) -> tuple[int, int]:

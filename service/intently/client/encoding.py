@@ -30,6 +30,8 @@ class Options(TypedDict, total=False):
 
 def segment(name: Id) -> str:
     """Dots are encoded too, or `..` would be resolved before it was sent."""
+    if name is None:
+        raise TypeError("An id is text or an integer, not None.")
     return quote(str(name), safe="").replace(".", "%2E")
 
 
@@ -38,8 +40,16 @@ def as_json(value: Any) -> bytes:
     return to_json(value, inf_nan_mode="null", fallback=_plain)
 
 
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def as_rows(rows: Iterable[Row] | Row) -> Iterable[Row]:
+    return [rows] if isinstance(rows, Mapping | BaseModel) else rows
+
+
 def as_query(options: Mapping[str, Any]) -> dict[str, Any]:
-    query = {name: value for name, value in options.items() if value is not None}
+    query = given(options)
     for name in query.keys() & {"filter", "boost", "max_per"}:
         query[name] = as_json(query[name]).decode()
     for name, value in query.items():

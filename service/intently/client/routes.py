@@ -15,6 +15,8 @@ from intently.client.encoding import (
     Row,
     as_fields,
     as_query,
+    as_rows,
+    given,
     identified,
     segment,
 )
@@ -39,7 +41,7 @@ class Routes(Base[Http]):
         **options: Unpack[Options],
     ) -> Steps[ItemList]:
         """What a user will want next. `history` follows the user's own, and is not stored."""
-        body = {"user_id": user_id, "history": history, **options}
+        body = {"user_id": user_id, "history": history, **given(options)}
         return parsed(ItemList, self._send("POST", "/v1/recommendations", body))
 
     @Operation
@@ -51,7 +53,7 @@ class Routes(Base[Http]):
         **options: Unpack[Options],
     ) -> Steps[Shelves]:
         """A labelled shelf for each of a user's interests."""
-        body = {"user_id": user_id, "history": history, **options}
+        body = {"user_id": user_id, "history": history, **given(options)}
         return parsed(Shelves, self._send("POST", "/v1/intents", body))
 
     @Operation
@@ -72,7 +74,7 @@ class Routes(Base[Http]):
         **options: Unpack[Options],
     ) -> Steps[ItemList]:
         """Items that match, in the user's order. The search is not stored."""
-        body = {"query": query, "user_id": user_id, "history": history, **options}
+        body = {"query": query, "user_id": user_id, "history": history, **given(options)}
         return parsed(ItemList, self._send("POST", "/v1/search", body))
 
     @Operation
@@ -86,7 +88,13 @@ class Routes(Base[Http]):
         **options: Unpack[Options],
     ) -> Steps[ItemList]:
         """Your own candidates in the user's order."""
-        body = {"items": items, "user_id": user_id, "history": history, "query": query, **options}
+        body = {
+            "items": items,
+            "user_id": user_id,
+            "history": history,
+            "query": query,
+            **given(options),
+        }
         return parsed(ItemList, self._send("POST", "/v1/rerank", body))
 
     @Operation
@@ -98,9 +106,10 @@ class Routes(Base[Http]):
         return parsed(Receipt, self._send("POST", "/v1/events", event))
 
     @Operation
-    def send_events(self, events: Iterable[Row]) -> Steps[Receipt]:
+    def send_events(self, events: Iterable[Row] | Row) -> Steps[Receipt]:
         """Store any number of events, in batches."""
-        receipts = yield from self._upload("POST", "/v1/events", map(identified, events), Receipt)
+        rows = map(identified, as_rows(events))
+        receipts = yield from self._upload("POST", "/v1/events", rows, Receipt)
         return Receipt(
             accepted=sum(each.accepted for each in receipts),
             duplicates=sum(each.duplicates for each in receipts),
@@ -122,9 +131,10 @@ class Routes(Base[Http]):
         yield from self._send("DELETE", f"/v1/users/{segment(user_id)}")
 
     @Operation
-    def put_items(self, items: Iterable[Row]) -> Steps[Accepted]:
+    def put_items(self, items: Iterable[Row] | Row) -> Steps[Accepted]:
         """Add or replace any number of items, in batches."""
-        answers = yield from self._upload("PUT", "/v1/items", map(as_fields, items), Accepted)
+        rows = map(as_fields, as_rows(items))
+        answers = yield from self._upload("PUT", "/v1/items", rows, Accepted)
         return Accepted(accepted=sum(each.accepted for each in answers))
 
     @Operation
@@ -164,7 +174,7 @@ class Routes(Base[Http]):
         self, users: Sequence[Id] | None = None, **options: Unpack[Options]
     ) -> Steps[Job]:
         """Queue lists for these users, or for all. `job_result` gives the file."""
-        body = {"kind": "recommend", "users": users, **options}
+        body = {"kind": "recommend", "users": users, **given(options)}
         return parsed(Job, self._send("POST", "/v1/jobs", body, repeatable=False))
 
     @Operation

@@ -38,11 +38,8 @@ export function card(item, onPick) {
 /** The item's own picture, over initials in its category's colour. */
 export function picture(itemId) {
   const [src, title] = [pictureOf(itemId), titleOf(itemId)];
-  const initials = title
-    .split(/\s+/)
-    .slice(-2)
-    .map(([first]) => first ?? "")
-    .join("");
+  const letters = title.match(/(?<=^|\s)\p{L}/gu) ?? [...title];
+  const initials = letters.slice(-2).join("");
   const onerror = (event) => event.target.remove();
   return html(
     "span",

@@ -65,3 +65,7 @@ def check_format(what: object, found: object, supported: int) -> None:
             f"{what} has format version {found}, but this release of intently reads version "
             f"{supported}. Upgrade intently to the release that wrote it."
         )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

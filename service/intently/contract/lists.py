@@ -36,6 +36,12 @@ def _json_array(texts: list[str]) -> list[Any]:
     return [each for value in values for each in (value if isinstance(value, list) else [value])]
 
 
+def _filled(query: str) -> str:
+    if not query:
+        raise ValueError("is empty; give the words to search for")
+    return query
+
+
 K = Annotated[int, Field(ge=1), AfterValidator(_k)]
 FilterJson = Annotated[Filter, PlainValidator(parse_filter, json_schema_input_type=dict[str, Any])]
 Caps = Annotated[dict[str, Annotated[int, Field(ge=1)]], at_most("max_filter_tests")]
@@ -106,7 +112,7 @@ class ListRequest(UserRequest):
 
 
 class SearchRequest(UserRequest):
-    query: Annotated[Query, Field(min_length=1)]
+    query: Annotated[Query, AfterValidator(_filled), Field(json_schema_extra={"minLength": 1})]
 
 
 class RerankRequest(UserRequest):

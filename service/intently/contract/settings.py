@@ -119,7 +119,8 @@ class Settings(BaseSettings):
             ]
             raise InputError("; ".join(problems)) from error
         except SettingsError as error:
-            raise InputError(f"A variable is not valid JSON: {error}.") from error
+            name = _variable(str(error).split('"')[1])
+            raise InputError(f"{name} must be JSON, but is not: {error.__cause__}.") from error
 
     @property
     def has_keys(self) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from datetime import datetime
+from numbers import Integral
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -34,7 +35,8 @@ from intently.contract.settings import within_limit
 
 
 def _id(value: Any) -> str:
-    text = str(value) if type(value) is int else value
+    is_number = type(value) not in (str, bool) and isinstance(value, Integral)
+    text = str(value) if is_number else value
     if not isinstance(text, str) or not text:
         raise ValueError("must be text that is not empty, or an integer")
     within_limit(len(text.encode()), "max_id_bytes")

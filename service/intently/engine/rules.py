@@ -101,10 +101,8 @@ class Draft:
         ask, rows = self.ask, self._stock.vocabulary.rows
         picks = sorted(self._picks, key=lambda pick: -pick.score) if self._caps else self._picks
         if ask.among and not ask.filter:
-            least, excluded = (
-                picks[-1].score / 2 if picks else 1.0,
-                {*ask.exclude, *seen_items(ask)},
-            )
+            least = picks[-1].score / 2 if picks else 1.0
+            excluded = {*ask.exclude, *seen_items(ask)}
             unknown = [i for i in dict.fromkeys(ask.among) if i not in rows and i not in excluded]
             picks += [Pick(item_id, least) for item_id in unknown[: self.wanted]]
         for pick in picks if ask.fields else ():

@@ -8,12 +8,13 @@ from typing import Final
 
 import polars as pl
 
-from intently.contract.errors import InputError
+from intently.contract.errors import InputError, counted
 from intently.contract.events import IDENTIFY, MOST_AHEAD, SEARCH, SECOND, TIME_FORMS, VIEW, meaning
 from intently.contract.log import SCHEMA
 from intently.contract.settings import limits
 from intently.files.formats import LINE
-from intently.files.layout import DECIMAL_COMMA, ITEMS, USUAL_NAMES, DateOrder, Layout
+from intently.files.layout import ITEMS, USUAL_NAMES, DateOrder, Layout
+from intently.files.numbers import plain_numbers
 from intently.files.tables import Table, places
 from intently.files.times import LOCAL_DATE, parse_times
 
@@ -56,6 +57,8 @@ def read_events(path: Path | pl.DataFrame, layout: Layout) -> Table:
         }
     )
     _skip_unusable(table)
+    table.note_mangled("user_id")
+    table.note_mangled("item_id")
     timestamp = _times(table, layout.dates)
     repeat = pl.lit(0)
     if timestamp is None or UNTIMED_COLUMN in table.rows:
@@ -79,7 +82,9 @@ def described(log: pl.DataFrame) -> list[str]:
     first, last = log.select(pl.min("timestamp"), last=pl.max("timestamp")).row(0)
     span = f"from {first:%Y-%m-%d} to {last:%Y-%m-%d}" if first else "in the order of the rows"
     common = log["type"].value_counts().sort("count", "type", descending=True).head(_TYPES_SHOWN)
-    types = (f"Type {name}, {count:,} rows: {meaning(name)}." for name, count in common.rows())
+    types = (
+        f"Type {name}, {counted(count, 'row')}: {meaning(name)}." for name, count in common.rows()
+    )
     return [f"Read {', '.join(fields)}, {span}.", *types]
 
 
@@ -100,8 +105,8 @@ def _check_columns(table: Table, untimed_by_choice: bool) -> None:
             f"{table.path} has no timestamp column, but {times[0]} looks like one. Add --column "
             f"timestamp={times[0]} to use it, or --column timestamp= to keep the rows' order."
         )
-    if unused:
-        table.notes.append(f"Columns not used: {', '.join(unused)}.")
+    if named := ", ".join(filter(None, unused)):
+        table.notes.append(f"Columns not used: {named}.")
     if times and "timestamp" in table.rows:
         table.notes.append(
             f"{times[0]} looks like a time too. To order rows of equal time by it, add "
@@ -187,7 +192,7 @@ def _values(table: Table) -> pl.Series | None:
     if "value" not in table.rows:
         return None
     text = table.rows["value"].cast(pl.String)
-    numbers = text.str.replace(DECIMAL_COMMA, "${1}.${2}").cast(pl.Float64, strict=False)
+    numbers = pl.select(plain_numbers(pl.lit(text))).to_series().cast(pl.Float64, strict=False)
     numbers = numbers.set(~numbers.is_finite(), None)
     if (unread := table.rows.filter(numbers.is_null() & text.is_not_null())).height:
         table.notes.append(

@@ -77,8 +77,10 @@ def not_text(path: Path, encoding: str | None) -> InputError:
 
 
 def _parquet(path: Path) -> pl.DataFrame:
-    files = sorted(path.rglob("[!._]*.parquet")) if path.is_dir() else [path]
-    if not (files := [file for file in files if file.is_file()]):
+    files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
+    # Spark and Delta keep their own files under names that begin so.
+    shown = (f for f in files if not any(n[0] in "._" for n in f.relative_to(path).parts))
+    if not (files := [file for file in shown if file.is_file()]):
         raise InputError(f"The folder {path} has no .parquet files. Name one file instead.")
     return numbered(pl.read_parquet(f, glob=False, hive_partitioning=path.is_dir()) for f in files)
 
@@ -113,7 +115,9 @@ def _delimited(
             glob=False,
         ).with_row_index(LINE, offset=first + 1)
     else:
-        rows = _split(lines, first, separator, names or top[place].split(separator))
+        cells = top[place].split(separator.strip() or None)
+        fits = names and (len(names) >= len(cells) or names[-1].endswith(REST))
+        rows = _split(lines, first, separator, names if names and fits else cells)
     if names and len(names) != rows.width - 1:
         raise InputError(
             f"The header that you gave names {len(names)} columns, but the file has "

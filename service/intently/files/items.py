@@ -15,9 +15,12 @@ from intently.contract.errors import InputError, field_problems
 from intently.contract.items import GROUP, PROSE_FIELDS, Item, as_number, as_text, values_of
 from intently.contract.wire import PostedItem
 from intently.files.formats import LINE, is_json_lines, text_of
-from intently.files.layout import DECIMAL_COMMA, ITEM_NAMES, ITEMS, Layout
+from intently.files.layout import ITEM_NAMES, ITEMS, Layout
+from intently.files.numbers import plain_numbers
 from intently.files.tables import Table, places
 
+_UNNAMED = r"^(Unnamed: \d+|_duplicated_\d+|__index_level_\d+__)?$"
+"""pandas' row numbers, and a spreadsheet's empty columns."""
 _JSON = "\0fields"
 _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "0.0"), False
@@ -29,6 +32,7 @@ def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
     if isinstance(path, Path) and is_json_lines(path):
         return _read_json_lines(path, layout)
     table = Table.open(path, layout, ITEMS)
+    table.rows = table.rows.drop(cs.matches(_UNNAMED))
     chosen = {
         n.removeprefix(ITEMS): own for n, own in layout.columns.items() if n.startswith(ITEMS)
     }
@@ -46,6 +50,7 @@ def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
     table.skip(~pl.col("item_id").is_last_distinct(), "whose item_id comes again", "item_id")
     if table.rows.is_empty():
         raise _empty(table.path)
+    table.note_mangled("item_id")
 
     word = pl.col("available").fill_null("true").str.to_lowercase()
     if (unclear := table.rows.filter(~word.is_in(list(_TRUTH)))).height:
@@ -54,14 +59,27 @@ def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
             f"{places(unclear, 'available')}."
         )
     attributes = cs.string() - cs.by_name("item_id", GROUP, *PROSE_FIELDS, require_all=False)
+    table.rows = table.rows.with_columns(word.replace_strict(_TRUTH))
+    for name in table.rows.select(attributes).columns:
+        _read_numbers(table, name)
     table.rows = (
-        table.rows.with_columns(word.replace_strict(_TRUTH))
-        .with_columns(attributes.str.replace(DECIMAL_COMMA, "${1}.${2}"))
-        .with_columns(cs.ends_with(":token_seq").str.replace_all(" ", "|"))  # RecBole's lists
+        table.rows.with_columns(
+            cs.ends_with(":token_seq").str.replace_all(" ", "|")
+        )  # RecBole's lists
         .rename(lambda name: re.sub(r":(token|float)(_seq)?$", "", name))
         .drop(LINE)
     )
     return table
+
+
+def _read_numbers(table: Table, name: str) -> None:
+    table.rows = table.rows.with_columns(plain_numbers(column := pl.col(name)))
+    others = table.rows.filter(column.is_not_null(), column.cast(float, strict=False).is_null())
+    if 0 < 2 * others.height < table.rows[name].count():
+        table.notes.append(
+            f"In {name}, these are no numbers, so no range filter passes them: "
+            f"{places(others, name)}."
+        )
 
 
 def _read_json_lines(path: Path, layout: Layout) -> Table:

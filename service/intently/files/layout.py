@@ -28,8 +28,6 @@ ITEM_NAMES: Final = {
     "group_id": (),
 }
 """The same for an item file."""
-DECIMAL_COMMA: Final = r"^(-?\d+),(\d\d?|\d{4,})$"
-"""1,299 could be either, and is no number."""
 ITEMS: Final = "items."
 """In `--column`, starts the name of an item file's field."""
 REST: Final = "..."

@@ -25,6 +25,7 @@ def read_users(path: Path) -> list[str]:
     """The distinct ids of a table's `user_id` column, or of a file with one id a line."""
     table = Table.open(path, Layout())
     table.name_columns({"user_id": USUAL_NAMES["user_id"]}, {})
+    table.name_columns({"user_id": ("id",)}, {})
     if "user_id" in table.rows:
         users = table.rows.select(table.text("user_id").drop_nulls()).to_series()
         return list(dict.fromkeys(users))

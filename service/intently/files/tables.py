@@ -8,13 +8,15 @@ from typing import Final
 
 import polars as pl
 
-from intently.contract.errors import InputError
+from intently.contract.errors import InputError, counted
 from intently.contract.events import DAY
 from intently.files.formats import LINE, RaggedError, needs_of, not_text, numbered, opened
 from intently.files.layout import REST, Layout, plain
 from intently.files.times import parse_times
 
 _EXAMPLES: Final = 3
+_ROWS_SAMPLED: Final = 10_000
+_MANGLED: Final = r"^\d(\.\d+)?E\+\d\d$", r"^\d+\.0$"
 _NUMBER: Final = re.compile(r"\d")
 
 
@@ -53,7 +55,9 @@ class Table:
         return cls(path, rows.filter(~pl.all_horizontal(pl.exclude(LINE).is_null())), notes, prefix)
 
     def summary(self, remark: str = "") -> str:
-        return "\n  ".join([f"{self.path}: {self.rows.height:,} rows{remark}.", *self.notes])
+        return "\n  ".join(
+            [f"{self.path}: {counted(self.rows.height, 'row')}{remark}.", *self.notes]
+        )
 
     def name_columns(self, usual: Mapping[str, Sequence[str]], chosen: Mapping[str, str]) -> None:
         """Give each field's column the field's name. It is the `chosen` one, else the one already
@@ -120,11 +124,21 @@ class Table:
             column = column.cast(pl.Int64)
         return column.cast(pl.String).replace("", None)
 
+    def note_mangled(self, name: str) -> None:
+        """Ids stay as they are written, but may no longer match those of another file."""
+        top = self.rows.head(_ROWS_SAMPLED).select(LINE, self.text(name))
+        rounded, floats = (top.filter(pl.col(name).str.contains(own)) for own in _MANGLED)
+        if (found := floats if 2 * floats.height > top.height else rounded).height:
+            self.notes.append(
+                f"A spreadsheet or pandas seems to have rewritten {name} as numbers: "
+                f"{places(found, name)}. If so, export it again as text."
+            )
+
     def skip(self, unusable: pl.Expr, reason: str, showing: str | None = None) -> None:
         """Drop the `unusable` rows, noting how many there were and where the first are."""
         skipped = self.rows.filter(unusable)
         if skipped.height:
-            rows = "1 row" if skipped.height == 1 else f"{skipped.height:,} rows"
+            rows = counted(skipped.height, "row")
             self.notes.append(f"Skipped {rows} {reason}: {places(skipped, showing)}.")
             self.rows = self.rows.remove(unusable)
 
@@ -140,4 +154,4 @@ def places(rows: pl.DataFrame, showing: str | None = None) -> str:
         f"line {row[LINE]}" + (f' "{str(row[showing] or "")[:40]}"' if showing else "")
         for row in rows.head(_EXAMPLES).iter_rows(named=True)
     ]
-    return ", ".join(named) + (", ..." if rows.height > _EXAMPLES else "")
+    return ", ".join(named) + (" and more" if rows.height > _EXAMPLES else "")

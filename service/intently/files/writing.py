@@ -12,7 +12,9 @@ _FORMULA: Final = r"^[=+\-@\t\r]"
 _NUMBER: Final = r"^[+-]?\d+(\.\d+)?$"
 
 
-def check_output(path: Path) -> None:
+def check_output(path: Path, *inputs: Path | None) -> None:
+    if path.resolve() in (each.resolve() for each in inputs if each):
+        raise InputError(f"Writing {path} would replace the input. Give -o another name.")
     if path.suffix not in {".csv", ".parquet"}:
         raise InputError(f"Cannot tell the format of {path}. End its name with .csv or .parquet.")
     if not path.parent.is_dir():

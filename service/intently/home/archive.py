@@ -33,8 +33,8 @@ class Archive:
         """Commit the block's edit if it ends without an error."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with locked(self._lock):
-            if not self._manifest.exists():
-                self._start()
+            if self._is_new():
+                self._commit(Contents())
             edit = Edit(self.folder, self.contents())
             try:
                 yield edit
@@ -47,7 +47,7 @@ class Archive:
         """A stand-in with the same contents, whose edits are thrown away."""
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
             stand_in = Archive(Path(scratch))
-            if self.folder.exists():
+            if not self._is_new():
                 contents = stack.enter_context(self.reading()).contents
                 stand_in._commit(contents)
                 for name in contents.files:
@@ -55,7 +55,7 @@ class Archive:
             yield stand_in
 
     def contents(self) -> Contents:
-        if not self.folder.exists():
+        if self._is_new():
             raise InputError(
                 f"There are no events in {self.folder.parent} yet. Run `intently train events.csv`"
                 ", or point --home at the folder that has them."
@@ -65,12 +65,13 @@ class Archive:
             check_format(self._manifest, stored["format"], FORMAT)
             return Contents.model_validate(stored)
         except (FileNotFoundError, ValueError, LookupError, TypeError) as error:
-            raise self._damaged() from error
+            raise InputError(
+                f"{self._manifest} is missing or damaged. Restore it from a backup."
+            ) from error
 
-    def _start(self) -> None:
-        if any(self.folder.glob("*.parquet")):  # A new manifest would have these removed.
-            raise self._damaged()
-        self._commit(Contents())
+    def _is_new(self) -> bool:
+        """Not if it has lost its manifest: a new one would have its files removed."""
+        return not self._manifest.exists() and not any(self.folder.glob("*.parquet"))
 
     def _commit(self, contents: Contents) -> None:
         with appearing(self._manifest) as draft:
@@ -83,6 +84,3 @@ class Archive:
             for path in self.folder.glob(pattern):
                 if path.name not in listed:
                     path.unlink()
-
-    def _damaged(self) -> InputError:
-        return InputError(f"{self._manifest} is missing or damaged. Restore it from a backup.")

@@ -51,6 +51,8 @@ def import_tables(
                 "whole catalogue; if this one is, add --force."
             )
         new = edit.add_events(events.rows, number) if events else 0
+        if items:
+            _note_unlisted(edit, items)
         if new or changes:
             contents.imports.append(Import(number=number, files=[t.path.name for t in tables]))
         return Imported(new, Counter[str](verbs))
@@ -77,15 +79,31 @@ def take_back(archive: Archive, number: int) -> None:
         contents.feeds = [each for each in contents.feeds if each.imported != number]
 
 
+def _logged_items(view: View) -> pl.Series:
+    return view.scan().select(pl.col("item_id").drop_nulls().unique()).collect().to_series()
+
+
 def _refuse_another_dataset(view: View, feed: Items, tables: list[Table]) -> None:
-    held = view.scan().select(pl.col("item_id").unique()).collect().to_series()
-    held = pl.concat([held, pl.Series(list(feed.listed), dtype=pl.String)]).unique()
-    for table in tables if held.count() else ():
+    """The first file of a new home sets what the second must match."""
+    held = pl.concat([_logged_items(view), pl.Series(list(feed.listed), dtype=pl.String)]).unique()
+    where, remedy = "this home", "Give it a home of its own with --home"
+    for table in tables:
         own = table.rows["item_id"].drop_nulls().unique()
-        shared, most = own.is_in(held.implode()).sum(), min(len(own), held.count())
+        shared, most = own.is_in(held.implode()).sum(), min(len(own), len(held))
         if most >= _ENOUGH_TO_TELL and shared < _LEAST_OVERLAP * most:
             raise InputError(
-                f"Only {shared:,} of the {len(own):,} items in {table.path} are known in "
-                "this home, so it looks like another dataset. Give it a home of its "
-                "own with --home, or add it anyway with --append."
+                f"{table.path} shares {shared:,} of its {len(own):,} items with {where}, so it "
+                f"looks like another dataset: it has ids such as {own.min()!s}, not such as "
+                f"{held.min()!s}. {remedy}, or add it anyway with --append."
             )
+        if held.is_empty():
+            held, where, remedy = own, str(table.path), "Check how the two write their ids"
+
+
+def _note_unlisted(view: View, items: Table) -> None:
+    logged = _logged_items(view)
+    if len(unlisted := logged.filter(~logged.is_in(items.rows["item_id"].implode()))):
+        items.notes.append(
+            f"It lacks {len(unlisted):,} of the {len(logged):,} items that events name, such as "
+            f"{unlisted.min()!s}. Those are not recommended."
+        )

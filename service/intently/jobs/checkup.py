@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import Callable, Iterator
+from difflib import get_close_matches
 from importlib.metadata import distributions
 from typing import Final
 
@@ -14,6 +15,7 @@ from intently.home.layout import Home
 from intently.store.private import find_program
 from intently.store.store import Store
 
+_PREFIX: Final = "INTENTLY_"
 _RIVALS: Final = (("onnxruntime", "onnxruntime-gpu"), ("faiss-cpu", "faiss-gpu"))
 _DURABLE: Final = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
 _OLDEST_REDIS: Final = (6, 2)
@@ -22,6 +24,7 @@ _LEAST_FREE: Final = 2**28
 
 def checkup(settings: Settings) -> Iterator[tuple[str, bool, str]]:
     checks: dict[str, Callable[[Settings], str]] = {
+        "variables": _variables,
         "packages": _packages,
         "home": _home,
         "archive": _archive,
@@ -33,6 +36,15 @@ def checkup(settings: Settings) -> Iterator[tuple[str, bool, str]]:
             yield name, True, check(settings)
         except (IntentlyError, OSError) as error:
             yield name, False, str(error)
+
+
+def _variables(_: Settings) -> str:
+    given = {name.upper() for name in os.environ if name.upper().startswith(_PREFIX)}
+    known = [name.upper() for name in Settings.model_fields]
+    for name in sorted(name.removeprefix(_PREFIX) for name in given):
+        if name not in known and (meant := get_close_matches(name, known, 1, 0.8)):
+            raise InputError(f"{_PREFIX}{name} is no setting. Did you mean {_PREFIX}{meant[0]}?")
+    return f"{len(given)} set."
 
 
 def _packages(_: Settings) -> str:

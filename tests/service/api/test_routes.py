@@ -53,8 +53,13 @@ def test_options_mean_the_same_in_a_query_and_a_body(server, options, missing):
     assert {*TEAS, *BAGS} - set(ids(posted.json())) == missing
 
 
+@pytest.mark.parametrize("word", ["True", "1", "yes"])
+def test_each_word_for_true_leaves_seen_items_out(server, word):
+    assert ids(server.listed("u0", k=99, exclude_seen=word)) == ids(server.listed("u0", k=99))
+
+
 def test_events_are_ordered_by_time_and_a_retry_adds_nothing(server):
-    times = {"C": 1700000003, "A": "2023-11-14T22:13:21Z", "B": 1700000002000}
+    times = {"C": 1700000003, "A": "2023-11-14 22:13:21 UTC", "B": 1700000002000}
     events = [{"user_id": 41, "item_id": item, "timestamp": time} for item, time in times.items()]
     events.append({"user_id": "41", "item_id": "D", "event_id": "e"})
     assert server.send_events(*events) == {"accepted": 4, "duplicates": 0}

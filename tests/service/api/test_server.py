@@ -93,14 +93,15 @@ def test_a_running_server_takes_up_imports_and_new_models_but_not_damaged_ones(h
         eventually(lambda: server.listed("u0")["model"] == "newer")
 
 
-def test_lists_fall_back_and_writes_fail_while_redis_is_away_then_recover(home, tmp_path):
+def test_lists_fall_back_and_writes_fail_while_redis_is_away_then_recover(home, bundle, tmp_path):
     def check_outage():
         answer = server.listed("u0")
         assert (answer["strategy"], answer["degraded"], len(ids(answer))) == ("trending", True, 10)
         ready = server.get("/readyz")
         assert (ready.status_code, ready.json()["redis"]) == (200, "down")
 
-    port = free_port()
+    port, newer = free_port(), bundle.manifest.model_copy(update={"version": "newer"})
+    home.models.publish(replace(bundle, manifest=newer))
     with (
         redis_server(tmp_path, port) as process,
         serving(home, "--redis", f"redis://127.0.0.1:{port}") as server,
@@ -111,6 +112,8 @@ def test_lists_fall_back_and_writes_fail_while_redis_is_away_then_recover(home, 
         check_outage()
         refused = server.post("/v1/events", json={"user_id": "u0", "item_id": "A1"})
         assert (refused.status_code, refused.headers["Retry-After"]) == (503, "1")
+        assert server.post("/v1/models/rollback").status_code == 200
         with redis_server(tmp_path, port):
+            eventually(lambda: server.listed("u0")["model"] == bundle.manifest.version)
             eventually(lambda: server.listed("u0")["strategy"] == "personal")
             assert server.send_events({"user_id": "u0", "item_id": "A1"})["accepted"] == 1

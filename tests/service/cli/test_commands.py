@@ -67,6 +67,7 @@ def test_batch_lists_for_a_files_users(home, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
+        ("recommend {}/events.csv -o {}/events.csv", "would replace the input"),
         ("train {}/nope.csv", "There is no file"),
         ("train {}/columns.csv", "no item_id column"),
         ("train {}/events.csv --items {}/nope.csv", "There is no file"),
@@ -129,7 +130,7 @@ def test_a_dry_run_shows_the_reading_and_writes_nothing(home, tmp_path):
 
     before, log = files(), written(tmp_path, "visitorid,itemid,event\nu,A1,dislike\n,A2,\n")
     shown = intently("import", log, "--dry-run", "--home", home.path).stdout
-    for words in "1 of them new", "visitorid is the user_id", "line 3", "dislike, 1 rows: hide":
+    for words in "1 of them new", "visitorid is the user_id", "line 3", "dislike, 1 row: hide":
         assert words in shown
     assert files() == before
 
@@ -137,8 +138,9 @@ def test_a_dry_run_shows_the_reading_and_writes_nothing(home, tmp_path):
 def test_the_doctor_names_each_problem_and_its_remedy(home, redis_url):
     assert intently("doctor", "--home", home.path).returncode == 0
     (home.models.live() / "index.faiss").write_bytes(b"half")
-    result = intently("doctor", "--home", home.path, "--redis", redis_url)
+    result = intently("doctor", "--home", home.path, "--redis", redis_url, INTENTLY_APIKEY="k")
     assert result.returncode == 1
+    assert "Did you mean INTENTLY_API_KEY?" in result.stdout
     assert re.search(
         r"PROBLEM model: .*index\.faiss.*\nPROBLEM redis: .*`appendonly yes`", result.stdout
     )

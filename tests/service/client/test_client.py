@@ -84,6 +84,13 @@ def test_events_are_models_or_a_frames_values_and_timed_ones_count_once(client):
     assert stored == [("A1", True), ("7", True), ("A2", False), ("A2", False)]
 
 
+def test_one_row_needs_no_list_and_none_is_no_option_and_no_id(client):
+    assert client.send_events({"user_id": "single", "item_id": "A1"}).accepted == 1
+    assert len(client.recommend("single", filter=None).items) == 10
+    with pytest.raises(TypeError, match="not None"):
+        client.erase_user(None)
+
+
 def test_a_refusal_names_the_field_and_what_was_stored(url):
     events = [{"user_id": "half", "item_id": item} for item in ("A1", "A2", "A3", None)]
     with intently.Client(url, KEY, batch_rows=2, trust_env=False) as client:

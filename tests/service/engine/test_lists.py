@@ -5,11 +5,12 @@ import copy
 import numpy as np
 import pytest
 
-from intently.contract.events import NOW, Event
+from intently.contract.events import DAY, NOW, Event
 from intently.contract.items import Change
 from intently.contract.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
+from intently.engine.features import _repeats
 from intently.engine.shelves import shelves
 from tests.support import BAGS, TEAS, items_of, walk_items
 
@@ -162,3 +163,9 @@ def test_removing_an_items_reasons_lowers_its_score_more_than_removing_others(en
     assert len(mine) > 50
     assert np.mean(mine > theirs) > 0.75
     assert mine.mean() > 5 * abs(theirs.mean())
+
+
+def test_an_untimed_step_leaves_the_age_of_earlier_repeats_as_it_is(walker):
+    steps = walker.vocabulary.steps([Event(DAY, "A1"), Event(400 * DAY, "A2"), Event(NOW, "A3")])
+    *_, in_last_hour = _repeats(steps, np.array([step.row for step in steps]))
+    assert in_last_hour == pytest.approx(np.log1p([0, 1, 1]))

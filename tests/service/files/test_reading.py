@@ -295,3 +295,34 @@ def test_items_hold_no_nulls_and_their_prose_is_text(tmp_path):
     for content, name in (parquet, "items.parquet"), (lines, "items.jsonl"):
         feed = feed_of(read_items(written(tmp_path, content, name), Layout()).rows)
         assert feed == {"a": {"title": "1984", "description": "A book.", "available": True}}
+
+
+@pytest.mark.parametrize("content", [",item_id,title\n0,a,Tea\n", "item_id,title,,\na,Tea,,\n"])
+def test_an_item_files_unnamed_columns_are_left_out(tmp_path, content):
+    assert items_of(tmp_path, content).listed == {"a": {"title": "Tea", "available": True}}
+
+
+def test_grouped_digits_are_numbers_and_other_cells_among_numbers_are_reported(tmp_path):
+    content = "sku;price\na;1,000.5\nb;1.000,5\nc;1000,5\nd;$5\n"
+    table = read_items(written(tmp_path, content), Layout())
+    assert [item["price"] for item in feed_of(table.rows).values()] == [*[1000.5] * 3, "$5"]
+    assert table.notes[-1].endswith('line 5 "$5".')
+
+
+@pytest.mark.parametrize("user", ["12620.0", "5.01235E+12"])
+def test_ids_that_were_rewritten_as_numbers_are_kept_and_reported(tmp_path, user):
+    table = read_events(written(tmp_path, f"user_id,item_id\n{user},a\n"), Layout())
+    assert table.rows["user_id"].to_list() == [user]
+    assert "rewritten user_id as numbers" in table.notes[0]
+
+
+def test_a_header_that_is_one_name_short_is_told_so(tmp_path):
+    with pytest.raises(InputError, match="names 2 columns, but the file has 3"):
+        read_events(written(tmp_path, "u::a::5\n"), Layout(header="user_id,item_id"))
+
+
+def test_hidden_parts_of_a_parquet_folder_are_not_read(tmp_path):
+    for name in "day", "_temporary", ".hidden":
+        (tmp_path / name).mkdir()
+        written(tmp_path / name, pl.DataFrame({"user": ["u"], "item": [name]}), "0.parquet")
+    assert item_ids(read_events(tmp_path, Layout()).rows) == {"u": ["day"]}

@@ -54,6 +54,18 @@ def test_another_dataset_is_refused_whole_unless_appended(home):
     assert add(home, other, append=True) == 30
 
 
+def test_an_item_file_that_spells_the_logs_ids_otherwise_is_refused(empty_home):
+    log = "user_id,item_id\n" + "".join(f"u,00{n}\n" for n in range(30))
+    with pytest.raises(InputError, match="such as 0, not such as 000"):
+        add(empty_home, log, "item_id\n" + "".join(f"{n}\n" for n in range(30)))
+
+
+def test_a_home_that_is_just_being_made_is_not_called_damaged(empty_home):
+    empty_home.archive.folder.mkdir(parents=True)
+    with pytest.raises(InputError, match="no events"):
+        archived(empty_home)
+
+
 def test_a_feed_that_lost_most_items_needs_force(home):
     with pytest.raises(InputError, match="--force"):
         add(home, items="item_id\nA1\n")
