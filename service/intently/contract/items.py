@@ -31,7 +31,8 @@ class Items:
 
     def __init__(self, changes: Iterable[Change] = (), *, has_feed: bool = False) -> None:
         self.listed: dict[str, Item] = {}
-        self.deleted: set[str] = set()
+        self.deleted: dict[str, Item] = {}
+        """Each keeps its group, as having seen or disliked it still counts for its variants."""
         self.has_feed = has_feed
         """Without an item file, items that only events name are in the catalogue too."""
         self.field_names: Counter[str] = Counter()
@@ -45,10 +46,10 @@ class Items:
     def apply(self, change: Change) -> None:
         item_id, former = change.item_id, self.listed.get(change.item_id, {})
         if change.verb == "put":
-            self.deleted.discard(item_id)
+            self.deleted.pop(item_id, None)
             item = change.fields
         elif change.verb == "delete" or item_id in self.deleted:
-            self.deleted.add(item_id)
+            self.deleted.setdefault(item_id, {GROUP: former.get(GROUP)})
             self.listed.pop(item_id, None)
             item = {}
         else:

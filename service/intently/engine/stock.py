@@ -52,7 +52,7 @@ class Stock:
         item_id = self.vocabulary.item_ids[row]
         if field in {"item_id", "available"}:
             return item_id if field == "item_id" else bool(self.available[row])
-        return self.items.listed.get(item_id, {}).get(field)
+        return (self.items.listed.get(item_id) or self.items.deleted.get(item_id, {})).get(field)
 
     def keys(self, row: int, field: str) -> list[str]:
         return [key(field, value) for value in values_of(self.cell(row, field))]

@@ -94,7 +94,7 @@ def _check_columns(table: Table, untimed_by_choice: bool) -> None:
     if "item_id" not in table.rows:
         raise table.missing("item_id")
     for name, kind in table.rows.schema.items():
-        if name in USUAL_NAMES and (kind.is_nested() or kind in (pl.Time, pl.Duration)):
+        if name in USUAL_NAMES and (kind.is_nested() or kind in (pl.Time, pl.Duration, pl.Binary)):
             raise InputError(f"In {table.path}, {name} is a {kind}. Export it as text.")
     unused = table.rows.drop(LINE, UNTIMED_COLUMN, *USUAL_NAMES, strict=False).schema
     times = [
@@ -192,7 +192,7 @@ def _values(table: Table) -> pl.Series | None:
     if "value" not in table.rows:
         return None
     text = table.rows["value"].cast(pl.String)
-    numbers = pl.select(plain_numbers(pl.lit(text))).to_series().cast(pl.Float64, strict=False)
+    numbers = plain_numbers(text).cast(pl.Float64, strict=False)
     numbers = numbers.set(~numbers.is_finite(), None)
     if (unread := table.rows.filter(numbers.is_null() & text.is_not_null())).height:
         table.notes.append(

@@ -17,13 +17,7 @@ LINE: Final = "\0line"
 """A column that no file has: the row's line in a text file, or its number in Parquet."""
 _SEPARATORS: Final = (",", ";", "\t", "::")
 _LINES_SEARCHED: Final = 30
-_CELL: Final = re.compile(r'\s*"[^"]*"|::|(?:(?!::)[^,;\t])+')
 _KNOWN: Final = {plain(n) for f, own in (USUAL_NAMES | ITEM_NAMES).items() for n in (f, *own)}
-_IDS: Final = {
-    plain(name)
-    for field in ("user_id", "item_id", "anonymous_id")
-    for name in ("id", "session_id", field, *USUAL_NAMES[field])
-}
 
 
 def opened(path: Path, layout: Layout, header: str | None) -> tuple[pl.DataFrame, list[str]]:
@@ -59,7 +53,7 @@ def needs_of(path: Path) -> str:
 
 def text_of(path: Path, encoding: str | None) -> str:
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(
             path, "rt", encoding=encoding or "utf-8-sig"
         ) as file:
             return str(file.read())
@@ -98,9 +92,8 @@ def _delimited(
     top = lines.head(_LINES_SEARCHED).collect().to_series().to_list()
     if top and "\r" in top[0].strip():
         raise pl.exceptions.ComputeError("it ends its lines with CR alone; add --encoding utf-8")
-    chosen = {plain(own) for name, own in layout.columns.items() if name.endswith("_id")}
-    place, separator, has_names = _find_start(top, _IDS | chosen, header)
-    first = place + (has_names or not header)
+    place, has_names = _find_start(top, layout, header)
+    separator, first = _separator(top[place]), place + has_names
     names = header.split(",") if header else None
     if len(separator) == 1 and separator != " " and not (header or "").endswith(REST):
         # Between tabs a quote is usually text, as in 5" nail, and would swallow the rows after it.
@@ -125,29 +118,44 @@ def _delimited(
         )
     rows = _named(rows, names or rows.columns[1:])
     cells = pl.exclude(LINE).str.strip_chars().replace(["", *filter(None, [layout.null])], None)
-    notes = [f"The header is on line {place + 1}."] if any(map(str.strip, top[:place])) else []
+    is_remarkable = any(map(str.strip, top[:place])) or (header and has_names)
+    notes = [f"The header is on line {place + 1}."] if is_remarkable else []
     return rows.with_columns(cells), notes
 
 
-def _find_start(top: Sequence[str], ids: set[str], header: str | None) -> tuple[int, str, bool]:
-    """The header's line, or else the first; its separator; and whether it is a header."""
-    filled = [number for number, line in enumerate(top) if line.strip("\ufeff \t\r")]
-    if not filled:
+def _find_start(top: Sequence[str], layout: Layout, header: str | None) -> tuple[int, bool]:
+    """The line that the table begins on, and whether that is a header.
+
+    A row can hold a known name too, such as `order`, but is no wider than the lines above it.
+    """
+    rows = {number: own for number, line in enumerate(top) if (own := _plain_cells(line))}
+    if not rows:
         raise pl.exceptions.NoDataError
-    ids, known = ids | set(map(plain, header.split(",") if header else ())), ids | _KNOWN
+    given = [*layout.columns.values(), *(header or "").split(",")]
+    known = _KNOWN | set(map(plain, filter(None, given)))
+    widest = [n for n in rows if all(len(rows[n]) > len(rows[m]) for m in rows if m < n)]
+    wordy = [n for n, own in rows.items() if 2 * sum(map(known.__contains__, own)) > len(own)]
+    if header:
+        named = [n for n in widest if n in wordy]
+        return (named or widest)[0], bool(named)
+    likely = sorted({*widest, *(n for n in wordy if rows[n][1:] or rows[n] == ["itemid"])})
+    for field in "item_id", "user_id":
+        chosen = (own for name, own in layout.columns.items() if name.endswith(field))
+        ids = set(map(plain, ("id", field, *USUAL_NAMES[field], *chosen)))
+        if named := [n for n in likely if ids.intersection(rows[n])]:
+            return named[0], True
+    return max(widest, key=lambda n: bool(known.intersection(rows[n]))), True
 
-    def likeness(number: int) -> tuple[bool, int]:
-        """A row's cell can be a known name too, such as `order`, so naming an id comes first."""
-        cells = set(map(plain, _CELL.findall(top[number]))) - {""}
-        if number != filled[0] and (header or len(cells) < 2):
-            return False, -1
-        return bool(cells & ids), len(cells & known)
 
-    line = top[place := max(filled, key=likeness)]
-    separator = "::" if "::" in line else max(_SEPARATORS, key=line.count)
-    if separator not in line and re.fullmatch(r"\S+( +\d+)+", line.strip()):
-        separator = " "
-    return place, separator, likeness(place)[0]
+def _plain_cells(line: str) -> list[str]:
+    cells = re.findall(rf'\s*"[^"]*"|[^{_separator(line)}]+', line)
+    return [plain(cell) for cell in cells if cell.strip("\ufeff \r")]
+
+
+def _separator(line: str) -> str:
+    if re.fullmatch(r"[^\s,;:]+( +\d+)+", line.strip()):
+        return " "
+    return "::" if "::" in line else max(_SEPARATORS, key=line.count)
 
 
 def _split(lines: pl.LazyFrame, first: int, separator: str, names: list[str]) -> pl.DataFrame:

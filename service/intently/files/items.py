@@ -32,17 +32,17 @@ def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
     if isinstance(path, Path) and is_json_lines(path):
         return _read_json_lines(path, layout)
     table = Table.open(path, layout, ITEMS)
-    table.rows = table.rows.drop(cs.matches(_UNNAMED))
     chosen = {
         n.removeprefix(ITEMS): own for n, own in layout.columns.items() if n.startswith(ITEMS)
     }
     # Unless told otherwise, the id is in the column that it has in the event file.
-    if (shared := layout.columns.get("item_id", "")) in table.rows:
+    if (shared := layout.columns.get("item_id")) and shared in table.rows:
         chosen.setdefault("item_id", shared)
     table.name_columns(dict.fromkeys(chosen, ()) | ITEM_NAMES, chosen)
     table.name_columns({"item_id": ("id",)}, {})
     if "item_id" not in table.rows:
         raise table.missing("item_id")
+    table.rows = table.rows.drop(cs.matches(_UNNAMED))
     table.rows = table.rows.with_columns(
         table.text("item_id"), table.text("available"), table.text(GROUP)
     )
@@ -60,8 +60,8 @@ def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
         )
     attributes = cs.string() - cs.by_name("item_id", GROUP, *PROSE_FIELDS, require_all=False)
     table.rows = table.rows.with_columns(word.replace_strict(_TRUTH))
-    for name in table.rows.select(attributes).columns:
-        _read_numbers(table, name)
+    for cells in table.rows.select(attributes):
+        _read_numbers(table, cells)
     table.rows = (
         table.rows.with_columns(
             cs.ends_with(":token_seq").str.replace_all(" ", "|")
@@ -72,13 +72,13 @@ def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
     return table
 
 
-def _read_numbers(table: Table, name: str) -> None:
-    table.rows = table.rows.with_columns(plain_numbers(column := pl.col(name)))
-    others = table.rows.filter(column.is_not_null(), column.cast(float, strict=False).is_null())
-    if 0 < 2 * others.height < table.rows[name].count():
+def _read_numbers(table: Table, cells: pl.Series) -> None:
+    table.rows = table.rows.with_columns(plain_numbers(cells).alias(name := cells.name))
+    is_other = cells.is_not_null() & table.rows[name].cast(float, strict=False).is_null()
+    if 0 < 2 * is_other.sum() < cells.count():
         table.notes.append(
             f"In {name}, these are no numbers, so no range filter passes them: "
-            f"{places(others, name)}."
+            f"{places(table.rows.filter(is_other), name)}."
         )
 
 

@@ -6,6 +6,8 @@ from intently.contract.events import COMPACT_DATE, EPOCH_UNITS, LAST_TIME
 from intently.files.layout import DateOrder
 
 LOCAL_DATE = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}),?"
+_COMPACT = COMPACT_DATE.replace("$", r"([0-2]\d[0-5]\d)?$")
+"""With hours and minutes it is not read, but must not pass for milliseconds of 1976."""
 _ISO_FORMS = (
     "%Y-%m-%dT%H:%M:%S%.f%#z",
     "%Y-%m-%dT%H:%M:%S%.f",
@@ -25,7 +27,8 @@ def parse_times(values: pl.Series, order: DateOrder | None = None) -> pl.Series:
     else:
         numbers = values.cast(pl.Float64, strict=False)
         if _are_compact_dates(numbers.drop_nulls()):
-            values = values.cast(pl.String).str.replace(COMPACT_DATE, "${1}-${2}-${3}")
+            values = values.cast(pl.String).str.strip_suffix(".0")
+            values = values.str.replace(COMPACT_DATE, "${1}-${2}-${3}")
             numbers = numbers.clear(len(numbers))
         times = _from_numbers(numbers)
         if values.dtype == pl.String and times.has_nulls():
@@ -39,8 +42,7 @@ def parse_times(values: pl.Series, order: DateOrder | None = None) -> pl.Series:
 def _are_compact_dates(numbers: pl.Series) -> bool:
     """Most of them. The first few settle it for other files, without turning all into text."""
     return all(
-        2 * own.cast(pl.Int64, strict=False).cast(pl.String).str.contains(COMPACT_DATE).sum()
-        > len(own)
+        2 * own.cast(pl.Int64, strict=False).cast(pl.String).str.contains(_COMPACT).sum() > len(own)
         for own in (numbers[:99], numbers)
     )
 

@@ -105,5 +105,5 @@ def _note_unlisted(view: View, items: Table) -> None:
     if len(unlisted := logged.filter(~logged.is_in(items.rows["item_id"].implode()))):
         items.notes.append(
             f"It lacks {len(unlisted):,} of the {len(logged):,} items that events name, such as "
-            f"{unlisted.min()!s}. Those are not recommended."
+            f"{unlisted.min()!s}. Those are recommended only if they are put."
         )

@@ -15,8 +15,8 @@ _EVENTS_PER_CALL: Final = 4_000
 
 def difference(view: View, held_end: int | None) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows to remove, then those to add, if Redis holds the arrivals below `held_end`."""
-    if held_end is None:
-        return view.scan([]).collect(), view.events()
+    if held_end is None:  # A cluster may have lost only some of its shards.
+        return view.scan(view.contents.withdrawn).collect(), view.events()
     new = view.scan().filter(pl.col("arrival") >= held_end).collect()
     withdrawn = view.scan([s for s in view.contents.withdrawn if s.end > held_end]).collect()
     # A join moves older events, and a withdrawal lets in those that the cap had pushed out.

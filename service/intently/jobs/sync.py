@@ -14,7 +14,7 @@ from intently.contract.settings import Settings
 from intently.home.edit import Edit
 from intently.home.layout import Home
 from intently.jobs.filling import difference, in_calls
-from intently.jobs.visitors import drop_visitor_ids, pass_on_late_events
+from intently.jobs.visitors import drop_visitor_ids, mend_late_posts
 from intently.store.store import Held, Store
 
 _ENTRIES_PER_STREAM: Final = 2_000
@@ -102,7 +102,7 @@ class Sync:
 
     async def _add(self, edit: Edit, posted: list[tuple[str, list[Event]]]) -> None:
         edit.add_events(events := from_histories(posted))
-        await pass_on_late_events(self.store.histories, edit, events)
+        await mend_late_posts(self.store.histories, edit, events)
 
     async def _erase(self, edit: Edit, erasures: Mapping[str, int]) -> None:
         """Visitors are erased before the commit, after which nothing says who they were."""

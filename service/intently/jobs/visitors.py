@@ -10,23 +10,42 @@ from intently.home.view import View
 from intently.store.histories import Histories
 
 
-async def pass_on_late_events(store: Histories, view: View, posted: pl.DataFrame) -> None:
-    """A visitor's event that was posted after its login is still with the visitor, or has gone to
-    the next user who logged in there."""
-    since = pl.col("timestamp") >= pl.lit(posted["timestamp"]).min()
-    logins = view.scan().filter(IS_JOIN, since).collect()
-    visits = posted.filter(pl.col("user_id").is_in(logins["anonymous_id"].implode()))
+async def mend_late_posts(store: Histories, view: View, posted: pl.DataFrame) -> None:
+    """A visitor's event that was posted after its login, or whose login was posted after the next
+    user's, is still with the visitor or has gone to that next user."""
+    visits, logins = _in_doubt(view, posted)
     if visits.is_empty():
         return
-    visits = visits.with_columns(arrival=-1 - pl.col("arrival"))  # To tell them from the logins.
-    theirs = joined(pl.concat([visits, logins])).filter(pl.col("arrival") < 0)
-    right = dict(histories(theirs.join(visits, ["user_id", "arrival"], "anti")))
-    await store.merge(right, "add")
-    moved = {event for own in right.values() for event in own}
-    stay = {(user, event) for user, own in histories(theirs) for event in own}
-    held = await store.of(linked(visits, logins.select("user_id", "anonymous_id")))
-    wrong = {u: [e for e in own if e in moved and (u, e) not in stay] for u, own in held.items()}
+    visits = visits.with_columns(arrival=-1 - pl.int_range(pl.len()).reverse())  # Unlike a login's.
+    owned = joined(pl.concat([visits, logins])).filter(pl.col("arrival") < 0)
+    moved = owned.join(visits, ["user_id", "arrival"], "anti")
+    await store.merge(dict(histories(moved)), "join")
+
+    right = {(user, event) for user, own in histories(owned) for event in own}
+    left = {user: set(own) for user, own in histories(visits.join(moved, "arrival", "semi"))}
+    sources = {visitor: [own] for visitor, own in left.items()}
+    for user, visitor in logins.select("user_id", "anonymous_id").unique().iter_rows():
+        if visitor in left:
+            sources.setdefault(user, []).append(left[visitor])
+    wrong = {
+        user: [e for e in own if (user, e) not in right and any(e in s for s in sources[user])]
+        for user, own in (await store.of(sources)).items()
+    }
     await store.merge(wrong, "move")
+
+
+def _in_doubt(view: View, posted: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Visitors' events, and the logins that decide whose they are. Older files are read only if
+    two users have just logged in as one visitor."""
+    time, visitor = pl.col("timestamp"), pl.col("anonymous_id")
+    logins = view.scan().filter(IS_JOIN, time >= pl.lit(posted["timestamp"]).min()).collect()
+    visits = posted.filter(pl.col("user_id").is_in(logins["anonymous_id"].implode()))
+    shared = logins.filter(pl.col("user_id").n_unique().over(visitor) > 1)["anonymous_id"]
+    if shared.is_empty():
+        return visits, logins
+    is_theirs = pl.col("user_id").is_in(shared.implode())
+    theirs = view.scan().filter(is_theirs | IS_JOIN).collect()
+    return pl.concat([visits.remove(is_theirs), theirs.filter(is_theirs)]), theirs.filter(IS_JOIN)
 
 
 async def drop_visitor_ids(store: Histories, view: View, erased: Collection[str]) -> None:

@@ -55,26 +55,29 @@ class Histories:
         names a visitor too moves that visitor's history, as it then stands, to its user."""
         by_user: dict[str, list[Event]] = defaultdict(list)
         joins: dict[str, str] = {}
+        owners: set[str] = set()
         accepted, events = 0, list(events)
         if any(event.anonymous_id not in {"", user_id} for user_id, event in events):
             events.sort(key=lambda own: LAST_TIME if own[1].time == NOW else own[1].time)
         for user_id, event in events:
-            if user_id in joins or joins.get(event.anonymous_id, user_id) != user_id:
-                accepted += await self._post(by_user, joins)  # The visitor goes on after a login.
-                by_user, joins = defaultdict(list), {}
+            visitor = "" if event.anonymous_id == user_id else event.anonymous_id
+            if user_id in joins or visitor in owners or joins.get(visitor, user_id) != user_id:
+                accepted += await self._post(by_user, joins)  # It builds on an earlier login.
+                by_user, joins, owners = defaultdict(list), {}, set()
             by_user[user_id].append(event)
-            if event.anonymous_id not in {"", user_id}:
-                joins[event.anonymous_id] = user_id
+            if visitor:
+                joins[visitor] = user_id
+                owners.add(user_id)
         return accepted + await self._post(by_user, joins)
 
     async def merge(
         self,
         events: ByUser,
-        mode: Literal["post", "add", "move", "remove", "replace"],
+        mode: Literal["post", "add", "join", "move", "remove", "replace"],
         replicated: bool = False,
     ) -> int:
-        """Only a post reaches the archive. To move is to remove, but still know as a duplicate.
-        Counts the events that were new."""
+        """Only a post reaches the archive. To join is to add, but before events of the same time.
+        To move is to remove, but still know as a duplicate. Counts the events that were new."""
         shards: dict[int, list[str]] = defaultdict(list)
         for user in filter(events.get, events):
             shards[shard_of(user)].append(user)
@@ -123,7 +126,7 @@ class Histories:
             until = LAST_TIME if NOW in logins else max(logins, default=0)
             visits[visitor] = [event for event in own if event.time <= until]
             moved[joins[visitor]] += visits[visitor]
-        await self.merge(moved, "add", replicated=True)
+        await self.merge(moved, "join", replicated=True)
         await self.merge(visits, "move", replicated=True)
 
 

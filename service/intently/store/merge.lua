@@ -128,7 +128,7 @@ end
 local function add(key, stored, new, overflow)
   local _, newest, count = nil, -math.huge, 0
   if stored then _, _, newest, _, count = struct.unpack(HEAD, stored) end
-  local fits = true
+  local fits = rules.mode ~= 'join'
   for _, event in ipairs(new) do
     local cap = rules.caps[event[TYPE]] or rules.caps['']
     fits, newest = fits and newest <= event[TIME] and count + #new <= cap, event[TIME]
@@ -136,8 +136,10 @@ local function add(key, stored, new, overflow)
   if fits then
     return write(key, newest, count + #new, (stored or ''):sub(HEAD_BYTES + 1) .. end_to_end(new))
   end
-  local history = unpacked(stored)
-  extend(history, new)
+  local history, first, second = {}, unpacked(stored), new
+  if rules.mode == 'join' then first, second = second, first end -- A visit precedes its login.
+  extend(history, first)
+  extend(history, second)
   local kept, left = capped(history)
   store(key, kept)
   if posted then remember(left, overflow) end

@@ -149,6 +149,8 @@ def test_a_list_shows_one_variant_and_none_of_what_was_seen_or_paged_past(bundle
     feed["A9"] = {"group_id": "alone"}
     engine.stock.apply([Change("A9", "put", feed["A9"])])
     assert "alone" in groups("A5")
+    engine.stock.apply([Change("A6", "delete")])
+    assert "A2" not in groups(Event(NOW, "A6", "dislike"))
 
 
 def test_ids_that_look_like_one_number_stay_apart(bundle):

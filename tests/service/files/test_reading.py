@@ -147,6 +147,7 @@ def test_parquet_keeps_ids_and_zones(tmp_path):
         ("user_id,item_id\nu,a,b\n", "cannot be read"),
         ("user_id,item_id,timestamp\nu,a,5\nu,b,\nu,c,\n", "Most times"),
         ("user_id,item_id,timestamp\nu,a,45366.42\n", "spreadsheet's day numbers"),
+        ("user_id,item_id,timestamp\nu,a,202610050331\n", "Most times"),
         ("user_id,item_id,type\ru,a,view\r", "CR alone"),
     ],
 )
@@ -201,7 +202,10 @@ def test_quotes_between_tabs_are_text_and_types_have_no_case(tmp_path):
     assert log.select("type", "query").rows() == [("search", '"tea'), ("search", '55"')]
 
 
-@pytest.mark.parametrize("column", [{"item_id": [b"\xff"]}, {"value": [[1]]}, {"timestamp": [[1]]}])
+@pytest.mark.parametrize(
+    "column",
+    [{"item_id": [b"\xff"]}, {"value": [[1]]}, {"timestamp": [[1]]}, {"timestamp": [b"1"]}],
+)
 def test_a_parquet_type_that_cannot_be_read_is_named(tmp_path, column):
     frame = pl.DataFrame({"user_id": ["u"], "item_id": ["a"]} | column)
     with pytest.raises(InputError, match=f"{next(iter(column))} is a "):
@@ -219,6 +223,7 @@ def test_categorical_columns_are_text(tmp_path):
         ("title,id", {}),
         ("id,sku", {"item_id": "code"}),
         ("item_id,sku", {"item_id": "sku"}),
+        ("title,Unnamed: 0", {"items.item_id": "Unnamed: 0"}),
         ("product_id,sku", {"items.item_id": "sku"}),
     ],
 )
@@ -228,10 +233,10 @@ def test_the_item_files_id_column(tmp_path, header, columns):
 
 
 def test_a_value_that_is_no_number_is_reported(tmp_path):
-    content = "user_id;item_id;rating\nu;a;4,5\nu;b;n/a\nu;c;1,299\n"
+    content = "user_id;item_id;rating\nu;a;4,5\nu;b;n/a\nu;c;1.299\n"
     table = read_events(written(tmp_path, content), Layout())
-    assert table.rows["value"].to_list() == [4.5, None, None]
-    assert 'line 3 "n/a", line 4 "1,299"' in table.notes[-1]
+    assert table.rows["value"].to_list() == [4.5, None, 1299]
+    assert 'line 3 "n/a"' in table.notes[-1]
 
 
 def test_availability(tmp_path):
@@ -255,6 +260,11 @@ def test_a_file_of_users(tmp_path, content):
         ("item,name,kind\n1,Up,Drama\n2,Heat,Action\n", "item_id,title,genre"),
         ("id,label,genre\n1,Up,Drama\n2,Heat,Action\n", None),
         ('item_id,tags\n1,a\n2,"user, date, time"\n', None),
+        ("item_id\ttext\n1\ta\n2\tWith name, title, ID, photo\n", None),
+        ("1,Up,ID\n2,Heat,US\n", "item_id,title,country"),
+        ("Stock\nsku,name\n1,Up\n2,Heat\n", "item_id,title"),
+        ("Stock\nitem_id\n1\n2\n", None),
+        ("item_id,*\n1,a\n2,b\n", None),
         ("Report,Stock\nUser,me\n\nsku,name\n1,Up\n2,Item\n", None),
     ],
 )
@@ -266,13 +276,15 @@ def test_a_row_with_a_known_name_in_it_is_no_header(tmp_path, content, header):
 def test_nor_is_it_in_a_log_or_a_file_of_users(tmp_path):
     file = written(tmp_path, "u,a,order\nuser,b,order\n")
     assert read_events(file, Layout(header="user_id,item_id,type")).rows.height == 2
+    content = "user_id,item_id,a,b,c\nu,a,customer,item,order\n"
+    assert item_ids(log_of(tmp_path, content)) == {"u": ["a"]}
     assert read_users(written(tmp_path, "a\nuser\nb\n")) == ["a", "user", "b"]
 
 
 @pytest.mark.parametrize("odd", ["unknown", "0", "99999999"])
 def test_one_odd_cell_leaves_eight_digit_dates_as_dates(odd):
     day = parse_time("2024-01-05")
-    assert parse_times(pl.Series([odd, "20240105", "20240105"])).to_list() == [None, day, day]
+    assert parse_times(pl.Series([odd, "20240105", "20240105.0"])).to_list() == [None, day, day]
 
 
 def test_one_column_cannot_be_two_fields(tmp_path):

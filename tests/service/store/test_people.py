@@ -105,6 +105,37 @@ def test_an_event_posted_after_its_login_goes_to_that_user_not_the_next(redis_ur
     assert in_redis(redis_url) == in_archive(home) == {"u": "a", "x": "b"}
 
 
+def test_a_visit_precedes_a_login_of_the_same_time(redis_url, home):
+    post(redis_url, home, ("v", Event(SECOND, "a")), ("u", Event(SECOND, "b", anonymous_id="v")))
+    assert in_redis(redis_url) == {"u": "ab"}
+
+
+@settings(max_examples=25)
+@given(st.lists(st.sampled_from(LOGINS), max_size=7), st.integers(1, 3), st.randoms())
+@pytest.mark.slow
+def test_redis_ends_as_the_archive_in_whatever_order_posts_come(
+    redis_url, tmp_path_factory, rows, size, rng
+):
+    client_of(redis_url).flushall()
+    add(home := Home(tmp_path_factory.mktemp("h") / "home"))
+    events = [
+        (user, Event((n + 1) * SECOND, chr(97 + n), anonymous_id=visitor))
+        for n, (user, visitor) in enumerate(rows)
+    ]
+    rng.shuffle(events)
+    for first in range(0, len(events), size):
+        post(redis_url, home, *events[first : first + size])
+        work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home)
+
+
+def test_a_late_login_takes_its_events_from_the_next_user(redis_url, home):
+    for event in ("v", Event(3 * SECOND, "a")), login("x", 20), login("u", 5):
+        post(redis_url, home, event)
+        work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "a", "x": ""}
+
+
 OLD_FILE = HEADER + ",v,a,1,\nu,v,,2,identify\nu,,b,3,\nx,,c,4,\n"
 
 
