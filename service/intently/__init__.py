@@ -1,11 +1,15 @@
 """intently: self-hosted next-item recommendations. This package serves and never imports torch."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = ["ApiError", "AsyncClient", "Client", "IntentlyError", "JobError", "UnreachableError"]
 __all__ += ["Recommender", "train"]
+
+# Before ONNX Runtime loads, or it reports on its use to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from intently.client import (

@@ -68,6 +68,6 @@ def test_a_backup_overwrites_nothing_and_is_whole_or_absent(home, empty_home, tm
     with pytest.raises(InputError, match="no events"):
         copy_home(empty_home, tmp_path / "backup")
     next(home.archive.folder.glob("*.parquet")).unlink()
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(InputError, match="missing or damaged"):
         copy_home(home, tmp_path / "backup")
     assert not list(tmp_path.iterdir())

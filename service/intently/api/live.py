@@ -47,7 +47,10 @@ class Live:
 
         async def look() -> None:
             await self.refresh()
-            await self.catch_up((await self._store.histories.read([]))[1])
+            known, version = self.version, (await self._store.histories.read([])).version
+            if version < known and self._is_only_in_redis(known):  # Which has lost it.
+                await self._reload(self._source, anyway=True)
+            await self.catch_up(version)
 
         await repeat(look, threading.Event(), _WATCH_SECONDS)
 
@@ -89,7 +92,8 @@ class Live:
             while version > self.version:
                 engine, known = self.engine, self.version
                 changes, follows = await self._store.changes.after(known)
-                if follows > known:  # The ones between are only in the archive by now.
+                # The ones between are only in the archive by now, or Redis has lost some of ours.
+                if follows > known or (follows < known and self._is_only_in_redis(known)):
                     await self._reload(self._source, anyway=True)
                     return
                 for first in range(0, len(changes), _CHANGES_AT_ONCE):
@@ -97,6 +101,9 @@ class Live:
                     await asyncio.sleep(0)
                 if engine is self.engine:
                     self.version = changes[-1][0] if changes else version
+
+    def _is_only_in_redis(self, version: int) -> bool:
+        return version > self.archived_version
 
     def _load(self, bundle: Bundle, posted: Sequence[tuple[int, Change]]) -> tuple[Engine, int]:
         if bundle.manifest.event_types != self._settings.event_types:

@@ -35,7 +35,7 @@ def exposition(health: Health) -> bytes:
     registry = CollectorRegistry()
     MultiProcessCollector(registry)
     gauges: dict[str, tuple[str, float]] = {
-        "redis_up": ("1 if Redis answers.", health.redis != "down"),
+        "redis_up": ("1 if Redis answers and has room.", health.redis not in {"down", "full"}),
         "worker_up": ("1 if a worker is running.", health.worker == "ok"),
         "backlog": ("Posts that wait to be archived.", health.backlog),
         "backlog_limit": ("About where posts start to be refused.", limits().max_backlog),

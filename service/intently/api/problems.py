@@ -11,9 +11,9 @@ from starlette.requests import ClientDisconnect
 
 from intently.api import metrics
 from intently.contract.errors import (
-    BacklogError,
     BundleError,
     ConflictError,
+    FullError,
     IntentlyError,
     MissingError,
     StoreError,
@@ -68,7 +68,7 @@ async def _mistaken(_: Request, error: IntentlyError) -> Response:
 
 
 async def _unavailable(_: Request, error: StoreError) -> Response:
-    if isinstance(error, BacklogError):
+    if isinstance(error, FullError):
         return problem(503, str(error), headers={"Retry-After": "5"})
     metrics.REDIS_FAULTS.inc()
     detail = "Redis is not available. Try again; an event with an event_id never counts twice."

@@ -16,10 +16,11 @@ from functools import partial
 from typing import Any, Final
 
 import uvicorn
+from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
 from intently.contract.bundle import verify
-from intently.contract.errors import InputError
+from intently.contract.errors import InputError, IntentlyError
 from intently.contract.messages import LOGGING
 from intently.contract.settings import Settings, is_loopback
 from intently.home.layout import Home
@@ -67,6 +68,8 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
         stays = hangup == signal.SIG_IGN
         signal.signal(signal.SIGHUP, hangup if stays else lambda *_: processes.should_exit.set())
         processes.run()
+        if any(process.exitcode == STARTUP_FAILURE for process in processes.processes):
+            raise IntentlyError("A server process could not start. The log above says why.")
 
 
 def _app(*arguments: Any) -> Any:

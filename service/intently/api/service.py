@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple
 from intently.api import metrics
 from intently.api.batching import Batcher
 from intently.api.live import Live
-from intently.contract.errors import InputError, IntentlyError, MissingError, StoreError
+from intently.contract.errors import FullError, InputError, IntentlyError, MissingError, StoreError
 from intently.contract.events import Event
 from intently.contract.items import Change
 from intently.contract.settings import limits
@@ -53,9 +53,12 @@ class Service:
             held, has_worker, backlog = await asyncio.gather(*asked)
             filled = held is not None and held.end is not None and held.end >= self._archive_end
             redis = "ok" if filled else "filling"
+            self._has_been_ready |= filled
+            await store.check_room()
+        except FullError:
+            redis = "full"
         except IntentlyError:
             redis = "down"
-        self._has_been_ready |= redis == "ok"
         backlog += self.live.version > self.live.archived_version
         is_piling_up = backlog > (limits().max_backlog // 2 if has_worker else 0)
         status = "ok" if redis == "ok" and not is_piling_up else "degraded"
@@ -89,7 +92,8 @@ class Service:
             await self.live.catch_up(await self.store.changes.append(changes, self.live.version))
 
     async def _answer(self, requests: Sequence[Request]) -> list[Reply | Exception]:
-        stored = await self._histories([r.user_id for r in requests if r.user_id is not None])
+        users = [request.user_id for request in requests if request.user_id is not None]
+        stored, degraded = await self._histories(users)
         engine = self.live.engine
         answers: dict[int, Answer | Shelves | Exception] = {}
         lists: dict[int, Ask] = {}
@@ -100,7 +104,7 @@ class Service:
             except InputError as error:
                 answers[n] = error
                 continue
-            ask = ask._replace(events=[*(stored or {}).get(user_id, ()), *ask.events])
+            ask = ask._replace(events=[*stored.get(user_id, ()), *ask.events])
             (shelved if wants_shelves else lists)[n] = ask
         if shelved:
             answers.update(zip(shelved, shelves(engine, list(shelved.values())), strict=True))
@@ -110,18 +114,18 @@ class Service:
         for strategy in set(strategies):
             metrics.lists(strategy).inc(strategies.count(strategy))
         return [
-            own if isinstance(own, Exception) else Reply(own, engine.version, stored is None)
+            own if isinstance(own, Exception) else Reply(own, engine.version, degraded)
             for _, own in sorted(answers.items())
         ]
 
-    async def _histories(self, users: list[str]) -> dict[str | None, list[Event]] | None:
-        """Brings the catalogue up to date too. None if Redis cannot be read."""
+    async def _histories(self, users: list[str]) -> tuple[dict[str | None, list[Event]], bool]:
+        """And whether any may be missing. Brings the catalogue up to date too."""
         if time.monotonic() >= self._next_read:
             try:
-                stored, version = await self.store.histories.read(users)
+                stored, version, is_filled = await self.store.histories.read(users)
                 await self.live.catch_up(version)
-                return dict(zip(users, stored, strict=True))
+                return dict(zip(users, stored, strict=True)), not is_filled
             except StoreError:
                 metrics.REDIS_FAULTS.inc()
                 self._next_read = time.monotonic() + _RETRY_SECONDS
-        return None
+        return {}, True

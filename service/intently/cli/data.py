@@ -56,7 +56,7 @@ def add_files(
         new = import_tables(target, log, feed, append=append, force=force)
     if log:
         if new.events < log.rows.height:
-            log.notes.append("The others repeat an earlier row or an event of the home's.")
+            log.notes.append("The others repeat a row, are in the home, or were erased from it.")
         log.notes += described(log.rows)
         print(log.summary(f", {new.events:,} of them new"))
     if feed:

@@ -5,7 +5,7 @@ import { $, fill, html } from "./dom.js";
 import { counted } from "./format.js";
 
 const POLL_MILLISECONDS = 3000;
-const REDIS = { ok: ["ok", "good"], filling: ["filling", "warn"], down: ["down", "bad"] };
+const REDIS_TONES = { ok: "good", filling: "warn", full: "bad", down: "bad" };
 
 let last;
 
@@ -31,7 +31,7 @@ export async function showStatus() {
 function lights(health) {
   return [
     light("Model", health.model, "good"),
-    light("Redis", ...REDIS[health.redis]),
+    light("Redis", health.redis, REDIS_TONES[health.redis]),
     light("Archive", ...archive(health)),
   ];
 }

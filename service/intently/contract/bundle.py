@@ -1,6 +1,5 @@
 """A bundle: one trained model as plain data, in a folder that a manifest vouches for."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from intently.contract.arrays import Floats, Ints
-from intently.contract.disk import appearing
+from intently.contract.disk import appearing, checksum
 from intently.contract.errors import BundleError, check_format
 from intently.contract.history import Vocabulary
 from intently.contract.lexicon import Lexicon, Postings
@@ -133,7 +132,7 @@ class Bundle:
             faiss.write_index(self.index, str(draft / "index.faiss"))
             for name, array in arrays.items():
                 np.save(draft / f"{name}.npy", array, allow_pickle=False)
-            checksums = {path.name: _checksum(path) for path in sorted(draft.iterdir())}
+            checksums = {path.name: checksum(path) for path in sorted(draft.iterdir())}
             plan = self.ranking.plan if self.ranking else None
             manifest = self.manifest.model_copy(update={"checksums": checksums, "plan": plan})
             (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2))
@@ -183,13 +182,8 @@ def read_manifest(folder: Path) -> Manifest:
 def verify(folder: Path) -> Manifest:
     """Check that a bundle's files are the ones that its manifest lists, and return that."""
     manifest = read_manifest(folder)
-    for name, checksum in manifest.checksums.items():
+    for name, expected in manifest.checksums.items():
         path = folder / name
-        if not path.is_file() or _checksum(path) != checksum:
+        if not path.is_file() or checksum(path) != expected:
             raise BundleError(f"{path} is missing, damaged or from another model. {_REMEDY}")
     return manifest
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

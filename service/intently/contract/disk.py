@@ -1,6 +1,7 @@
 """Writing files so that a crash leaves the old state or the new one, and locking them."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import time
@@ -32,6 +33,11 @@ def appearing(path: Path) -> Iterator[Path]:
 def check_new(path: Path) -> None:
     if path.exists() or not path.parent.is_dir():
         raise InputError(f"Cannot create {path}. Give -o a new name in a folder that exists.")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _sync(path: Path) -> None:

@@ -25,8 +25,8 @@ class StoreError(IntentlyError):
     """Redis did not do what was asked. Trying again later may work."""
 
 
-class BacklogError(StoreError):
-    """Redis holds as many unarchived events as it may."""
+class FullError(StoreError):
+    """Redis has no memory left, or holds as many unarchived events as it may."""
 
 
 class MissingError(InputError):

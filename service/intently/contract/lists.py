@@ -144,7 +144,7 @@ class Served(BaseModel, use_attribute_docstrings=True):
     strategy: str
     """`personal`; or, with no history to go on, `trending`, `relevance` or `similar`."""
     degraded: bool
-    """True if Redis could not be read, so stored events and item changes may be missing."""
+    """True if Redis is down or being filled, so stored events and item changes may be missing."""
     model: str
     request_id: str
 

@@ -224,9 +224,9 @@ class Health(BaseModel, use_attribute_docstrings=True):
     devices: dict[str, str]
     """Of the `encoder`, the `index` and the `ranker`: `cpu` or `cuda`."""
     redis: str
-    """`ok`, `filling` or `down`."""
+    """`ok`, `filling`, `full` or `down`."""
     worker: str
-    """`ok`, or `missing` if none has shown itself for 15 seconds."""
+    """`ok`, or `missing` if for 15 seconds none has been able to archive."""
     backlog: int
     """Posts that wait to be archived."""
 

@@ -4,6 +4,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from intently.contract.bundle import verify
 from intently.contract.disk import appearing, check_new, locked
 from intently.home.archive import Archive
 from intently.home.layout import Home
@@ -11,7 +12,7 @@ from intently.home.registry import Registry
 
 
 def copy_home(home: Home, out: Path) -> Home:
-    """Only reads `home`. The copy appears whole or not at all."""
+    """Only reads `home`. The copy appears whole and undamaged, or not at all."""
     check_new(out)
     home.archive.contents()  # Says so if there is nothing to copy.
     with appearing(out) as draft:
@@ -27,6 +28,8 @@ def copy_home(home: Home, out: Path) -> Home:
 def _copy_models(models: Registry, out: Path) -> None:
     with locked(models.folder / "lock", shared=True), appearing(out) as draft:
         draft.mkdir()
+        if models.state().live:
+            verify(models.live())
         for path in models.folder.glob("[!.]*"):
             with appearing(draft / path.name) as copy:
                 if path.is_dir():
@@ -45,6 +48,7 @@ def _copy_archive(archive: Archive, out: Path) -> None:
                 shutil.copyfile(archive.folder / name, draft / name)
                 early.add(name)
         with archive.reading() as view:
+            view.verified(view.contents.parts)
             for name in "manifest.json", *(view.contents.files - early):
                 shutil.copyfile(archive.folder / name, draft / name)
         for path in draft.glob("*.parquet"):

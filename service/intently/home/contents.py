@@ -12,6 +12,7 @@ FORMAT: Final = 1
 
 class Segment(BaseModel):
     file: str
+    checksum: str
     rows: int
     end: int
     """Of events, one more than the last arrival number; of item changes, the last time."""
@@ -49,9 +50,12 @@ class Contents(BaseModel):
         return self.changes[-1].end if self.changes else 0
 
     @property
+    def parts(self) -> list[Segment]:
+        return [*self.segments, *self.withdrawn, *self.feeds, *self.changes, *self.erasures]
+
+    @property
     def files(self) -> set[str]:
-        kinds = self.segments, self.withdrawn, self.feeds, self.changes, self.erasures
-        return {segment.file for segments in kinds for segment in segments}
+        return {segment.file for segment in self.parts}
 
     def fingerprint(self) -> str:
         """Changes with anything that a model could learn."""

@@ -11,6 +11,7 @@ from typing import Final, Literal
 import msgspec
 import polars as pl
 
+from intently.contract.disk import checksum
 from intently.contract.events import LAST_TIME, erasure_hash
 from intently.contract.items import Change, Item, Items, feed_changes
 from intently.contract.log import IDENTITY, TIME, distinct, joined, linked
@@ -90,7 +91,7 @@ class Edit(View):
         """Change the files that have a `touched` event."""
         for segment in *self.contents.segments, *self.contents.withdrawn:
             if self.scan([segment]).filter(touched).head(1).collect().height:
-                segment.file = self._write(change(self.scan([segment])))
+                segment.file, segment.checksum = self._write(change(self.scan([segment])))
                 segment.rows = self.scan([segment]).select(pl.len()).collect().item()
 
     def _copies(self, events: pl.DataFrame) -> pl.DataFrame:
@@ -120,13 +121,16 @@ class Edit(View):
             if segments[-1].rows > min(2 * rows.height, _LARGEST_MERGE):
                 break
             rows = self.scan([segments.pop()]).collect().vstack(rows)
-        file = self._write(rows.lazy())
-        segments.append(Segment(file=file, rows=rows.height, end=end, imported=imported))
+        file, own = self._write(rows.lazy())
+        segments.append(
+            Segment(file=file, checksum=own, rows=rows.height, end=end, imported=imported)
+        )
 
-    def _write(self, rows: pl.LazyFrame) -> str:
+    def _write(self, rows: pl.LazyFrame) -> tuple[str, str]:
+        """The new file's name and checksum."""
         name = f"part-{uuid.uuid4().hex}.parquet"
         write_parquet(rows, self.folder / name)
-        return name
+        return name, checksum(self.folder / name)
 
 
 def _is_among(rows: pl.DataFrame) -> pl.Expr:

@@ -1,12 +1,15 @@
 """Reading the archive as it is at one moment."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Final
 
 import msgspec
 import polars as pl
 
+from intently.contract.disk import checksum
+from intently.contract.errors import InputError
 from intently.contract.events import erasure_hash
 from intently.contract.items import Change, Items
 from intently.contract.log import IS_JOIN, SCHEMA, TIME, compact, joined
@@ -26,8 +29,16 @@ class View:
     ) -> pl.LazyFrame:
         """By default the events, as they arrived."""
         segments = self.contents.segments if segments is None else segments
-        files = [self.folder / segment.file for segment in segments]
+        files = self.verified(segments)
         return pl.scan_parquet(files, glob=False) if files else pl.LazyFrame(schema=schema)
+
+    def verified(self, segments: Sequence[Segment]) -> list[Path]:
+        """Their files. Parquet would read most damage as other data."""
+        for segment in segments:
+            path = self.folder / segment.file
+            if not path.is_file() or _checksum(path, path.stat().st_ctime_ns) != segment.checksum:
+                raise InputError(f"{path} is missing or damaged. Restore it from a backup.")
+        return [self.folder / segment.file for segment in segments]
 
     def events(self) -> pl.DataFrame:
         """With visitors joined to their users."""
@@ -74,6 +85,11 @@ class View:
 
     def erasures(self) -> pl.DataFrame:
         return self.scan(self.contents.erasures, ERASURES).group_by("hash").max().collect()
+
+
+@lru_cache(4_096)
+def _checksum(path: Path, _changed: int) -> str:
+    return checksum(path)
 
 
 def moment_names(events: pl.DataFrame) -> pl.Series:

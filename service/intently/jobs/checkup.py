@@ -73,8 +73,7 @@ def _home(settings: Settings) -> str:
 
 def _archive(settings: Settings) -> str:
     with Home(settings.home).archive.reading() as view:
-        if lost := [name for name in view.contents.files if not (view.folder / name).is_file()]:
-            raise InputError(f"{view.folder / lost[0]} is missing. Restore it from a backup.")
+        view.verified(view.contents.parts)
         return f"{sum(segment.rows for segment in view.contents.segments):,} events."
 
 
@@ -94,6 +93,7 @@ async def _own_redis(url: str, settings: Settings) -> str:
         held = await store.held()
         if held and held.archive != Home(settings.home).archive.contents().id:
             raise InputError("It holds another home's histories. Use another database or home.")
+        await store.check_room()
         version = str((await store.redis.call("INFO", "server"))["redis_version"])
         if tuple(map(int, version.split(".")[:2])) < _OLDEST_REDIS:
             raise InputError(f"Redis {version} is too old. Upgrade it to 6.2 or newer.")

@@ -31,13 +31,13 @@ class Worker:
         self._url, self._settings, self._private = url, settings, private
         self._home = Home(settings.home)
         self._upkept = self._scrubbed = -math.inf
-        self._erasures = 0
+        self._erasures, self._is_stuck = 0, False
 
     async def run(self, sync: Sync, stop: threading.Event) -> None:
         """Work until `stop` is set, then archive once more."""
         store = sync.store
         runner = Runner(store.jobs, self._settings, partial(self._in_thread, Sync.settle))
-        tasks: list[Task] = [partial(runner.run_next, stop), store.jobs.show_worker]
+        tasks: list[Task] = [partial(runner.run_next, stop), partial(self._show, sync)]
         tasks.append(partial(self._in_thread, partial(self._keep_archive, stop)))
         if rule := self._settings.retrain:
             tasks.append(partial(retrain_if_due, rule, self._home, store))
@@ -61,14 +61,27 @@ class Worker:
 
     async def _keep_archive(self, stop: threading.Event, sync: Sync) -> None:
         async def one_round() -> None:
-            await sync.settle()
-            if time.monotonic() > self._upkept + _UPKEEP_SECONDS:
-                self.upkeep()
-                self._upkept = time.monotonic()
-            if self._private and time.monotonic() > self._scrubbed + _SCRUB_SECONDS:
-                await self._scrub(sync)
+            try:
+                await sync.settle()
+                await self._tidy(sync)
+            except Exception:
+                self._is_stuck = True
+                raise
+            self._is_stuck = False
 
         await repeat(one_round, stop)
+
+    async def _tidy(self, sync: Sync) -> None:
+        if time.monotonic() > self._upkept + _UPKEEP_SECONDS:
+            self.upkeep()
+            self._upkept = time.monotonic()
+        if self._private and time.monotonic() > self._scrubbed + _SCRUB_SECONDS:
+            await self._scrub(sync)
+
+    async def _show(self, sync: Sync) -> None:
+        """A worker that cannot archive must count as missing."""
+        if not self._is_stuck:
+            await sync.store.jobs.show_worker()
 
     async def _scrub(self, sync: Sync) -> None:
         """Redis's own file has every write since it was last rewritten, an erased user's too."""

@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 
 import msgspec
 
-from intently.contract.errors import BacklogError
+from intently.contract.errors import FullError
 from intently.contract.events import SECOND
 from intently.contract.items import Change
 from intently.store import keys
@@ -33,7 +33,7 @@ class Changes:
     async def append(self, changes: Sequence[Change], known_version: int) -> int:
         """Returns the new version."""
         if (await self._redis.call("MEMORY USAGE", keys.CHANGES) or 0) > _MOST_BYTES:
-            raise BacklogError(
+            raise FullError(
                 "Too many item changes are waiting. Start `intently worker`, or import a large "
                 "catalogue as a file."
             )

@@ -12,9 +12,9 @@ from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as LostConnection
-from redis.exceptions import NoScriptError, RedisClusterException, RedisError
+from redis.exceptions import NoScriptError, OutOfMemoryError, RedisClusterException, RedisError
 
-from intently.contract.errors import InputError, StoreError
+from intently.contract.errors import FullError, InputError, StoreError
 
 Client = Redis | RedisCluster
 Call = tuple[Sequence[str], Sequence[Any]]
@@ -145,6 +145,8 @@ async def _attempt(url: str, seconds: float = _TIMEOUT_SECONDS) -> AsyncIterator
     try:
         async with asyncio.timeout(seconds):
             yield
+    except OutOfMemoryError as error:
+        raise FullError("Redis is full, so nothing can be stored. Raise its maxmemory.") from error
     except (RedisError, RedisClusterException, OSError) as error:
         place = re.sub(r"//.*@", "//", url).partition("?")[0]  # Without the password.
         cause = str(error).rstrip(".") or "no answer in time"

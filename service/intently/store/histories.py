@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Final, Literal
+from typing import Final, Literal, NamedTuple
 
 import msgspec
 
-from intently.contract.errors import BacklogError
+from intently.contract.errors import FullError
 from intently.contract.events import LAST_TIME, NOW, SEARCH, SHARDS, Event, erasure_hash, shard_of
 from intently.contract.settings import Settings
 from intently.store import keys
@@ -19,6 +19,15 @@ _pack = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(tuple[float, list[Event]]).decode
 
 ByUser = Mapping[str, Sequence[Event]]
+
+
+class Reading(NamedTuple):
+    histories: list[list[Event]]
+    """Each user's newest events, oldest first."""
+    version: int
+    """The catalogue's."""
+    is_filled: bool
+    """False while Redis is being filled from nothing."""
 
 
 class Histories:
@@ -39,15 +48,16 @@ class Histories:
             "backlog": -(-settings.max_backlog // SHARDS),
         }
 
-    async def read(self, user_ids: Iterable[str]) -> tuple[list[list[Event]], int]:
-        """Each user's newest events, oldest first, and the catalogue's version, in one trip."""
-        names = [keys.VERSION, *map(keys.history, user_ids)]
-        version, *stored = await self._redis.get_all(names, READ_SECONDS)
-        return list(map(_events, stored)), int(version or 0)
+    async def read(self, user_ids: Iterable[str]) -> Reading:
+        """In one trip."""
+        names = [keys.VERSION, keys.HELD, *map(keys.history, user_ids)]
+        version, held, *stored = await self._redis.get_all(names, READ_SECONDS)
+        is_filled = held is not None and msgspec.json.decode(held).get("end") is not None
+        return Reading(list(map(_events, stored)), int(version or 0), is_filled)
 
     async def of(self, user_ids: Iterable[str]) -> dict[str, list[Event]]:
         """The histories of those that have one."""
-        stored, _ = await self.read(user_ids := list(user_ids))
+        stored = (await self.read(user_ids := list(user_ids))).histories
         return {user_id: own for user_id, own in zip(user_ids, stored, strict=True) if own}
 
     async def post(self, events: Iterable[tuple[str, Event]]) -> int:
@@ -88,7 +98,7 @@ class Histories:
             calls.append((keys.of_users(shard, users), [rules, own, hashes]))
         counts = await self._redis.run(_MERGE, calls, replicated=replicated)
         if -1 in counts:
-            raise BacklogError(
+            raise FullError(
                 "Too many events are waiting to be archived. Start `intently worker`, or raise "
                 "INTENTLY_MAX_BACKLOG, then send these again."
             )

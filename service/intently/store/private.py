@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,7 @@ _OPTIONS: Final = {
 }
 _STOPS_WITH_US: Final = 'exec 3<&0; (read _ <&3; kill 0) & exec "$@"'
 """Runs a command until our end of its standard input closes, which even `kill -9` of us does."""
+_STOP_SECONDS: Final = 10
 _INSTALLERS: Final = {
     "apt-get": "sudo apt-get install redis-server",
     "brew": "brew install redis",
@@ -72,13 +74,20 @@ class PrivateRedis:
                 server._wait_until_loaded()
                 yield server
             finally:
-                server._process.communicate()
+                server._stop()
 
     def revive(self) -> None:
         """Start Redis again if it has died."""
         if self._process.poll() is not None:
             self._process.communicate()
             self._process = self._start()
+
+    def _stop(self) -> None:
+        try:
+            self._process.communicate(timeout=_STOP_SECONDS)
+        except subprocess.TimeoutExpired:  # It has synced every write already.
+            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
 
     def _start(self) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(

@@ -93,6 +93,10 @@ class Store:
         check_format("The data in Redis", json.loads(stored).get("format"), keys.FORMAT)
         return msgspec.json.decode(stored, type=Held)
 
+    async def check_room(self) -> None:
+        """Raises FullError. These writes change nothing, but a full Redis refuses them."""
+        await self.redis.calls([("SETRANGE", name, 0, "") for name in _MARKS], 2 * READ_SECONDS)
+
     async def is_whole(self) -> bool:
         """Whether every shard has lasted since `start_afresh`."""
         return all(await self.redis.get_all(_MARKS, 2 * READ_SECONDS))

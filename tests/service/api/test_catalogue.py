@@ -107,3 +107,10 @@ def test_generated_requests_meet_no_server_error(own):
         with requests.Session() as session:
             session.trust_env = False
             check()
+
+
+def test_patches_cannot_grow_an_item_past_its_limit(server):
+    server.put("/v1/items", json=[{"item_id": "large", "available": False}])
+    answers = [server.patch("/v1/items/large", json={name: "x" * 40_000}) for name in "ab"]
+    assert [answer.status_code for answer in answers] == [200, 422]
+    server.delete("/v1/items/large")

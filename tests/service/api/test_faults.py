@@ -12,12 +12,14 @@ import httpx
 import pytest
 
 from intently.home.layout import Home
-from tests.clusters import limit_memory
+from tests.clusters import client_of, limit_memory
 from tests.support import (
     archived,
     command,
     eventually,
+    free_port,
     ids,
+    intently,
     refusal,
     running,
     serving,
@@ -31,11 +33,30 @@ EVENT = {"user_id": "f", "item_id": "A1"}
 def test_a_full_redis_refuses_writes_gives_lists_and_recovers(home, redis_url):
     with serving(home, "--redis", redis_url) as server:
         limit_memory(redis_url, 1)
-        assert server.post("/v1/events", json=EVENT).status_code == 503
+        refused = server.post("/v1/events", json=EVENT)
+        assert (refused.status_code, "maxmemory" in refused.text) == (503, True)
+        assert server.get("/readyz").json()["redis"] == "full"
         assert server.put("/v1/items", json=[{"item_id": "new"}]).status_code == 503
         assert (server.listed("u0")["strategy"], server.events_of("f")) == ("personal", [])
         limit_memory(redis_url, 0)
         assert server.send_events(EVENT)["accepted"] == 1
+
+
+def test_lists_are_degraded_until_an_emptied_redis_is_filled_again(home, redis_url):
+    part = home.archive.folder / home.archive.contents().segments[0].file
+    with serving(home, "--redis", redis_url) as server:
+        away = part.rename(part.with_name("away"))
+        client_of(redis_url).flushall()
+        assert server.listed("u0")["degraded"]
+        away.rename(part)
+        eventually(lambda: not server.listed("u0")["degraded"])
+        assert server.listed("u0")["strategy"] == "personal"
+
+
+def test_a_server_that_cannot_start_says_why_and_fails(home):
+    (home.archive.folder / (name := home.archive.contents().feeds[0].file)).write_text("half")
+    result = intently("serve", "--home", home.path, "--port", free_port())
+    assert (result.returncode, f"{name} is missing or damaged" in result.stderr) == (1, True)
 
 
 def test_overload_is_refused_while_health_answers_and_sigterm_loses_nothing(home, tmp_path):

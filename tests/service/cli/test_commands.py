@@ -175,6 +175,14 @@ def test_an_export_imports_again_as_the_same_archive(home, empty_home, tmp_path,
         assert exported_events(one, "u0").height == walks().filter(user_id="u0").height + 5
 
 
+def test_running_a_model_leaves_no_telemetry(home, tmp_path, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    (user := tmp_path / "user").mkdir()
+    folders = {"HOME": str(user), "XDG_CACHE_HOME": str(user), "CI": ""}
+    assert intently("doctor", "--home", home.path, **folders).returncode == 0
+    assert not list(user.iterdir())
+
+
 def test_serving_never_imports_torch():
     code = "import sys, intently.cli.main, intently.api.app; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -3,6 +3,7 @@ import pytest
 from intently.contract.errors import InputError
 from intently.contract.events import Event
 from intently.contract.log import from_histories, histories
+from intently.home.backup import copy_home
 from tests.support import add, archived
 
 TIMED = "user_id,item_id,timestamp\n"
@@ -89,6 +90,19 @@ def test_a_lost_manifest_loses_no_files(home):
     with pytest.raises(InputError, match=r"manifest\.json"):
         post(home, Event(5, "A1"))
     assert sorted(home.archive.folder.iterdir()) == before
+
+
+def test_a_flipped_bit_is_refused_by_name_and_is_not_backed_up(home, tmp_path):
+    count = archived(home).height
+    path = home.archive.folder / home.archive.contents().segments[0].file
+    whole = path.read_bytes()
+    path.write_bytes(whole[:99] + bytes([whole[99] ^ 1]) + whole[100:])
+    for use in archived, lambda home: copy_home(home, tmp_path / "backup"):
+        with pytest.raises(InputError, match=f"{path.name} is missing or damaged"):
+            use(home)
+    assert not (tmp_path / "backup").exists()
+    path.write_bytes(whole)
+    assert archived(home).height == count
 
 
 def test_a_newer_format_is_refused(home):

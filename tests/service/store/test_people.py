@@ -28,8 +28,7 @@ def erase(url, home, user_id):
 
 
 def in_redis(url, users="uvwx"):
-    stored, _ = with_store(url, lambda store: store.histories.read(users))
-    return spelled(zip(users, stored, strict=True))
+    return spelled(with_store(url, lambda store: store.histories.of(users)).items())
 
 
 def in_archive(home):

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 import time
 
 import pytest
@@ -67,3 +68,39 @@ def test_item_changes_are_archived_once_and_reach_a_server_that_redis_has_left_b
 
     assert all(with_store(redis_url, use, home))
     assert sum(segment.rows for segment in home.archive.contents().changes) == 3
+
+
+@pytest.mark.parametrize("then_another", [False, True])
+def test_a_server_drops_an_item_change_that_redis_has_lost(redis_url, home, then_another):
+    async def use(store):
+        await (live := Live(home, store, Settings())).refresh()
+        await live.catch_up(await store.changes.append([Change("lost", "put")], 0))
+        client_of(redis_url).flushall()
+        if then_another:
+            await store.changes.append([Change("kept", "put")], 0)
+        watching = asyncio.create_task(live.watch())
+        async with asyncio.timeout(30):
+            while live.engine.stock.item("lost"):
+                await asyncio.sleep(0.02)
+        watching.cancel()
+        return bool(live.engine.stock.item("kept"))
+
+    assert with_store(redis_url, use, home) == then_another
+
+
+def test_a_worker_that_cannot_archive_shows_no_sign_of_life(redis_url, home):
+    async def use(store):
+        stop, client = threading.Event(), client_of(redis_url)
+        worker = Worker(redis_url, Settings(home=home.path))
+        work, signs = asyncio.create_task(worker.run(Sync(home, store), stop)), []
+        for _ in range(2):
+            await asyncio.sleep(1.5)
+            client.delete(keys.WORKER)
+            await asyncio.sleep(1)
+            signs.append(await store.jobs.has_worker())
+            (home.archive.folder / "manifest.json").write_text("half")
+        stop.set()
+        await work
+        return signs
+
+    assert with_store(redis_url, use, home) == [True, False]

@@ -9,6 +9,7 @@ from intently.api.calls import ADMIN, ServiceArg, new_router
 from intently.contract import wire
 from intently.contract.errors import InputError
 from intently.contract.items import Change
+from intently.contract.settings import limits
 
 router = new_router()
 
@@ -34,7 +35,10 @@ async def patch_item(service: ServiceArg, item_id: wire.Id, body: wire.ItemPatch
     """Change some fields, and give the whole item."""
     if body.item_id not in {None, item_id}:
         raise InputError("item_id: an item's id cannot change. Put a new item, and delete this.")
-    await service.item(item_id)
+    former = await service.item(item_id)
+    size, former_size = (len(msgspec.json.encode(own)) for own in (former | body.given(), former))
+    if size > max(former_size, limits().max_item_bytes):
+        raise InputError("The item would be too large. Raise INTENTLY_MAX_ITEM_BYTES.")
     await service.change([Change(item_id, "patch", body.given())])
     return await get_item(service, item_id)
 

@@ -26,7 +26,7 @@ async def get_users(service: ServiceArg) -> Users:
     """Up to 20 users to try, from the newest events of the archive."""
     user_ids = await asyncio.to_thread(_newest_users, service.live.home.archive)
     # Redis knows at once who was erased or has joined another user, and the archive only later.
-    histories, _ = await service.store.histories.read(user_ids)
+    histories = (await service.store.histories.read(user_ids)).histories
     pairs = zip(user_ids, histories, strict=True)
     return Users(users=[User(user_id=user_id, events=len(own)) for user_id, own in pairs if own])
 

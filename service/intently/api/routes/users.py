@@ -25,7 +25,7 @@ async def post_events(
 @router.get("/v1/users/{user_id}/events", tags=[ADMIN])
 async def get_events(service: ServiceArg, user_id: wire.Id) -> wire.UserEvents:
     """The user's recent history, oldest first."""
-    (events,), _ = await service.store.histories.read([user_id])
+    (events,) = (await service.store.histories.read([user_id])).histories
     return wire.UserEvents(events=[wire.StoredEvent.of(user_id, event) for event in events])
 
 
