@@ -90,6 +90,12 @@ def _check_model(home: Home, settings: Settings) -> None:
 
 
 class _Processes(Multiprocess):
+    def init_processes(self) -> None:
+        """They inherit this, so Ctrl-C during their imports prints no traceback."""
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        super().init_processes()
+        signal.signal(signal.SIGINT, handler)
+
     def keep_subprocess_alive(self) -> None:
         # uvicorn holds both ends of each process's pipe. If the process died during a health
         # check, the pipe would stay open, and its successor would wait for the check's time-out.

@@ -17,9 +17,11 @@ imports = Typer(help="List the imports, or take one back.", no_args_is_help=True
 @models.command("list")
 def list_models(home: options.Home = None) -> None:
     """Show the models that are kept, the newest first, and what the gate said of each."""
+    from intently.contract.bundle import read_manifest
+
     registry = _home(home).models
     if not (described := registry.described()).models:
-        registry.live()
+        read_manifest(registry.live())  # Says why there is none.
     for each in described.models:
         state = "live" if each.live else "kept" if each.passed else "held back"
         print(f"{each.version}  {state:<9}  {each.preset:<7}  {each.reason}")
