@@ -221,7 +221,8 @@ def training():
     one_thread = dict.fromkeys(("OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
     targets, work, start = split(options.data, options.work), options.work, cpu()
     theirs, their_seconds = scored(rectools(26, **one_thread)[1], targets)["NDCG@10"], cpu() - start
-    for name, settings in ("1 epoch", ["--set", "fit.epochs=1"]), ("default", []):
+    quick = "--set", "fit.epochs=1", "--set", "ranker.fit.epochs=3"
+    for name, settings in ("quick", quick), ("default", ()):
         home, start = ("--home", work / "quick"), cpu()
         timed(*INTENTLY, "train", work / "train.csv", *home, *settings, env=os.environ | one_thread)
         seconds = cpu() - start
