@@ -52,7 +52,7 @@ def import_tables(
             )
         new = edit.add_events(events.rows, number) if events else 0
         if items:
-            _note_unlisted(edit, items)
+            _compare_with_log(items, _logged_items(edit), append or bool(former.listed))
         if new or changes:
             contents.imports.append(Import(number=number, files=[t.path.name for t in tables]))
         return Imported(new, Counter[str](verbs))
@@ -84,26 +84,28 @@ def _logged_items(view: View) -> pl.Series:
 
 
 def _refuse_another_dataset(view: View, feed: Items, tables: list[Table]) -> None:
-    """The first file of a new home sets what the second must match."""
     held = pl.concat([_logged_items(view), pl.Series(list(feed.listed), dtype=pl.String)]).unique()
-    where, remedy = "this home", "Give it a home of its own with --home"
-    for table in tables:
-        own = table.rows["item_id"].drop_nulls().unique()
-        shared, most = own.is_in(held.implode()).sum(), min(len(own), len(held))
-        if most >= _ENOUGH_TO_TELL and shared < _LEAST_OVERLAP * most:
-            raise InputError(
-                f"{table.path} shares {shared:,} of its {len(own):,} items with {where}, so it "
-                f"looks like another dataset: it has ids such as {own.min()!s}, not such as "
-                f"{held.min()!s}. {remedy}, or add it anyway with --append."
-            )
-        if held.is_empty():
-            held, where, remedy = own, str(table.path), "Check how the two write their ids"
+    for table in tables if len(held) else ():
+        _check_overlap(table, held, "this home", "Give it a home of its own with --home")
 
 
-def _note_unlisted(view: View, items: Table) -> None:
-    logged = _logged_items(view)
+def _compare_with_log(items: Table, logged: pl.Series, is_trusted: bool) -> None:
+    """A feed that follows another may rightly have moved on from the log's items."""
+    if not is_trusted:
+        _check_overlap(items, logged, "the log", "Check how the two write their ids")
     if len(unlisted := logged.filter(~logged.is_in(items.rows["item_id"].implode()))):
         items.notes.append(
             f"It lacks {len(unlisted):,} of the {len(logged):,} items that events name, such as "
             f"{unlisted.min()!s}. Those are recommended only if they are put."
+        )
+
+
+def _check_overlap(table: Table, held: pl.Series, where: str, remedy: str) -> None:
+    own = table.rows["item_id"].drop_nulls().unique()
+    shared, most = own.is_in(held.implode()).sum(), min(len(own), len(held))
+    if most >= _ENOUGH_TO_TELL and shared < _LEAST_OVERLAP * most:
+        raise InputError(
+            f"{table.path} shares {shared:,} of its {len(own):,} items with {where}, so it looks "
+            f"like another dataset: it has ids such as {own.min()!s}, not such as {held.min()!s}. "
+            f"{remedy}, or add it anyway with --append."
         )
