@@ -3,10 +3,13 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Final, Generic, TypeVar
 
 In = TypeVar("In")
 Out = TypeVar("Out")
+
+_TURNS_TO_ARRIVE: Final = 4
+"""Of the event loop: to send an answer, and to read and route the request that follows it."""
 
 
 class Batcher(Generic[In, Out]):
@@ -42,4 +45,5 @@ class Batcher(Generic[In, Out]):
                 else:
                     result.set_result(outcome)
             # Send these answers, and let the requests that arrived meanwhile join the next batch.
-            await asyncio.sleep(0)
+            for _ in range(_TURNS_TO_ARRIVE):
+                await asyncio.sleep(0)

@@ -20,7 +20,7 @@ from intently.engine.runtime import Graph
 from intently.engine.shortlist import Shortlists, Sources
 from intently.engine.stock import Stock
 
-_CALLS: Final = {"cpu": (16, 100), "cuda": (256, 8_000)}
+_CALLS: Final = {"cpu": (32, 100), "cuda": (256, 8_000)}
 """Most users in a model call, as larger ones fall out of the cache; and the steps of padding that
 cost as much as another call."""
 ASKS_AT_ONCE: Final = 512
