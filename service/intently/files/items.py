@@ -62,10 +62,9 @@ def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
     table.rows = table.rows.with_columns(word.replace_strict(_TRUTH))
     for cells in table.rows.select(attributes):
         _read_numbers(table, cells)
+    lists = cs.ends_with(":token_seq").str.replace_all(" ", "|")  # RecBole's
     table.rows = (
-        table.rows.with_columns(
-            cs.ends_with(":token_seq").str.replace_all(" ", "|")
-        )  # RecBole's lists
+        table.rows.with_columns(lists)
         .rename(lambda name: re.sub(r":(token|float)(_seq)?$", "", name))
         .drop(LINE)
     )

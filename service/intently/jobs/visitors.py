@@ -45,7 +45,8 @@ def _in_doubt(view: View, posted: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFr
         return visits, logins
     is_theirs = pl.col("user_id").is_in(shared.implode())
     theirs = view.scan().filter(is_theirs | IS_JOIN).collect()
-    return pl.concat([visits.remove(is_theirs), theirs.filter(is_theirs)]), theirs.filter(IS_JOIN)
+    older = theirs.filter(is_theirs, time.is_not_null())  # An untimed row is known by its arrival.
+    return pl.concat([visits.remove(is_theirs), older]), theirs.filter(IS_JOIN)
 
 
 async def drop_visitor_ids(store: Histories, view: View, erased: Collection[str]) -> None:

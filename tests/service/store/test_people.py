@@ -135,6 +135,14 @@ def test_a_late_login_takes_its_events_from_the_next_user(redis_url, home):
     assert in_redis(redis_url) == in_archive(home) == {"u": "a", "x": ""}
 
 
+def test_two_logins_on_one_computer_do_not_double_its_untimed_events(redis_url, home):
+    add(home, "user_id,item_id\nv,a\n")
+    work(redis_url, home, Sync.settle)
+    post(redis_url, home, login("u", 5), login("x", 20))
+    work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "a", "x": ""}
+
+
 OLD_FILE = HEADER + ",v,a,1,\nu,v,,2,identify\nu,,b,3,\nx,,c,4,\n"
 
 
