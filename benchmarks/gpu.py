@@ -52,7 +52,7 @@ parser.add_argument("--devices", nargs="+", default=["cpu", "cuda"])
 parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS))
 options = parser.parse_args()
 (work := options.work).mkdir(exist_ok=True)
-home, targets, first = work / "home", split(options.data, work), {}
+home, targets, first = work / "gpu-benchmark-home", split(options.data, work), {}
 for name in options.only:
     for device in options.devices:
         print(f"{name} on {device}: {ROWS[name](device)}", flush=True)

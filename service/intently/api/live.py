@@ -38,7 +38,7 @@ class Live:
         self.home, self._store, self._settings = home, store, settings
         self.version = 0
         """Of the catalogue: the time of the newest posted change that the engine has."""
-        self.archived_version = 0
+        self._archived_version = 0
         self._source: Source = Path(), []
         self._loading, self._applying = asyncio.Lock(), asyncio.Lock()
 
@@ -48,7 +48,7 @@ class Live:
         async def look() -> None:
             await self.refresh()
             known, version = self.version, (await self._store.histories.read([])).version
-            if version < known and self._is_only_in_redis(known):  # Which has lost it.
+            if version < known and self.is_unarchived(known):  # Which has lost it.
                 await self._reload(self._source, anyway=True)
             await self.catch_up(version)
 
@@ -57,7 +57,7 @@ class Live:
     async def refresh(self) -> None:
         """Take up a new live model or item file."""
         contents = self.home.archive.contents()
-        self.archived_version = contents.changes_end
+        self._archived_version = contents.changes_end
         source = self.home.models.live(), contents.feeds
         if source != self._source:
             await self._reload(source)
@@ -93,7 +93,7 @@ class Live:
                 engine, known = self.engine, self.version
                 changes, follows = await self._store.changes.after(known)
                 # The ones between are only in the archive by now, or Redis has lost some of ours.
-                if follows > known or (follows < known and self._is_only_in_redis(known)):
+                if follows > known or (follows < known and self.is_unarchived(known)):
                     await self._reload(self._source, anyway=True)
                     return
                 for first in range(0, len(changes), _CHANGES_AT_ONCE):
@@ -102,8 +102,8 @@ class Live:
                 if engine is self.engine:
                     self.version = changes[-1][0] if changes else version
 
-    def _is_only_in_redis(self, version: int) -> bool:
-        return version > self.archived_version
+    def is_unarchived(self, version: int) -> bool:
+        return version > self._archived_version
 
     def _load(self, bundle: Bundle, posted: Sequence[tuple[int, Change]]) -> tuple[Engine, int]:
         if bundle.manifest.event_types != self._settings.event_types:

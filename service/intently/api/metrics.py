@@ -36,7 +36,7 @@ def exposition(health: Health) -> bytes:
     MultiProcessCollector(registry)
     gauges: dict[str, tuple[str, float]] = {
         "redis_up": ("1 if Redis answers and has room.", health.redis not in {"down", "full"}),
-        "worker_up": ("1 if a worker is running.", health.worker == "ok"),
+        "worker_up": ("1 if a worker can archive.", health.worker == "ok"),
         "backlog": ("Posts that wait to be archived.", health.backlog),
         "backlog_limit": ("About where posts start to be refused.", limits().max_backlog),
     }

@@ -59,7 +59,7 @@ class Service:
             redis = "full"
         except IntentlyError:
             redis = "down"
-        backlog += self.live.version > self.live.archived_version
+        backlog += self.live.is_unarchived(self.live.version)
         is_piling_up = backlog > (limits().max_backlog // 2 if has_worker else 0)
         status = "ok" if redis == "ok" and not is_piling_up else "degraded"
         return Health(

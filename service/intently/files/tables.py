@@ -62,7 +62,6 @@ class Table:
     def name_columns(self, usual: Mapping[str, Sequence[str]], chosen: Mapping[str, str]) -> None:
         """Give each field's column the field's name. It is the `chosen` one, else the one already
         so named, else one of its `usual` names; case and punctuation do not count."""
-        renamed: dict[str, str] = {}
         taken: dict[str, str] = {}
         for name, others in usual.items():
             found = self._columns([chosen.get(name, name)])
@@ -80,8 +79,8 @@ class Table:
                     f"{name}. Give one of them another --column."
                 )
             if found and found[0] != name:
-                renamed[found[0]] = name
                 self.notes.append(f"Column {found[0]} is the {name}.")
+        renamed = {column: name for column, name in taken.items() if column != name}
         displaced = set(renamed.values()) - set(renamed)
         self.rows = self.rows.drop(displaced, strict=False).rename(renamed)
 
