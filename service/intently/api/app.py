@@ -34,7 +34,7 @@ def create_app(settings: Settings, redis_url: str, archive_end: int) -> FastAPI:
             live = Live(home, store, settings)
             await live.refresh()
             service = Service(live, store, archive_end)
-            tasks = asyncio.gather(live.watch(), service.until_ready())
+            tasks = asyncio.gather(live.watch(), service.health.until_ready())
             yield {"service": service}
             tasks.cancel()
             with suppress(asyncio.CancelledError):

@@ -1,18 +1,16 @@
 """One server process's state: the live engine and the store, and lists made from the two."""
 
-import asyncio
 import time
 from collections.abc import Sequence
 from typing import Any, Final, NamedTuple
 
 from intently.api import metrics
 from intently.api.batching import Batcher
+from intently.api.health import HealthCheck
 from intently.api.live import Live
-from intently.contract.errors import FullError, InputError, IntentlyError, MissingError, StoreError
+from intently.contract.errors import InputError, MissingError, StoreError
 from intently.contract.events import Event
 from intently.contract.items import Change
-from intently.contract.settings import limits
-from intently.contract.wire import Health
 from intently.engine.asks import Answer, Ask
 from intently.engine.engine import Engine
 from intently.engine.rules import check
@@ -41,41 +39,10 @@ class Reply(NamedTuple):
 class Service:
     def __init__(self, live: Live, store: Store, archive_end: int) -> None:
         """The service is ready once Redis holds the archive up to `archive_end`."""
-        self.live, self.store, self._archive_end = live, store, archive_end
+        self.live, self.store = live, store
+        self.health = HealthCheck(live, store, archive_end)
         self.answer = Batcher(self._answer, _LARGEST_BATCH)
-        self._has_been_ready = False
         self._next_read = 0.0
-
-    async def health(self) -> Health:
-        has_worker, backlog, store = False, 0, self.store
-        try:
-            asked = store.held(), store.jobs.has_worker(), store.backlog()
-            held, has_worker, backlog = await asyncio.gather(*asked)
-            filled = held is not None and held.end is not None and held.end >= self._archive_end
-            redis = "ok" if filled else "filling"
-            self._has_been_ready |= filled
-            await store.check_room()
-        except FullError:
-            redis = "full"
-        except IntentlyError:
-            redis = "down"
-        backlog += self.live.is_unarchived(self.live.version)
-        is_piling_up = backlog > (limits().max_backlog // 2 if has_worker else 0)
-        status = "ok" if redis == "ok" and not is_piling_up else "degraded"
-        return Health(
-            status=status if self._has_been_ready else "starting",
-            model=self.live.engine.version,
-            device=self.live.engine.device,
-            devices=self.live.engine.devices,
-            redis=redis,
-            worker="ok" if has_worker else "missing",
-            backlog=backlog,
-        )
-
-    async def until_ready(self) -> None:
-        """Each process must have seen Redis filled, whichever of them the probes reach."""
-        while (await self.health()).status == "starting":
-            await asyncio.sleep(0.1)
 
     async def current(self) -> Engine:
         """The engine, with every acknowledged change of an item if Redis can be read."""
