@@ -3,7 +3,7 @@
 import ipaddress
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
@@ -12,6 +12,7 @@ from intently.contract.errors import InputError, field_problems
 from intently.contract.meanings import Meanings
 
 Device = Literal["auto", "cpu", "cuda"]
+_CRON_FIELDS: Final = 5
 
 
 class Settings(BaseSettings):
@@ -101,6 +102,12 @@ class Settings(BaseSettings):
         if isinstance(rule, str):
             from croniter import croniter  # Slow to import, and seldom needed.
 
+            # croniter reads a sixth field as seconds, where Quartz and Spring put them first.
+            if (fields := len(rule.split())) > _CRON_FIELDS:
+                raise ValueError(
+                    f"has {fields} fields, but a cron line has five: minute, hour, day, month and "
+                    "weekday. Leave out seconds and years: 0 3 * * * is every night at three"
+                )
             try:
                 croniter(rule).get_prev()
             except ValueError:
