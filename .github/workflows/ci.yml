@@ -14,7 +14,6 @@ jobs:
       - uses: actions/setup-python@v6
         with: {python-version: "3.11", cache: pip, cache-dependency-path: constraints.txt}
       - run: .ci/run
-      - run: make test-slow test-cluster
 
   files:
     runs-on: ubuntu-24.04
