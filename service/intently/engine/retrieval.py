@@ -4,13 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
 from itertools import filterfalse, islice
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
 import faiss
 import numpy as np
 
 from intently.contract.arrays import Floats, Ints, best_first
 from intently.contract.settings import Device
+from intently.contract.slices import pausing
+from intently.engine.gpu import GpuIndex, gpu_index
 from intently.engine.partitions import Partitions
 from intently.engine.pool import Pool
 from intently.engine.runtime import no_cuda
@@ -43,7 +45,7 @@ class Searcher:
     def __init__(self, index: faiss.Index, vectors: Table, device: Device = "cpu") -> None:
         self._index, self._vectors, self._size = index, vectors, index.ntotal
         self._parts = Partitions(index, vectors) if isinstance(index, faiss.IndexIVF) else None
-        self._on_gpu = None if device == "cpu" else _gpu_index(vectors.trained[: self._size])
+        self._on_gpu = None if device == "cpu" else gpu_index(vectors.trained[: self._size])
         if device == "cuda" and not self._on_gpu:
             raise no_cuda("faiss")
         self.device = "cuda" if self._on_gpu else "cpu"
@@ -53,8 +55,8 @@ class Searcher:
         by_pool: dict[Pool, list[Search]] = defaultdict(list)
         for search in searches:
             by_pool[search.pool].append(search)
-        lines = {pool: iter(self._lines(pool, own)) for pool, own in by_pool.items()}
-        return [self._best(search, next(lines[search.pool])) for search in searches]
+        lines = {pool: iter(self._lines(pool, own)) for pool, own in pausing(by_pool.items())}
+        return [self._best(search, next(lines[search.pool])) for search in pausing(searches)]
 
     def _lines(self, pool: Pool, searches: Sequence[Search]) -> list[list[int]]:
         """For each search, rows of the pool from the best down, and then -1 for none."""
@@ -89,7 +91,8 @@ class Searcher:
 
     def _searched(self, intents: Floats, pool: Pool, depth: int) -> Ints | None:
         """Each intent's hits. None if scoring the whole pool is quicker."""
-        share, index, parts = max(pool.indexed, 1) / self._size, self._index, self._parts
+        share, parts = max(pool.indexed, 1) / self._size, self._parts
+        index: faiss.Index | GpuIndex = self._index
         scanned = parts.scanned(share) if parts else self._size
         depth = max(depth, 2 * SEARCHED) if parts else depth
         if not parts or share > _NARROW:
@@ -104,7 +107,7 @@ class Searcher:
         if parts:
             rows = parts.search(intents, depth, pool, share)
         else:
-            rows = index.search(intents.reshape(-1, index.d), depth)[1]
+            rows = index.search(intents.reshape(-1, self._index.d), depth)[1]
         faiss.omp_set_num_threads(threads)
         return rows
 
@@ -119,16 +122,6 @@ def _depth(search: Search) -> int:
     """The excluded items may be the best ones, so the index needs its margin for them too."""
     out = len(search.excluded)
     return max(search.count + out, SEARCHED + 2 * out)
-
-
-def _gpu_index(vectors: Floats) -> Any:
-    """Exact, which on a GPU is quick enough for millions. None without faiss-gpu or a GPU."""
-    if not faiss.get_num_gpus():
-        return None
-    on_gpu: Any = faiss
-    index = on_gpu.GpuIndexFlatIP(on_gpu.StandardGpuResources(), vectors.shape[1])
-    index.add(vectors)
-    return index
 
 
 def best_eligible(rows: Ints, scores: Floats, count: int, excluded: Set[int]) -> list[int]:
