@@ -4,9 +4,10 @@ import asyncio
 import multiprocessing
 import os
 import signal
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, Final
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
@@ -24,11 +25,16 @@ from intently.contract.settings import Settings
 from intently.home.layout import Home
 from intently.store.store import Store
 
+_SWITCH_SECONDS: Final = 0.0002
+"""While a thread loads a model, the loop waits this long for Python's lock after each system call
+or array operation. A list makes dozens, so the default of 5 ms would add tenths of a second."""
+
 
 def create_app(settings: Settings, redis_url: str, archive_end: int) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         _stop_with_parent()
+        sys.setswitchinterval(_SWITCH_SECONDS)
         home = Home(settings.home)
         async with Store.open(redis_url, settings, home.archive.contents().secret) as store:
             live = Live(home, store, settings)
@@ -70,6 +76,8 @@ class _App(FastAPI):
         """Route before decoding, or the id `a/similar` would name another route."""
         if scope["type"] == "http":
             scope["path"] = scope["raw_path"].decode("latin-1")
+            if scope["path"] == self.openapi_url and not self.openapi_schema:
+                await asyncio.to_thread(self.openapi)  # It takes a few tenths of a second.
         await super().__call__(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:

@@ -3,23 +3,26 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Final, Generic, TypeVar
+from typing import Generic, TypeVar
 
 In = TypeVar("In")
 Out = TypeVar("Out")
-
-_TURNS_TO_ARRIVE: Final = 4
-"""Of the event loop: to send an answer, and to read and route the request that follows it."""
 
 
 class Batcher(Generic[In, Out]):
     """A lone call runs at once. Calls that arrive while one is running go together in the next."""
 
     def __init__(
-        self, run: Callable[[Sequence[In]], Awaitable[Sequence[Out | Exception]]], most: int
+        self,
+        run: Callable[[Sequence[In]], Awaitable[Sequence[Out | Exception]]],
+        most: int,
+        cost: Callable[[In], int] = lambda _: 1,
+        turns: int = 1,
     ) -> None:
-        """`run` gives an exception in place of one call's result, or raises for all."""
-        self._run, self._most = run, most
+        """`run` gives an exception in place of one call's result, or raises for all. A batch
+        takes calls until their `cost` comes to `most`. After each, the event loop gets some
+        `turns`, in which more calls can arrive."""
+        self._run, self._most, self._cost, self._turns = run, most, cost, turns
         self._waiting: deque[tuple[In, asyncio.Future[Out]]] = deque()
         self._draining: asyncio.Task[None] | None = None
 
@@ -32,7 +35,10 @@ class Batcher(Generic[In, Out]):
 
     async def _drain(self) -> None:
         while self._waiting:
-            batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), self._most))]
+            batch, room = [], self._most
+            while self._waiting and room > 0:
+                batch.append(self._waiting.popleft())
+                room -= self._cost(batch[-1][0])
             try:
                 outcomes = await self._run([argument for argument, _ in batch])
             except Exception as error:
@@ -44,6 +50,5 @@ class Batcher(Generic[In, Out]):
                     result.set_exception(outcome)
                 else:
                     result.set_result(outcome)
-            # Send these answers, and let the requests that arrived meanwhile join the next batch.
-            for _ in range(_TURNS_TO_ARRIVE):
+            for _ in range(self._turns):
                 await asyncio.sleep(0)

@@ -1,11 +1,11 @@
 """How a request becomes a call of its route's function.
 
 FastAPI routes and documents. Its general way of gathering arguments took a fifth of a list's time,
-so pydantic reads them here directly, and JSON is never built as Python objects first.
+so pydantic reads them here directly, and a small body is never built as Python objects first.
 """
 
 from collections.abc import Awaitable, Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Annotated, Any, Final, get_origin, get_type_hints
 from urllib.parse import unquote
 
@@ -16,13 +16,17 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from starlette.datastructures import QueryParams
 from starlette.types import Receive, Scope, Send
 
+from intently.api import bodies
 from intently.api.service import Service
 from intently.contract.errors import InputError
 from intently.contract.settings import limits
+from intently.contract.slices import in_slices
 from intently.contract.wire import Problem
 
 ADMIN: Final = "admin"
 """Routes with this tag need the admin key."""
+_SHORT_BYTES: Final = 1_000
+"""A body or query string this short is read in one go. It also bounds a remembered one."""
 
 Reader = Callable[[Request], Awaitable[Any]]
 ServiceArg = Annotated[Service, Depends(lambda: None)]
@@ -52,7 +56,8 @@ class Route(APIRoute):
             try:
                 arguments[name] = await read(request)
             except ValidationError as error:
-                errors = [each | {"loc": (name, *each["loc"])} for each in error.errors()]
+                found = error.errors(include_url=False, include_context=False, include_input=False)
+                errors = [fault | {"loc": (name, *fault["loc"])} for fault in found]
                 raise RequestValidationError(errors) from error
         answer = await self.endpoint(**arguments)
         await (json_response(answer) if isinstance(answer, BaseModel) else answer)(
@@ -79,18 +84,25 @@ def _reader(name: str, hint: Any) -> Reader:
 
     async def body(request: Request) -> Any:
         request.scope["body"] = content = await _content(request)
-        return adapter.validate_json(content)
+        if len(content) <= _SHORT_BYTES:
+            return adapter.validate_json(content)
+        if len(content) <= bodies.WHOLE_BYTES:
+            return await in_slices(partial(adapter.validate_json, content))
+        given = await in_slices(partial(bodies.parsed, content), is_long=True)
+        return await in_slices(partial(adapter.validate_python, given), is_long=True)
 
     def parsed(text: bytes) -> Any:
         given = QueryParams(text)
         values = {key: given.getlist(key) if key in repeatable else given[key] for key in given}
         return adapter.validate_python(values)
 
-    remembered = lru_cache(1_024)(parsed)  # An app sends the same few options again and again.
+    remembered = lru_cache(512)(parsed)  # An app sends the same few options again and again.
 
     async def query(request: Request) -> Any:
         text = request.scope["query_string"]
-        return (remembered if len(text) < 1_000 else parsed)(text)
+        if len(text) <= _SHORT_BYTES:
+            return remembered(text)
+        return await in_slices(partial(parsed, text))
 
     async def path(request: Request) -> Any:
         try:

@@ -4,11 +4,17 @@ import asyncio
 import gc
 import logging
 import threading
-from collections.abc import Sequence
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Final
 
+import msgspec
+
 from intently.contract.bundle import Bundle
+from intently.contract.errors import StoreError
 from intently.contract.events import Event
 from intently.contract.items import Change
 from intently.contract.settings import Settings
@@ -20,9 +26,14 @@ from intently.jobs.repeating import repeat
 from intently.store.store import Store
 
 _WATCH_SECONDS: Final = 0.25
-_CHANGES_AT_ONCE: Final = 500
-"""Between these, health checks and posts get their turn."""
+_FOLLOW_SECONDS: Final = 0.04
+"""An idle process is at most this far behind on item changes, which its next list waits for."""
+_PORTION_ITEMS: Final = 25
+_PORTION_BYTES: Final = 2**15
+"""Indexing so many new items, or so much text, takes about 10 ms on Beauty."""
 
+Posted = Sequence[tuple[int, Change]]
+"""Changes, each with the catalogue's version after it."""
 Source = tuple[Path, list[Segment]]
 """A bundle's folder, and the item files."""
 
@@ -40,47 +51,69 @@ class Live:
         """Of the catalogue: the time of the newest posted change that the engine has."""
         self._archived_version = 0
         self._source: Source = Path(), []
-        self._loading, self._applying = asyncio.Lock(), asyncio.Lock()
+        self._unarchived: deque[tuple[int, Change]] = deque()
+        """The changes that a new engine would lack if it were loaded while Redis is down."""
+        self._loading, self._applying, self._posting = (asyncio.Lock() for _ in range(3))
 
     async def watch(self) -> None:
         """If a new model or item file cannot be loaded, stay with the last."""
 
-        async def look() -> None:
-            await self.refresh()
+        async def follow() -> None:
             known, version = self.version, (await self._store.histories.read([])).version
-            if version < known and self.is_unarchived(known):  # Which has lost it.
-                await self._reload(self._source, anyway=True)
+            if version < known and self.is_unarchived(known):  # Redis has lost changes.
+                await self._reload()
             await self.catch_up(version)
 
-        await repeat(look, threading.Event(), _WATCH_SECONDS)
+        never = threading.Event()
+        await asyncio.gather(
+            repeat(self.refresh, never, _WATCH_SECONDS), repeat(follow, never, _FOLLOW_SECONDS)
+        )
 
     async def refresh(self) -> None:
-        """Take up a new live model or item file."""
+        """Take up a new live model or item file, even while Redis is down."""
         contents = self.home.archive.contents()
         self._archived_version = contents.changes_end
+        while self._unarchived and not self.is_unarchived(self._unarchived[0][0]):
+            self._unarchived.popleft()
         source = self.home.models.live(), contents.feeds
         if source != self._source:
             await self._reload(source)
 
-    async def _reload(self, source: Source, anyway: bool = False) -> None:
-        """Verify, load and warm off the request path."""
+    async def change(self, changes: Sequence[Change]) -> None:
+        """Store and apply changes, a portion at a time. Every process applies what is stored before
+        its next list, so resting as long as each portion took keeps them all within one or two."""
+        rest = 0.0
+        for portion in _portions(changes):
+            async with self._posting if len(changes) > 1 else nullcontext():
+                await asyncio.sleep(rest)
+                started = time.perf_counter()
+                await self.catch_up(await self._store.changes.append(portion, self.version))
+                rest = min(time.perf_counter() - started, _FOLLOW_SECONDS)
+
+    async def _reload(self, source: Source | None = None) -> None:
+        """Verify, load and warm off the request path. By default, the same source again."""
         async with self._loading:
-            if source == self._source and not anyway:
+            if source == self._source:
                 return
+            source = source or self._source
             if source[0] != self._source[0]:
                 bundle = await asyncio.to_thread(Bundle.read, source[0])
             else:
                 bundle = self._bundle
-            # Redis first: whatever it has let go of by then is in the archive.
-            posted = (await self._store.changes.after(0)).changes
-            is_first = not hasattr(self, "engine")
-            self.engine, self.version = await asyncio.to_thread(self._load, bundle, posted)
+            posted: Posted = list(self._unarchived)
+            with suppress(StoreError):  # Redis first: what it has let go of by then is archived.
+                posted = (await self._store.changes.after(self._archived_version)).changes
+            gc.collect()
+            engine, version = await asyncio.to_thread(self._load, bundle, posted)
+            with suppress(StoreError):  # Else the next list would wait for what came meanwhile.
+                later, follows = await self._store.changes.after(version)
+                if later and follows == version:
+                    await _apply(engine, later)
+                    posted, version = [*posted, *later], later[-1][0]
+            self.engine, self.version, self._unarchived = engine, version, deque(posted)
             self._source, self._bundle = source, bundle
             # A full collection over the catalogue and the libraries would stall requests, so they
-            # are set aside, once the last engine's cycles are freed.
-            if not is_first:
-                gc.unfreeze()
-                gc.collect()
+            # are set aside. An engine has no cycles, and is freed without one.
             gc.freeze()
             gc.set_threshold(20_000)  # A batch makes more short-lived objects than the usual 700.
             log.info("Serving model %s.", self.engine.version)
@@ -94,24 +127,45 @@ class Live:
                 changes, follows = await self._store.changes.after(known)
                 # The ones between are only in the archive by now, or Redis has lost some of ours.
                 if follows > known or (follows < known and self.is_unarchived(known)):
-                    await self._reload(self._source, anyway=True)
+                    await self._reload()
                     return
-                for first in range(0, len(changes), _CHANGES_AT_ONCE):
-                    engine.stock.apply([c for _, c in changes[first : first + _CHANGES_AT_ONCE]])
-                    await asyncio.sleep(0)
+                await _apply(engine, changes)
                 if engine is self.engine:
                     self.version = changes[-1][0] if changes else version
+                    self._unarchived += changes
 
     def is_unarchived(self, version: int) -> bool:
         return version > self._archived_version
 
-    def _load(self, bundle: Bundle, posted: Sequence[tuple[int, Change]]) -> tuple[Engine, int]:
+    def _load(self, bundle: Bundle, posted: Posted) -> tuple[Engine, int]:
         if bundle.manifest.event_types != self._settings.event_types:
             log.warning("INTENTLY_EVENT_TYPES was different when this model was trained.")
         with self.home.archive.reading() as view:
             items = view.items(posted)
         engine = Engine(bundle, items, self._settings.device)
         for field in list(self.engine.stock.columns) if hasattr(self, "engine") else ():
-            engine.stock.column(field)  # Or the next filter would hold up every request.
+            engine.stock.column(field)  # Or the next filter on it would wait.
+        engine.vocabulary.lexicon.spellings()
         engine.recommend([Ask([Event(0, bundle.vocabulary.item_ids[0])])])
         return engine, max(view.contents.changes_end, posted[-1][0] if posted else 0)
+
+
+async def _apply(engine: Engine, posted: Posted) -> None:
+    for portion in _portions([change for _, change in posted]):
+        engine.stock.apply(portion)
+        await asyncio.sleep(0)
+
+
+def _portions(changes: Sequence[Change]) -> Iterator[list[Change]]:
+    """In order, in groups that are quick to apply. A large item goes alone."""
+    portion: list[Change] = []
+    size = 0
+    for change in changes:
+        change_size = len(msgspec.json.encode(change))
+        if portion and (len(portion) == _PORTION_ITEMS or size + change_size > _PORTION_BYTES):
+            yield portion
+            portion, size = [], 0
+        portion.append(change)
+        size += change_size
+    if portion:
+        yield portion

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
 from itertools import count
+from sys import getsizeof
 from typing import Any, Final, NamedTuple
 
-from intently.contract.items import GROUP, Scalar, as_number, as_text
+from intently.contract.items import GROUP, Scalar, as_number, as_text, magnitude
 from intently.contract.settings import within_limit
+from intently.contract.slices import pause, pausing
 
 RANGES: Final = ("gt", "gte", "lt", "lte")
+ID_FIELDS: Final = frozenset({"item_id", GROUP})
+_TEST_BYTES: Final = 200
 
 
 class Test(NamedTuple):
@@ -43,19 +45,18 @@ def tests(conditions: Filter) -> Iterator[Test]:
 
 def key(field: str, value: Scalar) -> str:
     """Equal for values that a filter takes as equal. Ids are opaque."""
-    if field in {"item_id", GROUP}:
+    if field in ID_FIELDS:
         return str(value)
     return as_text(as_number(value) if isinstance(value, str) else value)
 
 
-def magnitude(value: Scalar) -> float:
-    """A number, or an ISO 8601 date as seconds since 1970; else NaN."""
-    with suppress(ValueError, OverflowError):
-        return math.nan if isinstance(value, bool) else float(value)
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(str(value))
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    return math.nan
+def filter_size(conditions: Filter) -> int:
+    """Roughly the bytes that the conditions hold."""
+    size = 0
+    for field, _, operand in pausing(tests(conditions)):
+        size += _TEST_BYTES + getsizeof(field) + getsizeof(operand)
+        size += sum(map(getsizeof, operand)) if isinstance(operand, frozenset) else 0
+    return size
 
 
 def _conditions(given: Any, depth: int, parts: Iterator[int]) -> Filter:
@@ -79,15 +80,18 @@ def _conditions(given: Any, depth: int, parts: Iterator[int]) -> Filter:
 
 
 def _test(field: str, operator: str, operand: Any) -> Test:
+    pause()
     if operator in RANGES:
         if not isinstance(operand, str | int | float) or math.isnan(bound := magnitude(operand)):
-            raise ValueError(f"{field}: {operator} takes a number or an ISO 8601 date")
+            raise ValueError(f"{field[:100]}: {operator} takes a number or an ISO 8601 date")
         return Test(field, operator, bound)
     if operator not in {"in", "not_in"}:
-        raise ValueError(f"{field}: {operator[:40]} is none of in, not_in, {', '.join(RANGES)}")
+        raise ValueError(
+            f"{field[:100]}: {operator[:40]} is none of in, not_in, {', '.join(RANGES)}"
+        )
     if not isinstance(operand, list) or not all(isinstance(v, str | int | float) for v in operand):
         raise ValueError(
-            f'{field}: give text, a number, true or false, or several as {{"in": [...]}}'
+            f'{field[:100]}: give text, a number, true or false, or several as {{"in": [...]}}'
         )
     within_limit(len(operand), "max_batch")
     return Test(field, operator, frozenset(key(field, value) for value in operand))

@@ -9,6 +9,7 @@ import msgspec
 
 from intently.contract.events import SEARCH, SECOND, Event, role_of
 from intently.contract.lexicon import Blend, Lexicon
+from intently.contract.slices import pause
 
 REPEAT_SECONDS: Final = 5
 """The model sees an item and type that repeat this quickly once: a reload, or a second copy."""
@@ -62,6 +63,7 @@ class Vocabulary:
         or are not among the newest `most_searches`."""
         kept, rows, blank, kinds = interests(events), self.rows, self.blank, self._kinds
         steps: list[Step] = []
+        pause()
         before = -1
         unread = [event.type for event in kept].count(SEARCH) - most_searches
         for event in kept:

@@ -1,8 +1,11 @@
 """The one definition of an item, and of the catalogue as a log of changes."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any, Final, Literal, Self
 
 import msgspec
@@ -36,6 +39,9 @@ class Items:
         self.has_feed = has_feed
         """Without an item file, items that only events name are in the catalogue too."""
         self.field_names: Counter[str] = Counter()
+        """How many items have each field. One that the catalogue once had stays, at 0."""
+        self.once_ranged: set[str] = set()
+        """Fields that have lost a number or a date, so that a range on them is no mistake."""
         for change in changes:
             self.apply(change)
 
@@ -57,6 +63,10 @@ class Items:
         item = {field: value for field, value in item.items() if value is not None}
         if item_id not in self.deleted:
             self.listed[item_id] = item
+        for field, cell in former.items():
+            is_lost = field not in self.once_ranged and cell != item.get(field)
+            if is_lost and not all(math.isnan(magnitude(value)) for value in values_of(cell)):
+                self.once_ranged.add(field)
         if item.keys() != former.keys():
             self.field_names.subtract(iter(former))
             self.field_names.update(iter(item))
@@ -107,6 +117,16 @@ def as_number(text: str) -> str | float:
     if match := _NUMBER.fullmatch(text):
         return float(text) if match[2] else int(text)
     return text
+
+
+def magnitude(value: Scalar) -> float:
+    """A number, or an ISO 8601 date as seconds since 1970; else NaN."""
+    with suppress(ValueError, OverflowError):
+        return math.nan if isinstance(value, bool) else float(value)
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(str(value))
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return math.nan
 
 
 def as_text(value: Scalar) -> str:

@@ -99,7 +99,7 @@ class SimilarOptions(TextOptions):
 
 class UserRequest(ListOptions):
     user_id: Id | None = None
-    history: Annotated[list[HistoryStep], at_most("max_batch")] | None = None
+    history: Annotated[list[HistoryStep], Field(fail_fast=True), at_most("max_batch")] | None = None
     """Item ids or events, oldest first. They follow the user's own, and are not stored."""
 
 
@@ -113,6 +113,8 @@ class ListRequest(UserRequest):
 
 class SearchRequest(UserRequest):
     query: Annotated[Query, AfterValidator(_filled), Field(json_schema_extra={"minLength": 1})]
+    exclude_seen: StrictBool | Ids = False
+    """Leave out the user's items: all and the hidden ones, none, or those of these event types."""
 
 
 class RerankRequest(UserRequest):
@@ -147,6 +149,8 @@ class Served(BaseModel, use_attribute_docstrings=True):
     """True if Redis is down or being filled, so stored events and item changes may be missing."""
     model: str
     request_id: str
+    warnings: list[str] = Field(default_factory=list, exclude_if=lambda warnings: not warnings)
+    """Options that are probably mistakes. Absent if there are none."""
 
 
 class ItemList(Served):

@@ -76,6 +76,8 @@ class Settings(BaseSettings):
     """Most events, items or ids in a request."""
     max_body_bytes: PositiveInt = 16 * 2**20
     """Largest request body."""
+    max_body_values: PositiveInt = 1_000_000
+    """Most JSON values in a request body, counted as its commas and opening brackets."""
     max_id_bytes: PositiveInt = 256
     """Longest id or event type, in UTF-8."""
     max_query_chars: PositiveInt = 1_000

@@ -32,9 +32,11 @@ from intently.contract.events import (
 )
 from intently.contract.items import Item
 from intently.contract.settings import within_limit
+from intently.contract.slices import pause
 
 
 def _id(value: Any) -> str:
+    pause()
     is_number = type(value) not in (str, bool) and isinstance(value, Integral)
     text = str(value) if is_number else value
     if not isinstance(text, str) or not text:
@@ -64,11 +66,12 @@ def _as_array(value: Any) -> Any:
 
 
 def _as_step(value: Any) -> Any:
+    pause()
     return value if isinstance(value, dict | BaseModel) else {"item_id": value}
 
 
 Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
-Ids = Annotated[list[Id], at_most("max_batch")]
+Ids = Annotated[list[Id], Field(fail_fast=True), at_most("max_batch")]
 Query = Annotated[str, AfterValidator(_query)]
 Time = Annotated[int, PlainValidator(parse_time, json_schema_input_type=str | float)]
 
@@ -134,6 +137,7 @@ class PostedEvent(HistoryEvent):
 
 PostedEvents = Annotated[
     list[PostedEvent],
+    Field(fail_fast=True),
     at_most("max_batch"),
     BeforeValidator(_as_array, json_schema_input_type=PostedEvent | list[PostedEvent]),
 ]
@@ -174,6 +178,7 @@ class PostedItem(ItemFields):
 
 PostedItems = Annotated[
     list[PostedItem],
+    Field(fail_fast=True),
     at_most("max_batch"),
     BeforeValidator(_as_array, json_schema_input_type=PostedItem | list[PostedItem]),
 ]

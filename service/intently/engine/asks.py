@@ -29,7 +29,8 @@ class Ask(NamedTuple):
     max_per: Mapping[str, int] = {}
     fields: Sequence[str] = ()
     query: str = ""
-    """Only items that match it, those that match more of it first."""
+    """Only items that match it, those that match more of it first. They may be hidden ones,
+    unless `exclude_seen` is True."""
     like: str = ""
     """Items that resemble this one, whatever the history."""
     among: Sequence[str] | None = None
@@ -56,3 +57,7 @@ class Pick(msgspec.Struct, gc=False):
 class Answer(NamedTuple):
     picks: list[Pick]
     strategy: str
+
+    @property
+    def item_count(self) -> int:
+        return len(self.picks)

@@ -6,10 +6,11 @@ from typing import Final
 
 import numpy as np
 
-from intently.contract.arrays import Ints
+from intently.contract.arrays import Floats, Ints
 from intently.contract.bundle import Bundle
 from intently.contract.items import Items
 from intently.contract.settings import Device
+from intently.contract.slices import pausing
 from intently.engine.allocator import keep_freed_memory
 from intently.engine.asks import Answer, Ask, Pick
 from intently.engine.encoder import Encoder
@@ -26,6 +27,8 @@ cost as much as another call."""
 ASKS_AT_ONCE: Final = 512
 """Enough to find groups of like length among, and few enough to hold their drafts."""
 _LONG_LIST: Final = 200
+_CANDIDATES_AT_ONCE: Final = 1_000
+"""The ranker takes a few milliseconds for this many of one user."""
 
 
 class Engine:
@@ -68,19 +71,26 @@ class Engine:
 
     def shortlists(self, drafts: Sequence[Draft]) -> Iterator[tuple[list[Draft], Shortlists]]:
         """The first stage, in groups, for the drafts that have a history."""
-        for group in _groups(drafts, self.manifest.window, *_CALLS[self.device]):
+        for group in pausing(_groups(drafts, self.manifest.window, *_CALLS[self.device])):
             intents, steps = self.encode([draft.steps for draft in group])
             yield group, self._sources.shortlists(group, intents, steps)
 
     def _ranked(self, lists: Shortlists) -> Iterator[Scored]:
-        if self._rank and self.features:
-            logits = self._rank(self.features(lists))
-        else:
-            logits = lists.by_intent.max(axis=1)
+        logits = self._logits(lists)
         scores = 1 / (1 + np.exp((self.manifest.offset - logits.astype(float)).clip(-30, 80)))
         reasons = Reasons(self.stock, lists)
         for n, count in enumerate(lists.counts):
             yield Scored(lists.rows[n, :count], scores[n, :count], partial(reasons.add, n))
+
+    def _logits(self, lists: Shortlists) -> Floats:
+        """[B, C] The ranker's, if there is one."""
+        if not self._rank or not self.features:
+            return np.asarray(lists.by_intent.max(axis=1))
+        if (width := lists.rows.shape[1]) <= _CANDIDATES_AT_ONCE:
+            return np.asarray(self._rank(self.features(lists)))
+        starts = range(0, width, _CANDIDATES_AT_ONCE)
+        parts = (lists.part(slice(first, first + _CANDIDATES_AT_ONCE)) for first in starts)
+        return np.hstack(list(map(self._logits, pausing(parts))))
 
     def _trending(self, draft: Draft) -> Scored:
         rows = np.array(self._sources.candidates([draft], [None])[0], np.intp)
@@ -98,6 +108,17 @@ class Engine:
                 pick.because = (draft.ask.like,)
 
         return Scored(rows, np.exp(4 * (likeness.clip(max=1) - 1)), explain)
+
+
+class ListPlan:
+    """One list, before the candidates of its one draft have been scored."""
+
+    def __init__(self, engine: Engine, ask: Ask) -> None:
+        self._engine, self.drafts = engine, [engine.draft(ask)]
+
+    def finish(self, candidates: Sequence[Scored]) -> Answer:
+        self.drafts[0].take(candidates[0])
+        return self._engine.finish(self.drafts)[0]
 
 
 def _groups(

@@ -1,60 +1,109 @@
-"""A readable name for one interest."""
+"""A readable name for a shelf."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 from typing import Final
 
+import numpy as np
+
 from intently.contract.history import QUERY, Step
-from intently.contract.items import Item, values_of
+from intently.contract.items import values_of
+from intently.contract.slices import pausing
 from intently.contract.text import words
 from intently.engine.stock import Stock
 
 _NEWEST: Final = 12
+_LEADING: Final = 40
+"""A shelf is judged by this many of its first items: more than a page shows at once."""
 _MOST_STEPS: Final = 0.6
 """A name must fit this share of the steps, and at most the same share of the catalogue."""
-_KINDS: Final = ("categor", "genre", "department", "type", "class", "tag", "topic", "section")
+_KINDS: Final = re.compile("categor|genre|department|type|class|tag|topic|section")
 """Fields that say what an item is, and so name an interest better than a brand or a colour."""
 
 
-def label_of(steps: Sequence[Step], stock: Stock) -> str:
-    """The steps' categories; else shared words of their titles; else the newest step."""
-    rows = [step.row for step in steps[-_NEWEST:] if step.row != QUERY]
-    if not rows:
-        return _short(steps[-1].event.query)
-    item_ids = [stock.vocabulary.item_ids[row] for row in rows]
-    items = [stock.items.listed.get(item_id, {}) for item_id in item_ids]
-    titles = [str(item.get("title", "")) for item in items]
-    name = _kinds(items, stock) or _shared_words(titles, stock)
-    return _short(name or f"More like {titles[-1] or item_ids[-1]}")
+def label_of(steps: Sequence[Step], rows: Sequence[int], stock: Stock) -> str:
+    """The name of the interest that `steps` show, if it is true of most of the shelf's `rows`.
+    Else the name of what the shelf holds."""
+    leading = rows[:_LEADING]
+    return _short(_interest_name(steps, leading, stock) or _name(leading[::-1], stock))
 
 
-def _kinds(items: Sequence[Item], stock: Stock) -> str:
-    """The narrowest category that most items have, or else the two commonest of their narrowest."""
-    fields = [f for f in stock.items.field_names if any(kind in f.lower() for kind in _KINDS)]
-    narrowness: dict[str, float] = {}
-    by_item = []
-    for item in reversed(items):
-        named = ((f, v) for f in fields for v in values_of(item.get(f)) if isinstance(v, str))
-        own = {v: stock.vocabulary.lexicon.share(f"{f}={v}") for f, v in named if _is_wordy(v)}
-        narrowness |= own
-        by_item.append(sorted((v for v in own if own[v] <= _MOST_STEPS), key=own.__getitem__))
-    counts = Counter(chain(*by_item))
-    if shared := [value for value, count in counts.items() if count >= _MOST_STEPS * len(items)]:
-        return min(shared, key=narrowness.__getitem__)
-    return ", ".join(value for value, _ in Counter(own[0] for own in by_item if own).most_common(2))
+def _interest_name(steps: Sequence[Step], held: Sequence[int], stock: Stock) -> str:
+    """Empty unless it fits most of the `held` rows."""
+    liked = [step.row for step in steps[-_NEWEST:] if step.row != QUERY]
+    if not liked:
+        name = steps[-1].event.query if steps else ""
+        fits = (stock.vocabulary.lexicon.search(name).coverage_of(np.array(held)) > 0).tolist()
+    elif names := _shared_categories(liked, stock):
+        kinds = [{value for _, value in pairs} for pairs in _categories(held, stock)]
+        name = ", ".join(name for name in names if any(name in values for values in kinds))
+        fits = [not values.isdisjoint(names) for values in kinds]
+    elif name := _shared_words(liked, stock):
+        wanted = set(words(name))
+        fits = [wanted.issubset(words(_title(row, stock))) for row in pausing(held)]
+    else:
+        return _more_like(liked[-1], stock)
+    return name if 2 * sum(fits) > len(held) else ""
 
 
-def _shared_words(titles: Sequence[str], stock: Stock) -> str:
-    counts = Counter(word for title in set(titles) for word in set(words(title)))
+def _name(rows: Sequence[int], stock: Stock) -> str:
+    """The items' categories; else shared words of their titles; else the last item."""
+    name = ", ".join(_shared_categories(rows, stock))
+    return name or _shared_words(rows, stock) or _more_like(rows[-1], stock)
+
+
+def _shared_categories(rows: Sequence[int], stock: Stock) -> list[str]:
+    """The narrowest category that most items have, or else the two commonest of their narrowest.
+    Later items win ties."""
+    by_item = _categories(rows[::-1], stock)
+    shares = {
+        value: stock.vocabulary.lexicon.share(f"{field}={value}")
+        for field, value in dict.fromkeys(chain(*by_item))
+        if _is_wordy(value)
+    }
+    telling = {value: share for value, share in shares.items() if share <= _MOST_STEPS}
+    names = [
+        sorted((value for _, value in categories if value in telling), key=telling.__getitem__)
+        for categories in by_item
+    ]
+    counts = Counter(chain(*names))
+    if shared := [name for name, count in counts.items() if count >= _MOST_STEPS * len(rows)]:
+        return [min(shared, key=telling.__getitem__)]
+    narrowest = Counter(item_names[0] for item_names in names if item_names)
+    return [name for name, _ in narrowest.most_common(2)]
+
+
+def _shared_words(rows: Sequence[int], stock: Stock) -> str:
+    titles = [_title(row, stock) for row in rows]
+    counts = Counter(word for title in pausing(set(titles)) for word in set(words(title)))
     enough, share = max(2, _MOST_STEPS * len(set(titles))), stock.vocabulary.lexicon.share
     shared = [
         text
-        for text in titles[-1].split()
+        for text in pausing(titles[-1].split())
         if len(text) > 2 and _is_wordy(text)
         if all(counts[word] >= enough and share(word) <= _MOST_STEPS for word in words(text))
     ]
     return " ".join(shared[:4]).strip(",;:") if any(len(text) > 3 for text in shared) else ""
+
+
+def _more_like(row: int, stock: Stock) -> str:
+    return f"More like {_title(row, stock) or stock.vocabulary.item_ids[row]}"
+
+
+def _categories(rows: Sequence[int], stock: Stock) -> list[list[tuple[str, str]]]:
+    """For each item, the fields that say what it is, with each of their texts."""
+    items = [stock.items.listed.get(stock.vocabulary.item_ids[row], {}) for row in rows]
+    fields = [field for field in dict.fromkeys(chain(*items)) if _KINDS.search(field.lower())]
+    return [
+        [(f, value) for f in fields for value in values_of(item.get(f)) if isinstance(value, str)]
+        for item in pausing(items)
+    ]
+
+
+def _title(row: int, stock: Stock) -> str:
+    return str(stock.cell(row, "title") or "")
 
 
 def _is_wordy(text: str) -> bool:

@@ -1,5 +1,6 @@
 """The items that a list may draw on."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import faiss
@@ -16,6 +17,16 @@ class Pool:
         """How many of `rows`, the first ones, are in the index."""
         self.has = mask.data.__getitem__
         """Whether a row is in the pool. Much quicker for one row than `mask` is."""
+
+    def among(self, rows: Iterable[int]) -> list[int]:
+        """Those that are in the pool, of rows that may be newer than it."""
+        count = len(self.mask)
+        return [row for row in rows if row < count and self.has(row)]
+
+    @property
+    def size(self) -> int:
+        """Bytes, with room for the selector."""
+        return self.rows.nbytes + self.mask.nbytes * 9 // 8
 
     @cached_property
     def selector(self) -> faiss.IDSelector:

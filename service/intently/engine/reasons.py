@@ -12,6 +12,7 @@ import numpy as np
 
 from intently.contract.arrays import Floats, Ints
 from intently.contract.history import QUERY
+from intently.contract.slices import pause
 from intently.engine.asks import Pick
 from intently.engine.shortlist import Shortlists
 from intently.engine.stock import Stock
@@ -44,13 +45,14 @@ class Reasons:
         deficits, intents = self._tables
         steps = self._lists.histories[user][-deficits.shape[2] :]
         deficits = deficits[user].take(positions, axis=0)[:, -len(steps) :]
-        strongest = deficits.argsort()[:, :_MOST].tolist()
-        for pick, intent, own, places in zip(
-            picks, intents[user].take(positions).tolist(), deficits.tolist(), strongest, strict=True
-        ):
-            pick.intent, weakest = intent, own[places[0]] + _WORTH_NAMING
-            for place in places:
-                if own[place] > weakest:
+        strongest, found_by = deficits.argsort()[:, :_MOST], intents[user].take(positions)
+        deficits.sort()
+        rows = found_by.tolist(), deficits[:, :_MOST].tolist(), strongest.tolist()
+        pause()
+        for pick, intent, gaps, places in zip(picks, *rows, strict=True):
+            pick.intent, weakest = intent, gaps[0] + _WORTH_NAMING
+            for place, gap in zip(places, gaps, strict=True):
+                if gap > weakest:
                     break
                 if (step := steps[place]).row == QUERY:
                     pick.because_query = pick.because_query or step.event.query

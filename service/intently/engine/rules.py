@@ -1,18 +1,20 @@
 """A list's rules: which items are eligible, and how scored candidates become its picks."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from intently.contract.arrays import Floats, Ints, unit
-from intently.contract.errors import InputError
 from intently.contract.events import NOW, SEARCH, Event, role_of
-from intently.contract.filters import RANGES, Filter, Test, tests
-from intently.contract.history import Step
+from intently.contract.filters import Filter, Test
+from intently.contract.history import QUERY, Step
 from intently.contract.items import GROUP
+from intently.contract.slices import pausing
 from intently.engine.asks import PERSONAL, RELEVANCE, SIMILAR, TRENDING, Answer, Ask, Pick
+from intently.engine.hiding import hidden_items
 from intently.engine.pool import Pool
 from intently.engine.stock import Stock
 
@@ -50,35 +52,56 @@ class Draft:
         if ask.query:
             self.steps += vocabulary.steps([Event(NOW, "", SEARCH, ask.query)])
         self._offers = offers = ask.among is None
-        self._hidden = [e.item_id for e in ask.events if role_of(e.type, e.value) == "hide"]
-        unwanted = [*seen_items(ask), *ask.exclude, ask.like, *(self._hidden if offers else ())]
+        self._hidden = hidden_items(ask.events, stock)
+        hides = offers and (not ask.query or ask.exclude_seen is True)
+        unwanted = [*seen_items(ask), *ask.exclude, ask.like, *(self._hidden if hides else ())]
         self.excluded = stock.with_variants(unwanted)
         self._caps = {**ask.max_per, GROUP: 1} if offers and stock.has(GROUP) else ask.max_per
         self._counts: dict[tuple[str, str], int] = {}
         self._picks: list[Pick] = []
-        self._topic: Floats | None = None
+        self.topic: Floats | None = None
         self.is_done = False
+        self._pools = [stock.pool(ask.filter, offers)]
+        for boost in ask.boost:
+            also, unless = (boost.filter, None) if boost.factor > 1 else ((), boost.filter)
+            self._pools.append(stock.pool(ask.filter + also, offers, unless))
+        # Made after the pools, so they cover every candidate even if items were added meanwhile.
+        self._boosts = [(stock.pool(b.filter, False).mask, b.factor) for b in ask.boost]
 
     @property
     def wanted(self) -> int:
         return self.ask.k - len(self._picks)
 
+    @property
+    def cost(self) -> int:
+        """Roughly how many usual lists could be scored in the time that this one takes. A usual
+        one has about 100 candidates, one pool, and a short history."""
+        ask, steps = self.ask, self.steps
+        candidates = ask.k if ask.among is None else len(ask.among)
+        searches = [step.row for step in steps[-_MOST_SEARCHES:]].count(QUERY)
+        history = (len(steps) + len(self.excluded)) // 500 + searches // 5
+        return len(self._pools) * (1 + candidates // 150) + history
+
     def pools(self) -> list[Pool]:
         """The eligible items; and the part that each boost favours, whose best may lie deep."""
-        stock, conditions = self._stock, self.ask.filter + self._unfilled()
-        pools = [stock.pool(conditions, self._offers)]
-        for boost in self.ask.boost:
-            also, unless = (boost.filter, None) if boost.factor > 1 else ((), boost.filter)
-            pools.append(stock.pool(conditions + also, self._offers, unless))
-        return pools
+        if not (unfilled := self._unfilled()):
+            return self._pools
+        passing = self._stock.passing(unfilled, len(self._stock.available))
+        offered = self._stock.vocabulary.offered
+        return [Pool(pool.mask & passing[: len(pool.mask)], offered) for pool in self._pools]
 
     def narrowed(self, steps: list[Step], topic: Floats) -> "Draft":
         """A fresh draft under the same rules, for a part of the history. It prefers items whose
         traits are like the unit vector `topic`."""
         draft = copy.copy(self)
-        draft.steps, draft.excluded, draft._topic = steps, set(self.excluded), topic
+        draft.steps, draft.excluded, draft.topic = steps, set(self.excluded), topic
         draft._counts, draft._picks = {}, []
         return draft
+
+    def likeness(self, rows: Ints) -> Floats:
+        """Each row's cosine with the `topic`."""
+        assert self.topic is not None
+        return np.asarray(unit(self._stock.vectors.traits(rows)) @ self.topic)
 
     def take(self, scored: Scored, besides: Set[int] = frozenset()) -> None:
         rows, scores = scored.rows, self._adjusted(scored)
@@ -105,20 +128,20 @@ class Draft:
             excluded = {*ask.exclude, *seen_items(ask)}
             unknown = [i for i in dict.fromkeys(ask.among) if i not in rows and i not in excluded]
             picks += [Pick(item_id, least) for item_id in unknown[: self.wanted]]
-        for pick in picks if ask.fields else ():
+        for pick in pausing(picks) if ask.fields else ():
             row = rows.get(pick.item_id)
             pick.fields = {f: None if row is None else self._stock.cell(row, f) for f in ask.fields}
         return Answer(picks, self.strategy)
 
     def _adjusted(self, scored: Scored) -> Floats:
         rows, scores = scored.rows, scored.scores.astype(np.float64)
-        if self._topic is not None:
-            scores *= np.exp(_ON_TOPIC * (unit(self._stock.vectors.traits(rows)) @ self._topic - 1))
+        if self.topic is not None:
+            scores *= np.exp(_ON_TOPIC * (self.likeness(rows) - 1))
         if self.matches:
             level = relevance(self.matches.coverage_of(rows))
             scores = 2.0 ** (level - _LEVELS) * (1 + scores**0.25) / 2
-        for boost in self.ask.boost:
-            scores[self._stock.pool(boost.filter, False).mask[rows]] *= boost.factor
+        for is_boosted, factor in self._boosts:
+            scores[is_boosted[rows]] *= factor
         if not self._offers and len(rows):
             hidden = list(self._stock.with_variants(self._hidden))
             is_out = ~self._stock.available[rows] | np.isin(rows, hidden)
@@ -127,7 +150,7 @@ class Draft:
 
     def _within_caps(self, order: list[int], rows: list[int]) -> Iterator[int]:
         wanted = self.wanted
-        for position in order:
+        for position in pausing(order):
             own = {(f, value) for f in self._caps for value in self._stock.keys(rows[position], f)}
             if all(self._counts.get(each, 0) < self._caps[each[0]] for each in own):
                 self._counts.update({each: self._counts.get(each, 0) + 1 for each in own})
@@ -139,9 +162,11 @@ class Draft:
         """Passes the items that no cap stops yet."""
         if not self._counts:
             return ()
-        full = [each for each, count in self._counts.items() if count >= self._caps[each[0]]]
-        fields = {field for field, _ in full}
-        return tuple(Test(f, "not_in", frozenset(v for g, v in full if g == f)) for f in fields)
+        full: dict[str, set[str]] = defaultdict(set)
+        for (field, value), count in pausing(self._counts.items()):
+            if count >= self._caps[field]:
+                full[field].add(value)
+        return tuple(Test(field, "not_in", frozenset(values)) for field, values in full.items())
 
 
 def relevance(coverage: Floats) -> Floats:
@@ -154,19 +179,3 @@ def seen_items(ask: Ask) -> list[str]:
         return [e.item_id for e in ask.events if role_of(e.type, e.value) in {"interest", "seen"}]
     types = {*map(str.lower, ask.exclude_seen or ())}
     return [event.item_id for event in ask.events if event.type in types]
-
-
-def check(ask: Ask, stock: Stock) -> None:
-    """Refuse options that can only be mistakes."""
-    filters = [("filter", ask.filter), *(("boost", boost.filter) for boost in ask.boost)]
-    for option, conditions in filters:
-        for test in tests(conditions):
-            stock.check(test.field, option)
-            if test.operator in RANGES and not stock.column(test.field).has_magnitudes:
-                raise InputError(
-                    f"{option}: no item's {test.field} is a number or an ISO 8601 date, so "
-                    f"{test.operator} cannot hold. Store it as one, or use in."
-                )
-    for option, fields in ("max_per", ask.max_per), ("fields", ask.fields):
-        for field in fields:
-            stock.check(field, option)

@@ -1,13 +1,14 @@
 """Intent shelves: a history is sorted into its distinct interests, and each gets a list."""
 
 from collections.abc import Sequence
-from itertools import combinations, islice
+from itertools import combinations
 from typing import Final, NamedTuple
 
 import msgspec
 import numpy as np
 
 from intently.contract.arrays import Floats, unit
+from intently.contract.slices import pausing
 from intently.engine.asks import Ask, Pick
 from intently.engine.engine import Engine
 from intently.engine.labels import label_of
@@ -20,6 +21,10 @@ _ALIKE: Final = 0.15
 _OVERLAP: Final = 0.4
 """So are those whose lists share this much."""
 _COMPARED: Final = 10
+_ON_TOPIC: Final = 0.3
+"""An interest has something eligible if a candidate has this cosine with it. The nearest had at
+least 0.42 without a filter, on the demo and on Beauty, and at most 0.21 on the demo under a filter
+for another department."""
 _HALF_LIFE_STEPS: Final = 15
 
 
@@ -34,20 +39,36 @@ class Shelves(NamedTuple):
     """The heaviest first."""
     strategy: str
 
+    @property
+    def item_count(self) -> int:
+        return sum(len(shelf.items) for shelf in self.shelves)
+
 
 class _Interest(NamedTuple):
     draft: Draft
     weight: float
 
 
+class ShelfPlan:
+    """One user's shelves, before the candidates of their `drafts` have been scored."""
+
+    def __init__(self, engine: Engine, ask: Ask) -> None:
+        self._engine, self._whole = engine, engine.draft(ask)
+        self._interests = _interests(engine, self._whole)
+        self.drafts = [interest.draft for interest in self._interests]
+
+    def finish(self, candidates: Sequence[Scored]) -> Shelves:
+        """If no interest has anything eligible, one shelf has the user's best of what is."""
+        engine, whole = self._engine, self._whole
+        found = _filled(engine, self._interests, candidates)
+        if not found and whole.steps:
+            found = _filled(engine, [_Interest(whole, 1)], engine.scored([whole]))
+        return Shelves(found, whole.strategy)
+
+
 def shelves(engine: Engine, asks: Sequence[Ask]) -> list[Shelves]:
-    wholes = list(map(engine.draft, asks))
-    everyone = [_interests(engine, whole) for whole in wholes]
-    scored = iter(engine.scored([interest.draft for own in everyone for interest in own]))
-    return [
-        Shelves(_filled(engine, own, list(islice(scored, len(own)))), whole.strategy)
-        for whole, own in zip(wholes, everyone, strict=True)
-    ]
+    plans = (ShelfPlan(engine, ask) for ask in asks)
+    return [plan.finish(engine.scored(plan.drafts)) for plan in plans]
 
 
 def _interests(engine: Engine, whole: Draft) -> list[_Interest]:
@@ -72,18 +93,22 @@ def _filled(
 ) -> list[Shelf]:
     kept: list[tuple[Shelf, set[int]]] = []
     shown: set[int] = set()
-    for (draft, weight), scored in zip(interests, candidates, strict=True):
+    for (draft, weight), scored in pausing(zip(interests, candidates, strict=True)):
+        if draft.topic is not None and draft.likeness(scored.rows).max(initial=0) < _ON_TOPIC:
+            continue
         best = set(scored.rows[np.argsort(-scored.scores)[:_COMPARED]].tolist())
-        label = label_of(draft.steps, engine.stock) if draft.steps else "Trending"
-        for shelf, its_best in kept:
-            if label == shelf.label or len(best & its_best) > _OVERLAP * len(best):
-                shelf.weight += weight
-                break
-        else:
+        same = next((s for s, its in kept if len(best & its) > _OVERLAP * len(best)), None)
+        if not same:
             draft.take(scored, besides=shown)
-            if picks := engine.finish([draft])[0].picks:
-                shown |= engine.stock.with_variants(pick.item_id for pick in picks)
-                kept.append((Shelf(label, weight, picks), best))
+            if not (picks := engine.finish([draft])[0].picks):
+                continue
+            label = _label(engine, draft, picks)
+            same = next((shelf for shelf, _ in kept if shelf.label == label), None)
+        if same:
+            same.weight += weight
+        else:
+            shown |= engine.stock.with_variants(pick.item_id for pick in picks)
+            kept.append((Shelf(label, weight, picks), best))
     found = sorted((shelf for shelf, _ in kept), key=lambda shelf: -shelf.weight)
     total = sum(shelf.weight for shelf in found)
     for number, shelf in enumerate(found):
@@ -91,6 +116,13 @@ def _filled(
         for pick in shelf.items:
             pick.intent = None if pick.intent is None else number
     return found
+
+
+def _label(engine: Engine, draft: Draft, picks: Sequence[Pick]) -> str:
+    if not draft.steps:
+        return "Trending"
+    rows = [engine.vocabulary.rows[pick.item_id] for pick in picks]
+    return label_of([] if draft.topic is None else draft.steps, rows, engine.stock)
 
 
 def _groups(vectors: Floats) -> list[list[int]]:

@@ -12,6 +12,7 @@ from intently.contract.bundle import Bundle
 from intently.contract.history import QUERY, Step
 from intently.contract.lexicon import Matches
 from intently.contract.settings import Device
+from intently.contract.slices import pause
 from intently.engine.padded import Padded
 from intently.engine.pool import Pool
 from intently.engine.retrieval import (
@@ -44,6 +45,11 @@ class Shortlists(NamedTuple):
     by_intent: Floats
     """[B, K, C] The retriever's logits."""
 
+    def part(self, span: slice) -> "Shortlists":
+        """Some of each user's candidates, to work out their features."""
+        rows, keys, by_intent = self.rows[:, span], self.keys[:, span], self.by_intent[..., span]
+        return self._replace(rows=rows, keys=keys, by_intent=by_intent)
+
 
 class Sources:
     def __init__(self, bundle: Bundle, stock: Stock, device: Device) -> None:
@@ -75,10 +81,11 @@ class Sources:
             pools = draft.pools()
             if draft.ask.among is not None:
                 rows = map(self._stock.vocabulary.rows.get, draft.ask.among)
-                known = [row for row in rows if row is not None and pools[0].has(row)]
+                known = pools[0].among(row for row in rows if row is not None)
                 found[n] = first_eligible(known, len(known), draft.excluded)
                 continue
             for pool in pools:
+                pause()
                 count = max(draft.wanted, self._fewest if pool is pools[0] else SEARCHED)
                 if draft.matches:
                     found[n] += self._matching(draft.matches, own, pool, count, draft.excluded)
@@ -124,7 +131,8 @@ class Sources:
             return []
         most, vocabulary = self._ranking.plan.related, self._stock.vocabulary
         newest = draft.steps[: -_NEWEST - 1 : -1]
-        searched = [vocabulary.match(s.event.query).rows.tolist() for s in newest if s.row == QUERY]
+        blends = (vocabulary.match(step.event.query) for step in newest if step.row == QUERY)
+        searched = [pool.among(blend.rows.tolist()) for blend in blends]
         sources = [s.row for s in newest if s.row != QUERY] if draft.like is None else [draft.like]
         twins = self._stock.vectors.twins(np.array(sources, np.intp))
         near = self._ranking.neighbours.take(twins, axis=0)[:, : most // 2].T.ravel().tolist()

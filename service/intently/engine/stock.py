@@ -2,23 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from difflib import get_close_matches
-from functools import lru_cache
 from typing import Any, Final
 
 import numpy as np
 
 from intently.contract.arrays import Bools
 from intently.contract.bundle import Bundle
-from intently.contract.errors import InputError
-from intently.contract.filters import Filter, Test, key, tests
+from intently.contract.caching import SizedCache
+from intently.contract.filters import Filter, Test, filter_size, key
 from intently.contract.items import GROUP, Change, Items, values_of
+from intently.contract.slices import pause, pausing
 from intently.contract.text import item_terms, wording_mark
 from intently.engine.columns import Column
 from intently.engine.pool import Pool
 from intently.engine.vectors import Vectors
 
-_CACHED_ROWS: Final = 2**25
+_POOL_BYTES: Final = 2**26
+"""Room for 3,000 narrow filters on 12,000 items."""
+_POOL_BYTES_PER_ITEM: Final = 128
+"""More room on a large catalogue: enough for 100 narrow filters, or 25 that pass every item."""
+
+_PoolKey = tuple[Filter, bool, Filter | None]
 
 
 class Stock:
@@ -31,15 +35,14 @@ class Stock:
         self.columns: dict[str, Column] = {}
         self._groups: dict[str, set[int]] = defaultdict(set)
         self.available = np.arange(count) < self.vocabulary.offered
-        self._cached_pool = lru_cache(_CACHED_ROWS // (count + 5_000) + 16)(self._pool)
+        self._pools = SizedCache(_POOL_BYTES + _POOL_BYTES_PER_ITEM * count, _pool_size)
         if items:
             self._refresh(dict.fromkeys([*self.vocabulary.item_ids, *items.listed]))
 
     def apply(self, changes: Collection[Change]) -> None:
         for change in changes:
             if (row := self.vocabulary.rows.get(change.item_id)) is not None:
-                for group in self.keys(row, GROUP):
-                    self._groups[group].discard(row)
+                self._ungroup(row)
             self.items.apply(change)
         self._refresh(dict.fromkeys(change.item_id for change in changes))
 
@@ -60,48 +63,52 @@ class Stock:
     def has(self, field: str) -> bool:
         return self.items.field_names[field] > 0 or field in {"item_id", "available"}
 
+    def once_had(self, field: str) -> bool:
+        return field in self.items.field_names or self.has(field)
+
     def with_variants(self, item_ids: Iterable[str]) -> set[int]:
         known = self.vocabulary.rows
         rows = set(map(known.__getitem__, filter(known.__contains__, item_ids)))
         if not self._groups:
             return rows
-        return rows.union(*(self._groups[g] for row in rows for g in self.keys(row, GROUP)))
-
-    def check(self, field: str, option: str) -> None:
-        if not self.has(field):
-            names = [name for name in self.items.field_names if self.has(name)]
-            nearest = get_close_matches(field[:100], names, 1, 0)
-            remedy = f"Did you mean {nearest[0]}?" if names else "Import or post items with fields."
-            raise InputError(f"{option}: no item has the field {field[:100]}. {remedy}")
+        groups = {group for row in pausing(rows) for group in self.keys(row, GROUP)}
+        return rows.union(*(self._groups.get(group, ()) for group in groups))
 
     def pool(self, conditions: Filter, only_available: bool, unless: Filter | None = None) -> Pool:
-        """A filter with long lists is not cached, as it would be most of the cache's memory."""
-        every = conditions + (unless or ())
-        make = self._pool if every and _values_in(every) > 200 else self._cached_pool
-        return make(conditions, only_available, unless)
+        """It covers the rows that exist when it is asked for."""
+        return self._pools.get((conditions, only_available, unless), self._pool)
 
-    def _pool(self, conditions: Filter, only_available: bool, unless: Filter | None) -> Pool:
-        mask = self._passing(conditions) & (self.available if only_available else True)
-        if unless is not None:
-            mask &= ~self._passing(unless)
-        return Pool(mask, self.vocabulary.offered)
-
-    def _passing(self, conditions: Filter) -> Bools:
-        passing = np.ones(len(self.available), np.bool_)
+    def passing(self, conditions: Filter, count: int) -> Bools:
+        """[count] Which of the first rows pass."""
+        passing = np.ones(count, np.bool_)
         for condition in conditions:
             if isinstance(condition, Test):
-                passing &= self.column(condition.field).passing(condition, len(passing))
+                passing &= self.column(condition.field).passing(condition, count)
+                pause()
             else:
-                passing &= np.any([self._passing(each) for each in condition.choices], axis=0)
+                passing &= np.any([self.passing(c, count) for c in condition.choices], axis=0)
         return passing
 
     def column(self, field: str) -> Column:
-        """Built when a filter first needs it, and kept current from then on."""
-        if field not in self.columns:
-            column = Column(field)
-            column.update({row: self.cell(row, field) for row in range(len(self.available))})
-            self.columns[field] = column  # Only now, as another thread may be looking for it.
-        return self.columns[field]
+        """Built when a filter first needs it, and brought up to date whenever one does."""
+        column = self.columns.get(field) or self.columns.setdefault(field, Column(field))
+        column.refresh(self.cell, self.vocabulary.item_ids)
+        return column
+
+    def _pool(self, wanted: _PoolKey) -> Pool:
+        (conditions, only_available, unless), count = wanted, len(self.available)
+        mask = self.passing(conditions, count)
+        if only_available:
+            mask &= self.available[:count]
+        if unless is not None:
+            mask &= ~self.passing(unless, count)
+        return Pool(mask, self.vocabulary.offered)
+
+    def _ungroup(self, row: int) -> None:
+        for group in self.keys(row, GROUP):
+            self._groups[group].discard(row)
+            if not self._groups[group]:
+                del self._groups[group]
 
     def _refresh(self, item_ids: Collection[str]) -> None:
         vocabulary = self.vocabulary
@@ -116,9 +123,9 @@ class Stock:
         self.available[rows] = [self.items.is_available(item_id) for item_id in item_ids]
         for row, item_id in zip(rows, item_ids, strict=True):
             self._describe(row, self.items.listed.get(item_id, {}))
-        for field, column in self.columns.items():
-            column.update({row: self.cell(row, field) for row in rows})
-        self._cached_pool.cache_clear()
+        for column in self.columns.values():
+            column.mark_stale(rows)
+        self._pools.clear()
 
     def _describe(self, row: int, item: dict[str, Any]) -> None:
         if GROUP in item:
@@ -139,5 +146,6 @@ class Stock:
             (blank.discard if len(nearest.rows) else blank.add)(row)
 
 
-def _values_in(conditions: Filter) -> int:
-    return sum(len(t.operand) for t in tests(conditions) if isinstance(t.operand, frozenset))
+def _pool_size(wanted: _PoolKey, pool: Pool) -> int:
+    conditions, _, unless = wanted
+    return filter_size(conditions + (unless or ())) + pool.size

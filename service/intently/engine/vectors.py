@@ -1,6 +1,6 @@
 """What the model reads of each item, including those that it never met."""
 
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 from intently.contract.arrays import BYTE_SCALE, Floats, Ints, as_bytes, unit
 from intently.contract.bundle import Bundle
 from intently.contract.lexicon import Blend
+from intently.contract.slices import pausing
+
+_ROWS_AT_ONCE: Final = 2**16
+"""Scoring this many for one user takes a few milliseconds."""
 
 
 class Table:
@@ -36,10 +40,16 @@ class Table:
             products = intents.reshape(-1, intents.shape[-1]) @ vectors.T
             return np.asarray(products.reshape(*intents.shape[:2], len(vectors)).max(axis=1))
 
+        def in_parts(vectors: Floats) -> Floats:
+            if len(vectors) <= _ROWS_AT_ONCE:
+                return best(vectors)
+            starts = pausing(range(0, len(vectors), _ROWS_AT_ONCE))
+            return np.hstack([best(vectors[first : first + _ROWS_AT_ONCE]) for first in starts])
+
         if 3 * len(rows) < len(self.trained):
-            return best(self(rows))
+            return in_parts(self(rows))
         old = np.searchsorted(rows, len(self.trained))  # Copying this many rows would cost more.
-        return np.hstack([best(self.trained).take(rows[:old], axis=1), best(self(rows[old:]))])
+        return np.hstack([in_parts(self.trained).take(rows[:old], axis=1), best(self(rows[old:]))])
 
 
 class Vectors:

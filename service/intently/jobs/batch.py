@@ -1,5 +1,6 @@
 """Lists for many users at once, with no Redis."""
 
+import logging
 import os
 import zlib
 from collections import deque
@@ -15,26 +16,29 @@ from intently.contract.events import Event
 from intently.contract.log import histories
 from intently.contract.messages import PROGRESS
 from intently.engine.asks import Ask
+from intently.engine.checks import check
 from intently.engine.engine import ASKS_AT_ONCE, Engine
-from intently.engine.rules import check
 from intently.files.items import as_cell
 from intently.files.lists import LIST_SCHEMA
 
 _MOST_THREADS = 3
 """About two thirds of the engine's work is outside Python's lock. For more, use shards."""
 
+logger = logging.getLogger(__name__)
+
 
 def lists_for(
     engine: Engine, log: pl.DataFrame, users: Sequence[str] | None, options: Ask
 ) -> pl.DataFrame:
     """A list with the `options` for each of `users`, or else for each user of the log."""
+    _check(engine, options, log["type"].unique().drop_nulls())
     count, done = log["user_id"].n_unique() if users is None else len(users), 0
-    remaining, parts = _histories_of(log, users), [table_of(engine, options, {})]
+    remaining, parts = _histories_of(log, users), [_table(engine, options, {})]
     threads = 1 if "cuda" in engine.devices.values() else min(os.cpu_count() or 1, _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool, threadpool_limits(1):
         working: deque[Future[pl.DataFrame]] = deque()
         while some := dict(islice(remaining, ASKS_AT_ONCE)):
-            working.append(pool.submit(table_of, engine, options, some))
+            working.append(pool.submit(_table, engine, options, some))
             if len(working) > threads:
                 parts.append(working.popleft().result())
             PROGRESS.get()("Making lists", (done := done + len(some)) / count)
@@ -47,7 +51,18 @@ def in_shard(user_ids: Iterable[str], number: int, shards: int) -> list[str]:
 
 
 def table_of(engine: Engine, options: Ask, users: Mapping[str, list[Event]]) -> pl.DataFrame:
-    check(options, engine.stock)
+    """A list with the `options` for each of a few users, given their histories."""
+    _check(engine, options, {event.type for events in users.values() for event in events})
+    return _table(engine, options, users)
+
+
+def _check(engine: Engine, options: Ask, event_types: Iterable[str]) -> None:
+    """The warnings go to standard error, which is also a job's log."""
+    for warning in check(options, engine.stock, event_types):
+        logger.warning("Warning: %s", warning)
+
+
+def _table(engine: Engine, options: Ask, users: Mapping[str, list[Event]]) -> pl.DataFrame:
     asks = [options._replace(events=events, reasons=False) for events in users.values()]
     answers = engine.recommend(asks)
     picks = [pick for answer in answers for pick in answer.picks]

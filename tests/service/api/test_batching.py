@@ -5,7 +5,7 @@ import pytest
 from intently.api.batching import Batcher
 
 
-def run(scenario):
+def run(scenario, **options):
     batches = []
 
     async def double(numbers):
@@ -14,7 +14,7 @@ def run(scenario):
         return [2 / number for number in numbers]
 
     async def main():
-        return await scenario(Batcher(double, most=3))
+        return await scenario(Batcher(double, most=3, **options))
 
     return asyncio.run(main()), batches
 
@@ -23,6 +23,11 @@ def test_concurrent_calls_share_a_batch_and_each_gets_its_own_answer():
     answers, batches = run(lambda call: asyncio.gather(*map(call, [1, 2, 4, 8])))
     assert answers == [2, 1, 0.5, 0.25]
     assert batches == [[1, 2, 4], [8]]
+
+
+def test_costly_calls_fill_a_batch_sooner():
+    _, batches = run(lambda call: asyncio.gather(*map(call, [1, 2, 4, 8])), cost=int)
+    assert batches == [[1, 2], [4], [8]]
 
 
 def test_a_lone_call_waits_for_no_timer():

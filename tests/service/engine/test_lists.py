@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from intently.contract.events import DAY, NOW, Event
+from intently.contract.filters import parse_filter
 from intently.contract.items import Change
 from intently.contract.log import histories
 from intently.engine.asks import Ask
@@ -139,6 +140,38 @@ def test_shelves_are_full_and_repeat_nothing(engine, shop):
         assert sum(shelf.weight for shelf in found) == pytest.approx(1)
         counts.append(len(found))
     assert {1, 2, 3} <= set(counts)
+
+
+@pytest.mark.parametrize("conditions", [{"categories": "Tea"}, {"price": {"gte": 150}}, {}])
+def test_a_shelf_is_named_for_what_it_holds(engine, shop, conditions):
+    items = engine.stock.items.listed
+    categories = {name for item in items.values() for name in item["categories"]}
+    for _, events in list(histories(shop[0]))[:40]:
+        found, strategy = shelves(engine, [Ask(events, 6, filter=parse_filter(conditions))])[0]
+        assert sum(shelf.weight for shelf in found) == pytest.approx(1)
+        for shelf in found:
+            if strategy == "personal" and (names := set(shelf.label.split(", ")) & categories):
+                held = [set(items[pick.item_id]["categories"]) for pick in shelf.items]
+                assert all(any(name in kinds for kinds in held) for name in names)
+
+
+def test_an_interest_with_nothing_eligible_has_no_shelf(engine):
+    only_tea = parse_filter({"categories": "Tea"})
+    tents, teapots = named(engine, "tent")[:3], named(engine, "teapot")[:3]
+    for history in [*teapots, *tents], tents:
+        (found, _), (unfiltered, _) = shelves(
+            engine, [Ask(viewed(*history), 5, filter=only_tea), Ask(viewed(*history), 5)]
+        )
+        assert "Tent" in [shelf.label for shelf in unfiltered]
+        assert [(shelf.label.startswith("Tent"), len(shelf.items)) for shelf in found] == [
+            (False, 5)
+        ]
+
+
+def test_a_shelf_without_categories_is_named_for_its_titles(walker):
+    only_bags = parse_filter({"item_id": {"in": BAGS}})
+    found, _ = shelves(walker, [Ask(viewed(*TEAS[:4]), 5, filter=only_bags)])[0]
+    assert [shelf.label for shelf in found] == ["Leather bag"]
 
 
 def test_removing_an_items_reasons_lowers_its_score_more_than_removing_others(engine, shop):

@@ -10,6 +10,7 @@ from intently.contract import wire
 from intently.contract.errors import InputError
 from intently.contract.items import Change
 from intently.contract.settings import limits
+from intently.contract.slices import in_slices, pausing
 
 router = new_router()
 
@@ -19,7 +20,8 @@ async def put_items(
     service: ServiceArg, body: Annotated[wire.PostedItems, Body()]
 ) -> wire.Accepted:
     """Add items, each replacing its former self. One invalid item refuses them all."""
-    await service.change([Change(item.item_id, "put", item.given()) for item in body])
+    changes = await in_slices(lambda: [Change(i.item_id, "put", i.given()) for i in pausing(body)])
+    await service.live.change(changes)
     return wire.Accepted(accepted=len(body))
 
 
@@ -39,7 +41,7 @@ async def patch_item(service: ServiceArg, item_id: wire.Id, body: wire.ItemPatch
     size, former_size = (len(msgspec.json.encode(own)) for own in (former | body.given(), former))
     if size > max(former_size, limits().max_item_bytes):
         raise InputError("The item would be too large. Raise INTENTLY_MAX_ITEM_BYTES.")
-    await service.change([Change(item_id, "patch", body.given())])
+    await service.live.change([Change(item_id, "patch", body.given())])
     return await get_item(service, item_id)
 
 
@@ -47,5 +49,5 @@ async def patch_item(service: ServiceArg, item_id: wire.Id, body: wire.ItemPatch
 async def delete_item(service: ServiceArg, item_id: wire.Id) -> Response:
     """Remove the item, and give it as it was. Events on it still inform histories."""
     former = await get_item(service, item_id)
-    await service.change([Change(item_id, "delete")])
+    await service.live.change([Change(item_id, "delete")])
     return former

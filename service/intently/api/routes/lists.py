@@ -1,16 +1,22 @@
 """Routes that give lists."""
 
-from typing import Annotated
+from typing import Annotated, Any, Final
 
 import msgspec
 from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
 
+from intently.api.bodies import streamed
 from intently.api.calls import ServiceArg, new_router
 from intently.api.service import Request, Service
 from intently.contract import lists
 from intently.contract.messages import REQUEST_ID
+from intently.contract.slices import in_slices, pausing
 from intently.contract.wire import Id
 from intently.engine.asks import Ask
+
+_MOST_UNSTREAMED: Final = 100
+"""Items with `fields` in an answer that is written at once: at most 6.4 MB, or a few ms."""
 
 router = new_router()
 Options = Annotated[lists.TextOptions, Query()]
@@ -25,7 +31,7 @@ async def get_recommendations(service: ServiceArg, user_id: Id, query: Options) 
 @router.post("/v1/recommendations", response_model=lists.ItemList)
 async def post_recommendations(service: ServiceArg, body: lists.ListRequest) -> Response:
     """A list for a user, for a history such as a basket, or for the one followed by the other."""
-    return await _answer(service, Request(body.user_id, _ask(body)))
+    return await _answer(service, Request(body.user_id, await _ask(body)))
 
 
 @router.get("/v1/users/{user_id}/intents", response_model=lists.Shelves)
@@ -37,7 +43,7 @@ async def get_intents(service: ServiceArg, user_id: Id, query: Options) -> Respo
 @router.post("/v1/intents", response_model=lists.Shelves)
 async def post_intents(service: ServiceArg, body: lists.ListRequest) -> Response:
     """Shelves for a user, for a history, or for the one followed by the other."""
-    return await _answer(service, Request(body.user_id, _ask(body), wants_shelves=True))
+    return await _answer(service, Request(body.user_id, await _ask(body), wants_shelves=True))
 
 
 @router.get("/v1/items/{item_id}/similar", response_model=lists.ItemList)
@@ -52,27 +58,35 @@ async def get_similar(
 async def post_search(service: ServiceArg, body: lists.SearchRequest) -> Response:
     """Items that match the query, and among equal matches, the user's taste first. The search is
     not stored: post it as an event for that."""
-    return await _answer(service, Request(body.user_id, _ask(body)._replace(query=body.query)))
+    ask = (await _ask(body))._replace(query=body.query)
+    return await _answer(service, Request(body.user_id, ask))
 
 
 @router.post("/v1/rerank", response_model=lists.ItemList)
 async def post_rerank(service: ServiceArg, body: lists.RerankRequest) -> Response:
     """Your own candidates in the user's order. Unavailable and unknown ones come last."""
-    ask = _ask(body)._replace(among=body.items, query=body.query or "")
+    ask = (await _ask(body))._replace(among=body.items, query=body.query or "")
     return await _answer(service, Request(body.user_id, ask))
 
 
-def _ask(body: lists.UserRequest) -> Ask:
-    return Ask.of(body, [step.event() for step in body.history or ()])
+async def _ask(body: lists.UserRequest) -> Ask:
+    if not (history := body.history):
+        return Ask.of(body)
+    return Ask.of(body, await in_slices(lambda: [step.event() for step in pausing(history)]))
 
 
 async def _answer(service: Service, request: Request) -> Response:
-    (content, strategy), model, degraded = await service.answer(request)
-    body = {
+    answer, model, degraded, warnings = await service.answer(request)
+    content, strategy = answer
+    body: dict[str, Any] = {
         "intents" if request.wants_shelves else "items": content,
         "strategy": strategy,
         "degraded": degraded,
         "model": model,
         "request_id": REQUEST_ID.get(),
     }
+    if warnings:
+        body["warnings"] = warnings
+    if request.ask.fields and answer.item_count > _MOST_UNSTREAMED:
+        return StreamingResponse(streamed(body), media_type="application/json")
     return Response(msgspec.json.encode(body), media_type="application/json")

@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-from contextlib import suppress
 from typing import Annotated, Final, Literal
 
 import polars as pl
@@ -11,12 +10,16 @@ from fastapi import Body, Query, Response
 from intently.api.calls import ADMIN, RawBody, ServiceArg, json_response, new_router
 from intently.api.service import Service
 from intently.contract import jobs, wire
-from intently.contract.errors import ConflictError, MissingError, StoreError
+from intently.contract.errors import ConflictError, InputError, MissingError
+from intently.contract.settings import limits
+from intently.contract.slices import in_slices
 from intently.engine.asks import Ask
-from intently.engine.rules import check
+from intently.engine.checks import check
 from intently.files.writing import spreadsheet_safe
 
 _CANCEL_POLLS: Final = 30
+_JOB_SHARE: Final = 4
+"""Redis stores a job's body in one write. At 16 MB, that kept lists waiting for over 0.1 s."""
 
 router = new_router()
 router.tags.append(ADMIN)
@@ -32,8 +35,14 @@ async def post_job(
     service: ServiceArg, body: Annotated[jobs.JobRequest, Body()], raw: RawBody
 ) -> Response:
     """Queue a training, or lists for all users. It includes every event acknowledged so far."""
+    if len(raw) > (limit := limits().max_body_bytes // _JOB_SHARE):
+        raise InputError(
+            f"A job's body is over the limit of {limit:,} bytes; send less, or raise "
+            f"INTENTLY_MAX_BODY_BYTES, which is {_JOB_SHARE} times that."
+        )
     if isinstance(body, jobs.RecommendRequest):
-        check(Ask.of(body), (await service.current()).stock)
+        stock = (await service.current()).stock
+        await in_slices(lambda: check(Ask.of(body), stock))  # The job's log gets the warnings.
     job = await service.store.jobs.add(body.kind, bytes(raw).replace(b"\n", b" "))
     response = json_response(job, 202)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
@@ -110,6 +119,5 @@ async def post_promotion(service: ServiceArg, version: wire.Id) -> jobs.Models:
 
 
 async def _switched(service: Service) -> jobs.Models:
-    with suppress(StoreError):  # The change stands, and is taken up once Redis is back.
-        await service.live.refresh()
+    await service.live.refresh()
     return await get_models(service)

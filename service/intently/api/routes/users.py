@@ -7,6 +7,7 @@ from fastapi import Body, Response
 from intently.api import metrics
 from intently.api.calls import ADMIN, ServiceArg, new_router
 from intently.contract import wire
+from intently.contract.slices import in_slices, pausing
 
 router = new_router()
 
@@ -16,7 +17,8 @@ async def post_events(
     service: ServiceArg, body: Annotated[wire.PostedEvents, Body()]
 ) -> wire.Receipt:
     """Store one event or an array. One invalid event refuses them all."""
-    accepted = await service.store.histories.post((each.user, each.event()) for each in body)
+    events = await in_slices(lambda: [(posted.user, posted.event()) for posted in pausing(body)])
+    accepted = await service.post(events)
     metrics.EVENTS.labels("accepted").inc(accepted)
     metrics.EVENTS.labels("duplicate").inc(len(body) - accepted)
     return wire.Receipt(accepted=accepted, duplicates=len(body) - accepted)
@@ -26,7 +28,8 @@ async def post_events(
 async def get_events(service: ServiceArg, user_id: wire.Id) -> wire.UserEvents:
     """The user's recent history, oldest first."""
     (events,) = (await service.store.histories.read([user_id])).histories
-    return wire.UserEvents(events=[wire.StoredEvent.of(user_id, event) for event in events])
+    stored = await in_slices(lambda: [wire.StoredEvent.of(user_id, e) for e in pausing(events)])
+    return wire.UserEvents(events=stored)
 
 
 @router.delete("/v1/users/{user_id}", tags=[ADMIN], status_code=204)

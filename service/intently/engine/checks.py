@@ -1,0 +1,92 @@
+"""Checking a list's options against the catalogue and the known event types."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Final
+
+from rapidfuzz.fuzz import ratio
+from rapidfuzz.process import extractOne
+
+from intently.contract.errors import InputError
+from intently.contract.filters import ID_FIELDS, RANGES, Test, tests
+from intently.contract.meanings import OTHER
+from intently.contract.settings import limits
+from intently.contract.slices import pausing
+from intently.engine.asks import Ask
+from intently.engine.stock import Stock
+
+_MOST_WARNINGS: Final = 5
+_MOST_COMPARED: Final = 20_000
+"""Finding the nearest of this many names takes about 5 ms."""
+_LONGEST_NAME: Final = 100
+
+
+def check(ask: Ask, stock: Stock, event_types: Iterable[str] = ()) -> list[str]:
+    """Refuse options that can only be mistakes, and return warnings of those that probably are.
+    `event_types` are known to occur, besides those of the model, the settings and the history."""
+    conditions = [("filter", test) for test in tests(ask.filter)]
+    conditions += [("boost", test) for boost in ask.boost for test in tests(boost.filter)]
+    for option, test in conditions:
+        _check_field(option, test.field, stock)
+        if test.operator in RANGES:
+            _check_range(option, test, stock)
+    for option, fields in ("max_per", ask.max_per), ("fields", ask.fields):
+        for field in fields:
+            _check_field(option, field, stock)
+    if not conditions and isinstance(ask.exclude_seen, bool):
+        return []
+    warnings = chain(_unknown_types(ask, stock, event_types), _unknown_values(conditions, stock))
+    return list(dict.fromkeys(islice(warnings, _MOST_WARNINGS)))
+
+
+def _check_field(option: str, field: str, stock: Stock) -> None:
+    if not stock.once_had(field):
+        hint = _hint(field, filter(stock.has, stock.items.field_names))
+        remedy = hint or " Import or post items with fields."
+        raise InputError(f"{option}: no item has the field {field[:_LONGEST_NAME]}.{remedy}")
+
+
+def _check_range(option: str, test: Test, stock: Stock) -> None:
+    field = test.field
+    if not stock.has(field) or field in stock.items.once_ranged:
+        return
+    if not stock.column(field).has_magnitudes:
+        raise InputError(
+            f"{option}: no item's {field} is a number or an ISO 8601 date, so "
+            f"{test.operator} cannot hold. Store it as one, or use in."
+        )
+
+
+def _unknown_types(ask: Ask, stock: Stock, event_types: Iterable[str]) -> Iterator[str]:
+    if isinstance(ask.exclude_seen, bool):
+        return
+    wanted = dict.fromkeys(map(str.lower, ask.exclude_seen))
+    if unknown := [name for name in wanted if name not in stock.vocabulary.types]:
+        occurring = *stock.vocabulary.types, *event_types, *(event.type for event in ask.events)
+        known = dict.fromkeys((*occurring, *limits().event_types))
+        known.pop(OTHER, None)
+        for name in unknown:
+            if name not in known:
+                yield f"exclude_seen: no event of type {name} is known.{_hint(name, known)}"
+
+
+def _unknown_values(conditions: Iterable[tuple[str, Test]], stock: Stock) -> Iterator[str]:
+    for option, (field, _, operand) in pausing(conditions):
+        if not stock.has(field):
+            yield f"{option}: no item has the field {field[:_LONGEST_NAME]} any more."
+        elif isinstance(operand, frozenset) and (absent := stock.column(field).absent(operand)):
+            value = min(absent)
+            more = f", nor {len(absent) - 1:,} more of the values" if absent[1:] else ""
+            # The nearest id or number would be no better a guess than any other.
+            is_name = field not in ID_FIELDS and any(map(str.isalpha, value[:_LONGEST_NAME]))
+            hint = _hint(value, stock.column(field).values()) if is_name else ""
+            yield f"{option}: no item has {value[:_LONGEST_NAME]} as its {field}{more}.{hint}"
+
+
+def _hint(given: str, names: Iterable[str]) -> str:
+    """A sentence that suggests the nearest name, unless there are none or too many to compare."""
+    choices = [name[:_LONGEST_NAME] for name in islice(names, _MOST_COMPARED + 1)]
+    if not 0 < len(choices) <= _MOST_COMPARED:
+        return ""
+    nearest = extractOne(given[:_LONGEST_NAME], choices, scorer=ratio, processor=str.casefold)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
