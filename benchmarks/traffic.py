@@ -148,6 +148,17 @@ def serving(home, *options, core=None):
 
 
 @contextmanager
+def working(home, url):
+    """A worker, at a low priority so that it leaves the servers their cores."""
+    command = ["nice", *INTENTLY, "worker", "--home", str(home), "--redis", url]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextmanager
 def redis_server(*options, core=None):
     port = free_port()
     command = ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", *options]
