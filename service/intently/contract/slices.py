@@ -8,7 +8,7 @@ see the catalogue half changed, and would make every light request queue for Pyt
 import asyncio
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any, Final, TypeVar
 
 from greenlet import getcurrent, greenlet
@@ -16,7 +16,7 @@ from greenlet import getcurrent, greenlet
 T = TypeVar("T")
 
 SLICE_SECONDS: Final = 0.003
-"""Longer than any stage of a usual list, which thus never waits for a turn."""
+"""Of CPU time. Longer than any stage of a usual list, which thus never waits for a turn."""
 _BUSY_SECONDS: Final = 0.001
 """The first slice while other calls take turns, so that a burst of 64 heavy ones takes 64 ms."""
 _REST_SECONDS: Final = 0.001
@@ -31,7 +31,7 @@ class _Runner(greenlet):  # type: ignore[misc]
         super().__init__()
         self.calls: list[Callable[[], Any]] = []
         self.results: list[Any] = []
-        self.deadline = 0.0
+        self.deadline = self.cpu_deadline = 0.0
 
     def run(self) -> None:
         while True:
@@ -39,7 +39,7 @@ class _Runner(greenlet):  # type: ignore[misc]
             self.parent.switch()
 
     def run_slice(self, seconds: float) -> None:
-        self.deadline = perf_counter() + seconds
+        self.deadline, self.cpu_deadline = perf_counter() + seconds, thread_time() + seconds
         self.switch()
 
 
@@ -57,7 +57,10 @@ _scheduler = _Scheduler()
 
 def pause() -> None:
     """Let other requests run, if this slice is over. The catalogue may change meanwhile."""
-    if isinstance(runner := getcurrent(), _Runner) and perf_counter() > runner.deadline:
+    if not isinstance(runner := getcurrent(), _Runner):
+        return
+    # The wall clock is cheaper to read, but on a busy machine it would make light work look long.
+    if perf_counter() > runner.deadline and thread_time() > runner.cpu_deadline:
         runner.parent.switch()
 
 

@@ -22,7 +22,7 @@ from intently.engine.shelves import shelves
 @pytest.fixture(autouse=True)
 def _every_pause_ends_a_slice(monkeypatch):
     for name in "SLICE_SECONDS", "_BUSY_SECONDS", "_REST_SECONDS":
-        monkeypatch.setattr(slices, name, 0)
+        monkeypatch.setattr(slices, name, -1)
 
 
 def test_long_calls_take_turns_and_a_short_one_waits_for_none():
