@@ -55,6 +55,8 @@ class Job(BaseModel, use_attribute_docstrings=True):
     progress: float = 0
     """The share of the stage that is done."""
     error: str | None = None
+    interrupted: bool = False
+    """Whether it failed because its worker or its process was ended."""
     result: dict[str, Any] | None = None
     log: list[str] = []
     """The newest lines."""
@@ -91,6 +93,17 @@ class Accuracy(BaseModel, use_attribute_docstrings=True):
     """The share of items that are in at least one list."""
 
 
+class RepeatAccuracy(BaseModel, use_attribute_docstrings=True):
+    """Both kinds of list, on all held-out events: those that return to a seen item too."""
+
+    cases: int
+    share: float
+    """Of those events, the ones that return to a seen item."""
+    default: Accuracy
+    seen_left_in: Accuracy
+    """With `exclude_seen=false`."""
+
+
 class Findings(BaseModel, use_attribute_docstrings=True):
     """The public part of a training's report."""
 
@@ -98,8 +111,12 @@ class Findings(BaseModel, use_attribute_docstrings=True):
     """Of `events`, `users` and `items`, among others."""
     cases: int
     """How many held-out events the scores are from."""
+    exclude_seen: bool = True
+    """Whether the scores are of the default list. False for some models of release 0.1.0."""
     scores: dict[str, Accuracy]
     """Of the `popularity` baseline, the `retriever` and, if one was trained, `with ranker`."""
+    repeats: RepeatAccuracy | None = None
+    """Absent if users seldom return to an item."""
     served: str
     """Which of the scores is this model's."""
     curve: list[float]

@@ -47,6 +47,7 @@ class Runner:
     async def _run(self, job: Job, claim: Claim, stop: threading.Event) -> None:
         if claim.is_orphan:
             job.status, job.error = "failed", "Its worker died. Start the job again."
+            job.interrupted = True
             return
         job.status, job.stage = "running", "Archiving the newest events"
         work = asyncio.create_task(self._work(job, claim.request))
@@ -66,6 +67,7 @@ class Runner:
         else:
             stopped = "Its worker was stopped. Start the job again."
             job.status, job.error = "failed", stopped if work.cancelled() else work.result()
+            job.interrupted |= work.cancelled()
 
     async def _work(self, job: Job, request: bytes) -> str:
         """Returns what went wrong, which counts if the job has no result by then."""
@@ -94,7 +96,7 @@ class Runner:
                 process.kill()
             await process.wait()
         if code < 0:
-            name = signal.Signals(-code).name
+            name, job.interrupted = signal.Signals(-code).name, True
             return f"Its process was ended by {name}, perhaps for want of memory."
         return job.log[-1].removeprefix("Error: ") if job.log else f"It exited with code {code}."
 
