@@ -1,6 +1,7 @@
 """intently: self-hosted next-item recommendations. This package serves and never imports torch."""
 
 import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,13 @@ __all__ += ["Recommender", "train"]
 
 # Before ONNX Runtime loads, or it reports on its use to Microsoft.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+if sys.platform == "darwin":
+    # The Mac wheels of torch, faiss and scikit-learn each bring an OpenMP runtime. The second to
+    # start aborts the process unless that is allowed, and their pools of threads then crash it
+    # (faiss-wheels issue 73, PyTorch issue 136217). Each reads these once, as it starts.
+    os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 if TYPE_CHECKING:
     from intently.client import (

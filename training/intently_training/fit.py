@@ -48,8 +48,8 @@ def fit(
     patience: int = 1,
 ) -> list[float]:
     """Train in place. With `validate`, stop early, keep the best epoch and return every score."""
-    if team.rank() == 0:
-        team.broadcast((task, config))
+    if team.size() > 1 and team.rank() == 0:
+        team.broadcast(team.packed((task, config)))
     optimiser = Optimiser(task, task.matrices(), config)
     scores: list[float] = []
     best, remark = None, ""
@@ -88,9 +88,10 @@ def fit(
 
 def follow(device: torch.device) -> None:
     """In a team, help with each of the leader's fits, until it has no more."""
-    order: tuple[Task, FitConfig] | None
-    while order := team.broadcast(None):
-        fit(order[0].to(device), order[1], lambda *_: None)
+    message: bytes | None
+    while message := team.broadcast(None):
+        task, config = team.unpacked(message, device)
+        fit(task.to(device), config, lambda *_: None)
 
 
 def _schedule(done: float) -> float:

@@ -6,7 +6,9 @@ average their gradients. With the default loss, the steps are then those of one 
 takes its negatives from the batch has only its share's.
 """
 
+import io
 import os
+import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -65,6 +67,19 @@ def broadcast(value: T) -> T:
         with _together():
             distributed.broadcast_object_list(box, src=0)
     return value if rank() == 0 else box[0]
+
+
+def packed(value: object) -> bytes:
+    """A value with tensors, to broadcast. Plain pickling would bring them back on the leader's
+    GPU in every process."""
+    buffer = io.BytesIO()
+    torch.save(value, buffer, pickle_protocol=pickle.HIGHEST_PROTOCOL)
+    return buffer.getvalue()
+
+
+def unpacked(message: bytes, device: torch.device) -> Any:
+    """What was on the leader's GPU, which is its machine's first, arrives on `device`."""
+    return torch.load(io.BytesIO(message), {"cuda:0": str(device)}, weights_only=False)
 
 
 def share(batch: Ints) -> Ints:
