@@ -4,7 +4,6 @@ import torch
 
 from intently.contract.config import ModelConfig
 from intently.contract.events import NOW, Event
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently_training.model.layers import Dropout
 from intently_training.model.retriever import HistoryEncoder
@@ -59,8 +58,10 @@ def test_padding_changes_nothing(settings):
 
 def test_two_interests_get_an_intent_each(bundle):
     events = [Event(NOW, item) for item in ("A1", "A2", "A3", "B1", "B2", "B3")]
-    picks = Engine(bundle).recommend([Ask(events, 40)])[0].picks
-    assert {pick.because[0][0] for pick in picks} == {"A", "B"}
+    engine = Engine(bundle)
+    (intents,), _ = engine.encode([engine.vocabulary.steps(events)])
+    best_rows = (intents @ bundle.vectors.T).argmax(axis=1)
+    assert {bundle.vocabulary.item_ids[row][0] for row in best_rows} == {"A", "B"}
 
 
 def test_the_written_out_gradient_is_autograds_even_with_tied_intents():

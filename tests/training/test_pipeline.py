@@ -27,12 +27,13 @@ def test_a_header_alone_is_too_little(tmp_path):
 
 
 def test_a_tiny_catalogue_with_one_event_users_and_items_without_attributes(tmp_path):
-    rng = random.Random(0)
     rows = [("all", f"i{item}") for item in range(10)]
-    rows += [(f"u{n}", f"i{i}") for n in range(199) for i in rng.sample(range(10), 1 + n % 2 * 3)]
+    rows += [(f"u{n}", f"i{(n // 2 + k) % 10}") for n in range(199) for k in range(1 + n % 2 * 3)]
     feed = "item_id,brand\n" + "".join(f"i{n},{'acme' * (n % 2)}\n" for n in range(10))
-    bundle = train(log_of(tmp_path, frame(rows)), items_of(tmp_path, feed), QUICK)
-    assert bundle.manifest.report["scores"]["retriever"]["hit_rate"] == 1
+    choices = Choices.of(overrides={"fit.epochs": 20})
+    bundle = train(log_of(tmp_path, frame(rows)), items_of(tmp_path, feed), choices)
+    # Any list of ten has the next item, so only its place can show what was learnt.
+    assert bundle.manifest.report["scores"]["retriever"]["mrr"] > 0.9
     everything = [Event(NOW, f"i{item}") for item in range(10)]
     answers = Engine(bundle).recommend([Ask(everything, 20), Ask(everything[:1], 20)])
     assert [len(answer.picks) for answer in answers] == [0, 9]
