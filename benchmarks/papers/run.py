@@ -66,7 +66,7 @@ def measure(options, job):
     file = options.out / f"{name_of(run, seed)}.json"
     if not file.exists():
         log, feed = read(options.data, run.data)
-        trial = Trial(log)
+        trial = Trial(log, exclude_seen=run.data != "shop")  # Its visitors return to items.
         if run.change:
             getattr(changes, run.change[0])(trial, feed, *run.change[1:])
         start = None if run.pretraining is None else pretrained(options, run.pretraining)

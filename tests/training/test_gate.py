@@ -1,13 +1,18 @@
+import json
 from dataclasses import replace
 
 import polars as pl
 import pytest
 
 from intently.contract.bundle import Verdict
+from intently.contract.events import NOW, Event
 from intently.contract.settings import limits
+from intently.engine.asks import Ask
+from intently.engine.engine import Engine
 from intently_training.choices import Choices
+from intently_training.metrics import Judge
 from intently_training.publish import train_and_publish
-from tests.support import add, in_process, intently, walks
+from tests.support import TEAS, add, in_process, intently, walks
 
 CRIPPLED = {"fit.epochs": 1, "fit.learning_rate": 1e-7}
 
@@ -43,15 +48,76 @@ def test_a_crippled_candidate_is_kept_but_held_back_with_an_exit_code(home):
     assert home.models.live().name == promotion[2]
 
 
-def test_with_no_new_events_validation_scores_decide(home):
+def edit_manifest(folder, change):
+    stored = json.loads((folder / "manifest.json").read_text())
+    change(stored)
+    (folder / "manifest.json").write_text(json.dumps(stored))
+
+
+@pytest.mark.parametrize("has_withheld", [True, False])
+def test_with_no_new_events_both_models_still_predict_the_same_ones(home, has_withheld):
+    def belittle(manifest):
+        for scores in manifest["report"]["scores"].values():
+            scores["ndcg"] = 0
+
+    if has_withheld:  # From a small log's first model, nothing is.
+        add(home, more_walks())
+        assert trained(home, {"fit.epochs": 12}).promoted
+    edit_manifest(home.models.live(), belittle)
     outcome = trained(home, CRIPPLED)
-    assert (outcome.promoted, "too few are new" in outcome.reason) == (False, True)
+    assert (outcome.promoted, "neither has seen" in outcome.reason) == (False, has_withheld)
     assert not trained(home, CRIPPLED).trained
+
+
+def test_a_last_fit_that_ruins_a_first_model_is_undone(empty_home, capsys):
+    add(empty_home, walks())
+    assert trained(empty_home, {"fit.epochs": 12, "last_fit.rate_share": 60}).promoted
+    asks = [Ask([Event(NOW, item_id) for item_id in TEAS[n : n + 3]], 1) for n in range(17)]
+    answers = Engine(empty_home.models.bundle()).recommend(asks)
+    assert [answer.picks[0].item_id for answer in answers] == TEAS[3:]
+    assert "The last fit was undone" in capsys.readouterr().out
+
+
+def test_the_model_that_goes_live_is_the_one_that_the_gate_scored(home, monkeypatch):
+    def served_lists(judge, engine):
+        scored.append(engine.stock.vectors.keys.trained.tobytes())
+        return original(judge, engine)
+
+    scored, original = [], Judge.served_lists
+    monkeypatch.setattr(Judge, "served_lists", served_lists)
+    add(home, more_walks())
+    assert trained(home, {"fit.epochs": 12}).promoted
+    is_among_them = home.models.bundle().vectors.tobytes() in scored
+    assert is_among_them
+
+
+def test_a_bundle_of_an_earlier_format_or_with_fewer_fields_is_the_incumbent(home, monkeypatch):
+    def shorten(manifest):
+        del manifest["choices"], manifest["report"]["curve"]
+
+    live = home.models.live()
+    edit_manifest(live, shorten)
+    monkeypatch.setattr("intently.contract.bundle.FORMAT", 99)
+    assert [model.version for model in home.models.described().models] == [live.name]
+    choices = Choices.as_in(home.models.bundle().manifest).updated(None, CRIPPLED, None)
+    assert train_and_publish(home, choices, "cpu").reason.startswith(f"Worse than {live.name}")
+
+
+@pytest.mark.parametrize("change", [{"format": 99}, {"window": "another layout"}], ids=str)
+def test_a_live_model_of_a_newer_release_is_listed_and_never_replaced_unasked(home, change):
+    live = home.models.live()
+    edit_manifest(live, lambda manifest: manifest.update(change))
+    listed = [(model.live, "Upgrade" in model.reason) for model in home.models.described().models]
+    assert listed == [(True, True)]
+    outcome = trained(home, CRIPPLED)
+    assert (outcome.promoted, home.models.live()) == (False, live)
+    assert "Not compared" in outcome.reason
 
 
 def test_a_damaged_live_model_is_replaced(home):
     (home.models.live() / "index.faiss").write_bytes(b"half")
-    assert trained(home, CRIPPLED).promoted
+    outcome = trained(home, CRIPPLED)
+    assert (outcome.promoted, "which is damaged" in outcome.reason) == (True, True)
 
 
 def test_the_training_window_leaves_older_events_out(home, monkeypatch):

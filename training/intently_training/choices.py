@@ -38,9 +38,9 @@ class Choices:
     @classmethod
     def as_in(cls, manifest: Manifest) -> "Choices":
         """Those that a model was trained with."""
-        stored = manifest.choices
-        base = cls.of(manifest.preset, pretrained=Path(stored["from"]) if stored["from"] else None)
-        return replace(base, tree=stored["settings"])
+        start = manifest.choices.get("from")
+        base = cls.of(manifest.preset, pretrained=Path(start) if start else None)
+        return replace(base, tree=manifest.choices.get("settings", base.tree))
 
     def stored(self) -> dict[str, Any]:
         return {"settings": self.tree, "from": str(self.start_folder or "")}

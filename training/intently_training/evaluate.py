@@ -17,10 +17,11 @@ from intently.contract.settings import Device
 from intently.engine.engine import Engine
 from intently_training.baselines import item_knn_lists
 from intently_training.choices import Choices
-from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out, without_floods
-from intently_training.metrics import CUTOFF, Judge, Lists, Scores, case_scores
+from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out
+from intently_training.data.usable import usable
+from intently_training.metrics import CUTOFF, Judge, Lists, Repeats, Scores, case_scores
 from intently_training.pipeline import train
-from intently_training.tables import protocol, score_table, table
+from intently_training.tables import protocol, repeats_table, score_table, table
 
 SplitName = Literal["leave-one-out", "temporal"]
 
@@ -50,6 +51,8 @@ class Evaluation(BaseModel):
     repeats_left_out: int
     exclude_seen: bool
     results: dict[str, Result]
+    repeats: dict[str, Repeats] = {}
+    """For each preset, unless repeats are rare."""
 
     def __str__(self) -> str:
         lines = [f"Split: {self.split}. {self.cases:,} cases, {protocol(self.exclude_seen)}."]
@@ -58,6 +61,8 @@ class Evaluation(BaseModel):
         if self.repeats_left_out:
             lines.append(f"Left out: {self.repeats_left_out:,} returns to an item already seen.")
         lines += ["", score_table(self.results)]
+        if self.repeats:
+            lines += ["", repeats_table(self.repeats)]
         for by in _SLICES:
             slices = {n: [s for s in own.slices if s.by == by] for n, own in self.results.items()}
             header = [f"{s.range} ({s.cases:,})" for s in slices["popularity"]]
@@ -74,11 +79,11 @@ class Trial:
         log: pl.DataFrame,
         split: SplitName | None = None,
         event_type: str | None = None,
-        exclude_seen: bool | None = None,
+        exclude_seen: bool = True,
     ) -> None:
         """The split is the same whatever seed the models have."""
         self.split: SplitName = split or ("temporal" if is_timed(log) else "leave-one-out")
-        log, rng = without_floods(log), np.random.default_rng(0)
+        log, rng = usable(log), np.random.default_rng(0)
         if self.split == "leave-one-out":
             given, cases = leave_last_out(log, rng)
             # The second last item is input only. For some users it is also the first.
@@ -92,27 +97,30 @@ class Trial:
         event_type = event_type and event_type.lower()
         cases = [case for case in cases if event_type in {None, case.target.type}][:_MOST_CASES]
         self.given, self.judge = given, Judge.of(cases, exclude_seen)
-        self._repeats_left_out = len(cases) - len(self.judge.cases)
+        self._all_cases = cases
         if not self.judge.cases:
             raise InputError(
                 f"The {self.split} split leaves no {event_type or 'event'} to predict. It needs "
-                "users with two or more events; check --type and --exclude-seen too."
+                "users with two or more events; check --type too."
             )
 
     def compare(
         self, items: Items | None, models: Sequence[Choices], device: Device = "auto"
     ) -> Evaluation:
-        results = {}
+        results, repeats = {}, {}
         for choices in models:
             print(f"Preset {choices.preset}", file=sys.stderr)
             bundle = train(self.given, items, choices, device)
             results[choices.preset] = self.served(bundle, items)
+            if found := Repeats.of(self._all_cases, Engine(bundle, items)):
+                repeats[choices.preset] = found
         return Evaluation(
             split=self.split,
             cases=len(self.judge.cases),
-            repeats_left_out=self._repeats_left_out,
+            repeats_left_out=len(self._all_cases) - len(self.judge.cases),
             exclude_seen=self.judge.exclude_seen,
             results=results | self.baselines(bundle),
+            repeats=repeats,
         )
 
     def served(self, bundle: Bundle, items: Items | None = None) -> Result:

@@ -1,55 +1,121 @@
-"""The gate: a candidate must not be worse than the live model, beyond noise."""
+"""The gate: a candidate model must not be worse than the live one, on the same cases."""
 
-import math
-from collections.abc import Mapping
-from typing import Any, Final
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Final, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from intently.contract.arrays import Floats
 from intently.contract.bundle import Bundle, Verdict
 from intently.contract.items import Items
 from intently.engine.engine import Engine
-from intently_training.data.splits import leave_new_out
+from intently_training.data.splits import Case, leave_newest_out
+from intently_training.data.usable import is_interest
 from intently_training.metrics import CUTOFF, Judge, case_scores
 
-_MOST_EVENTS: Final = 8_000
+_PANEL: Final = 5
+"""Events are withheld from one user in this many, so the model learns the newest from the rest."""
+_WITHHELD_SHARE: Final = 0.02
+"""On the demo's log, this gives an interval of about 5% of NDCG."""
+_MOST_WITHHELD: Final = 4_000
+_FEWEST_WITHHELD: Final = 100
+"""A first model withholds none if this is over its share, as nothing needs comparing yet."""
 _FEWEST_CASES: Final = 50
+_TRAINING_NOISE: Final = 0.05
+"""A share of NDCG that the interval leaves out: four seeds on the demo's log spanned 3%."""
+
+Gains = list[Floats]
+"""A model's NDCG on each case, for each of the gate's kinds of list."""
+
+
+class Comparison(NamedTuple):
+    """The mean NDCG of two models on the same cases."""
+
+    new: float
+    old: float
+    margin: float
+    exclude_seen: bool
+
+    @property
+    def is_worse(self) -> bool:
+        return self.new < self.old - self.margin
+
+    def __str__(self) -> str:
+        lists = "" if self.exclude_seen else " with seen items left in"
+        return f"NDCG@{CUTOFF}{lists} {self.new:.4f} against {self.old:.4f} (±{self.margin:.4f})"
+
+
+def withhold(
+    log: pl.DataFrame, live: Bundle | None, returning_ids: pl.Series | None
+) -> tuple[pl.DataFrame, list[Case]]:
+    """The log that a candidate may learn, and cases from the rest, which no model has learnt.
+
+    They are the newest events of a fixed panel of users, and of returning ones if the log has
+    such. Where the panel has done little since, they are those withheld from the live model.
+    """
+    user_id, arrival = pl.col("user_id"), pl.col("arrival")
+    is_eligible = user_id.hash() % _PANEL == 0
+    if returning_ids is not None:
+        is_eligible &= user_id.is_in(returning_ids.implode())
+    count = min(int(_WITHHELD_SHARE * log.select(is_interest().sum()).item()), _MOST_WITHHELD)
+    if live:
+        manifest, count = live.manifest, max(count, _FEWEST_WITHHELD)
+        is_eligible &= (arrival >= manifest.archive_mark) | arrival.is_in(manifest.withheld)
+    elif count < _FEWEST_WITHHELD:
+        return log, []
+    given, cases = leave_newest_out(log, np.random.default_rng(0), is_eligible, count)
+    return (given, cases) if len(cases) >= _FEWEST_CASES else (log, [])
 
 
 class Gate:
-    """Withholds the newer half of the events that the live model never saw. The candidate learns
-    the older half, so it can show that it has caught up, on events that neither has seen."""
+    """Compares models by their default lists and, if users often return to an item, also by
+    lists with seen items left in."""
 
-    def __init__(self, live: Bundle, log: pl.DataFrame, items: Items | None) -> None:
-        self._live, self._items = live, items
-        rng = np.random.default_rng(0)
-        given, cases = leave_new_out(log, rng, live.manifest.archive_mark, _MOST_EVENTS)
-        self._judge = Judge.of(cases)
-        self.has_cases = len(self._judge.cases) >= _FEWEST_CASES
-        self.given = given if self.has_cases else log
+    def __init__(
+        self, withheld: Sequence[Case], learnt: Sequence[Case], items: Items | None
+    ) -> None:
+        """The `learnt` cases serve only if nothing could be withheld."""
+        cases, self._items, self._is_unseen = withheld or learnt, items, bool(withheld)
+        self._judges = [Judge.of(cases)]
+        if not (for_tuning := Judge.for_tuning(cases)).exclude_seen:
+            self._judges.append(for_tuning)
 
-    def verdict(self, candidate: Bundle, validation: Mapping[str, Any]) -> Verdict:
-        """`validation` is the candidate's `Scores` on its own held-out events."""
-        if self.has_cases:
-            judge, where = self._judge, f"{len(self._judge.cases):,} events that neither has seen"
-            lists = (
-                judge.served_lists(Engine(each, self._items)) for each in (candidate, self._live)
+    def gains(self, bundle: Bundle) -> Gains:
+        if not self._is_unseen:  # A ranker's counts of what followed an item hold the answers.
+            bundle = replace(bundle, ranking=None, ranker=None)
+        engine = Engine(bundle, self._items)
+        return [
+            case_scores(judge.ranks(judge.served_lists(engine)))["ndcg"] for judge in self._judges
+        ]
+
+    def compare(self, new: Gains, old: Gains) -> Comparison:
+        """For the first kind of list in which `new` is worse, or else for the default list."""
+        comparisons = [
+            Comparison(
+                float(ours.mean()),
+                float(theirs.mean()),
+                max(judge.margin(ours - theirs), _TRAINING_NOISE * float(theirs.mean())),
+                judge.exclude_seen,
             )
-            ours, theirs = (case_scores(judge.ranks(own))["ndcg"] for own in lists)
-            new, old, margin = ours.mean(), theirs.mean(), judge.margin(ours - theirs)
+            for judge, ours, theirs in zip(self._judges, new, old, strict=True)
+        ]
+        return next((found for found in comparisons if found.is_worse), comparisons[0])
+
+    def verdict(self, candidate: Gains, live: Bundle) -> Verdict:
+        comparison, version = self.compare(candidate, self.gains(live)), live.manifest.version
+        if comparison.is_worse:
+            word = "Worse than"
+        elif comparison.new > comparison.old + comparison.margin:
+            word = "Better than"
         else:
-            live, where = self._live.manifest.scores(), "held-out events, as too few are new"
-            new, old = validation["ndcg"], live["ndcg"]
-            margin = math.hypot(validation["margins"]["ndcg"], live["margins"]["ndcg"])
-        word = (
-            "Worse than"
-            if new < old - margin
-            else "Better than"
-            if new > old + margin
-            else "Level with"
+            word = "Level with"
+        cases = len(self._judges[0 if comparison.exclude_seen else 1].cases)
+        source = (
+            "that neither has seen"
+            if self._is_unseen
+            else "that both have learnt, as too few are new"
         )
-        figures = f"NDCG@{CUTOFF} {new:.4f} against {old:.4f} (±{margin:.4f})"
-        rival = self._live.manifest.version
-        reason = f"{word} {rival}: {figures}, on {where}."
-        return Verdict(passed=bool(new >= old - margin), reason=reason, rival=rival)
+        reason = f"{word} {version}: {comparison}, on {cases:,} events {source}."
+        return Verdict(passed=not comparison.is_worse, reason=reason, rival=version)

@@ -14,6 +14,7 @@ from intently.engine.asks import PERSONAL, Ask
 from intently.engine.engine import Engine
 from intently.engine.rules import seen_items
 from intently_training.data.splits import Case, repeat_share
+from intently_training.sizing import RARE_REPEATS
 
 CUTOFF: Final = 10
 _MANY_REPEATS: Final = 0.3
@@ -31,18 +32,41 @@ class Scores(BaseModel, frozen=True):
     """The share of offered items that are in at least one list."""
 
 
+class Repeats(BaseModel, frozen=True):
+    """Both kinds of list, scored on all cases: those that return to a seen item too."""
+
+    cases: int
+    share: float
+    """Of the cases, those that return to a seen item."""
+    default: Scores
+    seen_left_in: Scores
+    """With `exclude_seen=false`."""
+
+    @classmethod
+    def of(cls, cases: Sequence[Case], engine: Engine) -> Self | None:
+        """None if repeats are rare."""
+        if (share := repeat_share(cases)) < RARE_REPEATS:
+            return None
+        default, seen_left_in = (Judge(cases, option).served(engine) for option in (True, False))
+        return cls(cases=len(cases), share=share, default=default, seen_left_in=seen_left_in)
+
+
 @dataclass(frozen=True)
 class Judge:
     cases: Sequence[Case]
     exclude_seen: bool
 
     @classmethod
-    def of(cls, cases: Sequence[Case], exclude_seen: bool | None = None) -> Self:
-        """By default seen items are removed from lists, unless users often return to them. If
-        they are removed, so are the cases that no list could then hit."""
-        if exclude_seen is None:
-            exclude_seen = repeat_share(cases) < _MANY_REPEATS
-        return cls([case for case in cases if not (exclude_seen and case.is_repeat)], exclude_seen)
+    def of(cls, cases: Sequence[Case], exclude_seen: bool = True) -> Self:
+        """By default for the default list, which has no seen items. Repeats, which it cannot hit,
+        are then left out, unless there is nothing else."""
+        reachable = [case for case in cases if not (exclude_seen and case.is_repeat)]
+        return cls(reachable or cases, exclude_seen)
+
+    @classmethod
+    def for_tuning(cls, cases: Sequence[Case]) -> Self:
+        """With seen items left in if users often return to them, so that the model learns when."""
+        return cls.of(cases, repeat_share(cases) < _MANY_REPEATS)
 
     def served(self, engine: Engine) -> Scores:
         return self.scores(self.served_lists(engine), engine.vocabulary.offered)

@@ -1,6 +1,8 @@
 """The whole of training, from a log to a bundle."""
 
+import copy
 import gc
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Final
 
@@ -19,23 +21,23 @@ from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
 from intently_training.data.splits import (
     FEWEST_USERS,
-    Split,
+    Case,
     hold_out,
     is_timed,
     repeat_share,
-    without_floods,
 )
 from intently_training.export import export_ranker, export_retriever
 from intently_training.fit import fit
 from intently_training.gate import Gate
 from intently_training.machine import prepare_machine
-from intently_training.metrics import Judge, Scores, intent_overlap, typical_total
+from intently_training.metrics import Judge, Repeats, Scores, intent_overlap, typical_total
 from intently_training.progress import stage
 from intently_training.ranking_tables import RankingTables
 from intently_training.ranking_task import Examples, RankingTask
 from intently_training.report import Counts, Report
 from intently_training.retrieval_task import RetrievalTask
 from intently_training.sizing import RARE_REPEATS, defaults_for
+from intently_training.training_data import TrainingData
 from intently_training.validation import Validation
 
 _MOST_CASES: Final = 30_000
@@ -53,85 +55,87 @@ def train(
 ) -> Bundle:
     """The retriever learns without the newest events. The ranker learns from those, as the
     retriever will meet none of its own training data when it serves. Both are scored on a part
-    that neither has learnt. Then the retriever learns them too and, once it has been compared with
-    a `live` model, the events that were withheld for that."""
+    that neither has learnt. Then the retriever learns them too, and the finished model is checked
+    on the events that the gate withheld from all of this."""
     with stage("Preparing the data"):
-        counts, log = Counts.of(log, items), without_floods(log)
-        gate = Gate(live, log, items) if live else None
-        known = gate.given if gate else log
-        run = _Run(log, known, items, counts, choices, device)
-    task, config, judge = run.task, run.config, run.judge
+        data = TrainingData.of(log, items, choices.plain.data, live)
+        run = _Run(data, items, choices, device)
+        gate = Gate(data.gate_cases, run.report_cases, items)
+    task, config = run.task, run.config
 
     with stage(f"Training on {task.model.device.type.upper()}") as watch:
-        curve = fit(task, config.fit, watch, Validation(task.model, judge), config.fit.patience)
+        validation = Validation(task.model, run.tuning)
+        curve = fit(task, config.fit, watch, validation, config.fit.patience)
 
-    scores, ranker = run.scored()
-    served, verdict = "with ranker" if ranker else "retriever", Verdict()
-    bundle = run.continued(known, run.known, ranker, "Learning those events too")
-    if gate:
-        with stage("Comparing with the live model"):
-            verdict = gate.verdict(bundle, scores[served].model_dump())
-        if gate.has_cases:
-            everything = Sequences.from_log(log, bundle.vocabulary)
-            del bundle  # It can take gigabytes.
-            bundle = run.continued(log, everything, ranker, "Learning the newest events")
+    bundle, scores = run.scored()
+    repeats, gains_before = Repeats.of(run.report_cases, Engine(bundle, items)), gate.gains(bundle)
+    ranker, weights_before = bundle.ranker, copy.deepcopy(task.state_dict())
+    del bundle  # It can take gigabytes.
+    run.last_fit()
+
+    with stage("Checking the finished model"):
+        bundle = run.finished(ranker)
+        gains = gate.gains(bundle)
+        if (last_fit := gate.compare(gains, gains_before)).is_worse:
+            task.load_state_dict(weights_before)
+            bundle = run.finished(ranker)
+            gains = gate.gains(bundle)
+        verdict = gate.verdict(gains, live) if live else Verdict()
 
     engine = Engine(bundle)
     report = Report(
-        counts=counts,
-        cases=len(judge.cases),
-        exclude_seen=judge.exclude_seen,
+        counts=data.counts,
+        cases=len(Judge.of(run.report_cases).cases),
         scores=scores,
+        repeats=repeats,
         searches_unread=run.searches_unread,
-        served=served,
+        served="with ranker" if ranker else "retriever",
         intent_overlap=intent_overlap(engine, run.samples),
         curve=curve,
         device=task.model.device.type,
+        last_fit_undone=str(last_fit) if last_fit.is_worse else "",
     )
-    facts = {
-        "verdict": verdict,
-        "choices": choices.stored(),
-        "offset": typical_total(engine, run.samples),
-        "event_types": limits().event_types,
-        "preset": choices.preset,
-        "config": config.model_dump(),
-        "report": report.model_dump(),
-    }
-    return replace(bundle, manifest=bundle.manifest.model_copy(update=facts))
+    return bundle.amended(
+        verdict=verdict,
+        withheld=data.withheld["arrival"].to_list(),
+        choices=choices.stored(),
+        offset=typical_total(engine, run.samples),
+        event_types=limits().event_types,
+        preset=choices.preset,
+        config=config.model_dump(),
+        report=report.model_dump(),
+    )
 
 
 class _Run:
     """The data, settings and retriever of one training run."""
 
     def __init__(
-        self,
-        log: pl.DataFrame,
-        known: pl.DataFrame,
-        items: Items | None,
-        counts: Counts,
-        choices: Choices,
-        device: Device,
+        self, data: TrainingData, items: Items | None, choices: Choices, device: Device
     ) -> None:
-        """`known` is the part of the log that the gate does not withhold."""
         where = prepare_machine(device, choices.plain.seed)
         self._rng = np.random.default_rng(choices.plain.seed)
-        self._items = items
-        self.split = hold_out(known, _MOST_CASES, self._rng)
-        _check_enough(counts, self.split)
-        cases = self.split.cases[:_MOST_CASES]
+        self._items, self._log = items, data.log
+        self._given, cases = hold_out(data.log, _MOST_CASES, self._rng)
+        _check_enough(data.counts, cases)
+        cases = cases[:_MOST_CASES]
         judged = min(len(cases) // 5, _MOST_JUDGED) if len(cases) > 500 else len(cases)
-        self.judge, self._for_ranker = Judge.of(cases[:judged]), cases[judged:]
+        self.report_cases, self._for_ranker = cases[:judged], cases[judged:]
+        self.tuning = Judge.for_tuning(self.report_cases)
         self.samples = [case.events for case in cases[:_SAMPLES]]
         self._repeats = repeat_share(cases[:_MOST_JUDGED])
 
-        self._catalogue = catalogue = Catalogue(log, items, choices.plain.model.searches)
-        self.known = Sequences.from_log(known, catalogue.vocabulary)
-        reads_searches = choices.plain.model.searches and SEARCH in catalogue.vocabulary.types
-        self.searches_unread = reads_searches and not len(self.known.query_rows)
-        self.config = choices.over(
-            defaults_for(self.known, len(catalogue), self._repeats, is_timed(known))
+        searches = choices.plain.model.searches
+        catalogue = Catalogue(pl.concat([data.log, data.bursts, data.withheld]), items, searches)
+        self._catalogue, vocabulary = catalogue, catalogue.vocabulary
+        self._learnt = learnt = Sequences.from_log(pl.concat([data.log, data.bursts]), vocabulary)
+        self.searches_unread = (
+            searches and SEARCH in vocabulary.types and not learnt.query_rows.size
         )
-        given = Sequences.from_log(self.split.given, catalogue.vocabulary)
+        self.config = choices.over(
+            defaults_for(learnt, len(catalogue), self._repeats, is_timed(data.log))
+        )
+        given = Sequences.from_log(pl.concat([self._given, data.bursts]), vocabulary)
         self.task = RetrievalTask(self.config, catalogue, given, self._rng).to(where)
         self._tables = RankingTables(self.config, catalogue) if self.config.ranker.enabled else None
         if choices.start:
@@ -147,33 +151,35 @@ class _Run:
             return replace(bundle, ranking=self._tables(self.task.sequences, log))
         return bundle
 
-    def scored(self) -> tuple[dict[str, Scores], bytes | None]:
-        """Scores on the held-out events, and the ranker if it is worth having."""
+    def scored(self) -> tuple[Bundle, dict[str, Scores]]:
+        """The model so far, with a ranker if one is worth having, and its default lists' scores."""
+        judge = Judge.of(self.report_cases)
         with stage("Scoring on held-out events"):
-            bundle = self.bundle(self.split.given)
-            self.split = self.split._replace(given=pl.DataFrame())  # It is nearly a second log.
-            alone = Engine(replace(bundle, ranking=None), self._items)
-            scores = {
-                "popularity": self.judge.popular(alone),
-                "retriever": self.judge.served(alone),
-            }
-            del alone
-        if ranker := self.fit_ranker(bundle):
-            both = self.judge.served(Engine(replace(bundle, ranker=ranker), self._items))
-            scores["with ranker"] = both
-            if self.config.ranker.must_help and both.ndcg <= scores["retriever"].ndcg:
-                ranker = None
-        return scores, ranker
+            bundle = self.bundle(self._given)
+            self._given = pl.DataFrame()  # It is nearly a second log.
+            unranked = replace(bundle, ranking=None)
+            engine = Engine(unranked, self._items)
+            scores = {"popularity": judge.popular(engine), "retriever": judge.served(engine)}
+            to_beat = scores["retriever"] if judge == self.tuning else self.tuning.served(engine)
+            del engine
+        if not (ranker := self.fit_ranker(bundle)):
+            return unranked, scores
+        bundle = replace(bundle, ranker=ranker)
+        engine = Engine(bundle, self._items)
+        scores["with ranker"] = judge.served(engine)
+        ranked = scores["with ranker"] if judge == self.tuning else self.tuning.served(engine)
+        is_useless = self.config.ranker.must_help and ranked.ndcg <= to_beat.ndcg
+        return unranked if is_useless else bundle, scores
 
-    def continued(
-        self, log: pl.DataFrame, sequences: Sequences, ranker: bytes | None, name: str
-    ) -> Bundle:
-        """After a short fit on more events."""
+    def last_fit(self) -> None:
+        """A short fit that takes in the held-out events."""
         gc.collect()  # Earlier engines hold their bundles in reference cycles.
-        with stage(name) as watch:
-            self.task.go_on_with(sequences, self.config.last_fit.negatives)
+        with stage("Learning those events too") as watch:
+            self.task.go_on_with(self._learnt, self.config.last_fit.negatives)
             fit(self.task, self.config.last_fit.after(self.config.fit), watch)
-            return replace(self.bundle(log, with_ranking=ranker is not None), ranker=ranker)
+
+    def finished(self, ranker: bytes | None) -> Bundle:
+        return replace(self.bundle(self._log, with_ranking=ranker is not None), ranker=ranker)
 
     def fit_ranker(self, bundle: Bundle) -> bytes | None:
         """The ranker's graph, unless it is switched off or has too little to learn from."""
@@ -195,10 +201,10 @@ class _Run:
             return export_ranker(task.model, task.sample())
 
 
-def _check_enough(counts: Counts, split: Split) -> None:
-    if len(split.cases) < FEWEST_USERS or counts.items < 2:
+def _check_enough(counts: Counts, cases: Sequence[Case]) -> None:
+    if len(cases) < FEWEST_USERS or counts.items < 2:
         raise InputError(
             f"Too little data to train: found {counts.events:,} events, {counts.items:,} items "
-            f"and {counts.users:,} users, of whom {len(split.cases)} have two or more events. "
+            f"and {counts.users:,} users, of whom {len(cases)} have two or more events. "
             f"Training needs 2 items, and {FEWEST_USERS} users with two or more events each."
         )

@@ -16,7 +16,7 @@ from intently.files.layout import Layout
 from intently_training.choices import Choices
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
-from intently_training.data.splits import without_floods
+from intently_training.data.usable import usable
 from intently_training.fit import fit
 from intently_training.machine import prepare_machine
 from intently_training.pretrained import Pretrained
@@ -32,7 +32,7 @@ def pretrain(folders: Sequence[Path], choices: Choices, device: Device = "auto")
         np.random.default_rng(choices.plain.seed),
     )
     logs, feeds = zip(*(_domain(folder, n) for n, folder in enumerate(folders)), strict=True)
-    log = pl.concat(map(without_floods, logs))
+    log = pl.concat(map(usable, logs))
     catalogue = Catalogue(
         log, Items.of_feed(feed_of(pl.concat(feeds, how="diagonal_relaxed"))), searches=False
     )

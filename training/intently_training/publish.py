@@ -3,12 +3,11 @@
 import hashlib
 import math
 import time
-from dataclasses import replace
 
 import polars as pl
 
 from intently import __version__
-from intently.contract.bundle import Bundle
+from intently.contract.bundle import Bundle, UnknownFormatError, Verdict
 from intently.contract.disk import claimed
 from intently.contract.errors import BundleError
 from intently.contract.events import DAY
@@ -19,6 +18,7 @@ from intently.home.contents import Contents
 from intently.home.layout import Home
 from intently_training import team
 from intently_training.choices import Choices
+from intently_training.data.usable import is_interest
 from intently_training.fit import follow
 from intently_training.machine import prepare_machine
 from intently_training.pipeline import train
@@ -42,7 +42,7 @@ def train_and_publish(home: Home, choices: Choices, device: Device, wait: bool =
     home.archive.contents()  # Says so if there is no home to put a lock in.
     busy = f"Another training is running in {home.path}. Wait for it to finish."
     with claimed(home.path / "training.lock", busy, wait_seconds=math.inf if wait else 0):
-        live = _live(home)
+        live, unjudged = _incumbent(home)
         if known := _already_trained(home, choices, live):
             print(known.reason)
             return known
@@ -50,6 +50,8 @@ def train_and_publish(home: Home, choices: Choices, device: Device, wait: bool =
         if is_tainted:  # Only once, or frequent erasures would let no model through.
             print("A user was erased meanwhile, so training starts again without them.")
             bundle, _ = _trained(home, choices, device, live)
+        if unjudged:
+            bundle = bundle.amended(verdict=unjudged)
         refusal = home.models.publish(bundle)
     version, reason = bundle.manifest.version, refusal or bundle.manifest.verdict.reason
     print(f"\n{Report.model_validate(bundle.manifest.report)}\n{reason}")
@@ -58,12 +60,16 @@ def train_and_publish(home: Home, choices: Choices, device: Device, wait: bool =
     return Outcome(model=version, trained=True, promoted=not refusal, reason=reason)
 
 
-def _live(home: Home) -> Bundle | None:
-    """Any model is better than a damaged one."""
+def _incumbent(home: Home) -> tuple[Bundle | None, Verdict | None]:
+    """The live model; or, if there is one that cannot be read, the verdict on any candidate."""
     try:
-        return home.models.bundle()
+        return home.models.bundle(), None
+    except UnknownFormatError as error:
+        return None, Verdict(passed=False, reason=f"Not compared with the live model. {error}")
     except BundleError:
-        return None
+        if version := home.models.state().live:
+            return None, Verdict(reason=f"It replaces {version}, which is damaged.", rival=version)
+        return None, None
 
 
 def _already_trained(home: Home, choices: Choices, live: Bundle | None) -> Outcome | None:
@@ -84,11 +90,10 @@ def _trained(
     with home.archive.reading() as view:
         log, items = view.events(), view.items()
     if days := limits().training_days:
-        log = log.filter(TIME.ge(TIME.quantile(NEWEST) - days * DAY))
+        log = log.filter(TIME.ge(TIME.filter(is_interest()).quantile(NEWEST) - days * DAY))
     bundle = train(log, items, choices, device, live)
     contents = view.contents
-    facts = {"archive_mark": contents.end, "fingerprint": _fingerprint(contents, choices)}
-    bundle = replace(bundle, manifest=bundle.manifest.model_copy(update=facts))
+    bundle = bundle.amended(archive_mark=contents.end, fingerprint=_fingerprint(contents, choices))
     with home.archive.reading() as now:
         if now.contents.erasures == contents.erasures:
             return bundle, False

@@ -7,8 +7,8 @@ from pydantic import BaseModel
 
 from intently.contract.items import Items
 from intently.contract.log import is_item_interest
-from intently_training.metrics import Scores
-from intently_training.tables import protocol, score_table
+from intently_training.metrics import Repeats, Scores
+from intently_training.tables import protocol, repeats_table, score_table
 
 
 class Counts(BaseModel, frozen=True):
@@ -18,9 +18,11 @@ class Counts(BaseModel, frozen=True):
     """Those that users showed interest in."""
     not_in_feed: int = 0
     without_events: int = 0
+    crawler_ids: int = 0
+    burst_ids: int = 0
 
     @classmethod
-    def of(cls, log: pl.DataFrame, items: Items | None) -> Self:
+    def of(cls, log: pl.DataFrame, items: Items | None, **id_counts: int) -> Self:
         named, items = set(log.filter(is_item_interest())["item_id"].unique()), items or Items()
         return cls(
             events=log.height,
@@ -28,14 +30,17 @@ class Counts(BaseModel, frozen=True):
             items=len(named),
             not_in_feed=len(named - items.listed.keys()) if items.has_feed else 0,
             without_events=len(items.listed.keys() - named),
+            **id_counts,
         )
 
 
 class Report(BaseModel, frozen=True):
     counts: Counts
     cases: int
-    exclude_seen: bool
+    exclude_seen: bool = True
     scores: dict[str, Scores]
+    """Of the default list, on the cases that are not repeats."""
+    repeats: Repeats | None = None
     served: str
     """Which of the scores is the published model's."""
     searches_unread: bool
@@ -43,6 +48,8 @@ class Report(BaseModel, frozen=True):
     curve: list[float]
     """The early-stopping score after each epoch."""
     device: str
+    last_fit_undone: str = ""
+    """If the last fit made the model worse, by how much."""
 
     def __str__(self) -> str:
         counts = self.counts
@@ -59,13 +66,30 @@ class Report(BaseModel, frozen=True):
                 f"Items in the item file with no events: {counts.without_events:,}. "
                 "They are recommended by their text and attributes."
             )
+        if counts.crawler_ids:
+            lines.append(
+                f"Left out as a crawler: {counts.crawler_ids:,} ids that keep to a few items which "
+                "others seldom want. If they are people, use --set data.drop_crawlers=false."
+            )
+        if counts.burst_ids:
+            lines.append(
+                f"Ids beyond their day's usual number of one-day ids: {counts.burst_ids:,}. "
+                "They are learnt from, but count towards no trend or score."
+            )
         lines += [f"Held out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."]
         lines += ["", score_table(self.scores), ""]
         ours, theirs = (self.scores[name].hit_rate for name in (self.served, "popularity"))
         lines.append(
-            f"The next item was in the model's top ten {ours:.1%} of the time, and in the ten "
-            f"most popular {theirs:.1%}."
+            f"The next {'new ' if self.repeats else ''}item was in the model's top ten {ours:.1%} "
+            f"of the time, and in the ten most popular {theirs:.1%}."
         )
+        if self.repeats:
+            lines += ["", repeats_table({self.served: self.repeats}), ""]
+        if self.last_fit_undone:
+            lines.append(
+                f"The last fit was undone, as it made the model worse: {self.last_fit_undone}. "
+                "Lower last_fit.rate_share with --set."
+            )
         if self.served == "retriever" and "with ranker" in self.scores:
             lines.append("The ranker gained nothing, so the retriever serves alone.")
         if self.intent_overlap is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from intently_training.metrics import CUTOFF, Scores
+from intently_training.metrics import CUTOFF, Repeats, Scores
 
 _NAMES = {"hit_rate": "HR", "ndcg": "NDCG", "mrr": "MRR"}
 
@@ -27,6 +27,19 @@ def score_table(scores: Mapping[str, Scores]) -> str:
         for name, own in scores.items()
     ]
     return table(["", *(f"{name}@{CUTOFF}" for name in _NAMES.values()), "coverage"], rows)
+
+
+def repeats_table(repeats: Mapping[str, Repeats]) -> str:
+    """Each model's default list beside the one that keeps seen items. A lone one needs no name."""
+    scores = {}
+    for name, found in repeats.items():
+        prefix = f"{name}: " if len(repeats) > 1 else ""
+        scores[f"{prefix}default list"] = found.default
+        scores[f"{prefix}exclude_seen=false"] = found.seen_left_in
+    return (
+        f"Of all {found.cases:,} held-out events, {found.share:.0%} return to a seen item. Lists "
+        f"offer those only with the option exclude_seen=false:\n\n{score_table(scores)}"
+    )
 
 
 def protocol(exclude_seen: bool) -> str:

@@ -15,7 +15,6 @@ from intently.contract.errors import InputError
 
 _NOT_LIVE = 3
 """The exit code of a training whose model did not go live."""
-_TRUTH: dict[str | None, bool] = {"true": True, "false": False}
 _PRESETS = "default, sasrec, dssrec, iclrec, unisrec, sesrec or difsr"
 
 
@@ -77,9 +76,8 @@ def evaluate(
         str | None, Option("--type", help="Score only events of this type, such as purchase.")
     ] = None,
     exclude_seen: Annotated[
-        Literal["true", "false"] | None,
-        Option(help="Remove seen items from lists. [default: true, unless repeats are common]"),
-    ] = None,
+        Literal["true", "false"], Option(help="Remove seen items, as lists do by default.")
+    ] = "true",
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False,
     config: options.Config = None,
     overrides: options.Overrides = None,
@@ -113,7 +111,7 @@ def evaluate(
 
     from intently_training.evaluate import Trial
 
-    trial = Trial(joined(distinct(log.rows)), split, event_type, _TRUTH.get(exclude_seen))
+    trial = Trial(joined(distinct(log.rows)), split, event_type, exclude_seen == "true")
     evaluation = trial.compare(
         Items.of_feed(feed_of(feed.rows)) if feed else None, models, settings.device
     )

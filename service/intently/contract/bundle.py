@@ -1,16 +1,16 @@
 """A bundle: one trained model as plain data, in a folder that a manifest vouches for."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from intently.contract.arrays import Floats, Ints
 from intently.contract.disk import appearing, checksum
-from intently.contract.errors import BundleError, check_format
+from intently.contract.errors import BundleError, InputError, field_problems
 from intently.contract.history import Vocabulary
 from intently.contract.lexicon import Lexicon, Postings
 from intently.contract.meanings import Meaning
@@ -19,7 +19,13 @@ if TYPE_CHECKING:  # Commands that only read manifests should not wait for it.
     import faiss
 
 FORMAT: Final = 1
+"""Bundles of every earlier format must stay readable. A new manifest field needs no new format,
+but it needs a default that describes the bundles which lack it."""
 MANIFEST: Final = "manifest.json"
+
+
+class UnknownFormatError(InputError):
+    """A bundle is not damaged, but another release wrote it and this one cannot read it."""
 
 
 class Plan(BaseModel, frozen=True):
@@ -29,13 +35,13 @@ class Plan(BaseModel, frozen=True):
     """From the retriever, at least."""
     related: int
     """From the history and its neighbours, at most."""
-    trending: int
+    trending: int = 0
     steps: int
-    interests: bool
+    interests: bool = False
 
 
 class Verdict(BaseModel, frozen=True):
-    """The gate's."""
+    """Whether a candidate model passed the gate, and why."""
 
     passed: bool = True
     reason: str = "There was no live model to compare it with."
@@ -54,6 +60,8 @@ class Manifest(BaseModel, frozen=True):
     """What the types meant in training."""
     archive_mark: int = 0
     """The model learnt from the archive's rows below this arrival number."""
+    withheld: list[int] = []
+    """Except for the rows with these numbers, on which the gate compared it and may again."""
     fingerprint: str = ""
     """Of the data and the settings."""
     verdict: Verdict = Verdict()
@@ -67,7 +75,7 @@ class Manifest(BaseModel, frozen=True):
 
     def scores(self) -> dict[str, Any]:
         """On its own held-out events."""
-        return dict(self.report["scores"][self.report["served"]]) if self.report else {}
+        return dict(self.report.get("scores", {}).get(self.report.get("served"), {}))
 
 
 @dataclass(frozen=True)
@@ -107,6 +115,10 @@ class Bundle:
     ranking: Ranking | None = None
     ranker: bytes | None = None
     """ONNX: the inputs of `engine.features` give `scores` [B, C], as logits."""
+
+    def amended(self, **fields: Any) -> "Bundle":
+        """The same model, with these fields of its manifest changed."""
+        return replace(self, manifest=self.manifest.model_copy(update=fields))
 
     def write(self, folder: Path) -> None:
         """Create `folder`, whole or not at all."""
@@ -170,11 +182,20 @@ _REMEDY: Final = "Copy the whole bundle again, or run `intently train` for a new
 
 
 def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
+    path, remedy = folder / MANIFEST, "Upgrade intently to the release that wrote it."
     try:
         stored = json.loads(path.read_bytes())
-        check_format(path, stored["format"], FORMAT)
+        if stored["format"] > FORMAT:
+            raise UnknownFormatError(
+                f"{path} has format version {stored['format']}, but this release of intently "
+                f"reads up to version {FORMAT}. {remedy}"
+            )
         return Manifest.model_validate(stored)
+    except ValidationError as error:
+        field, problem = field_problems(error.errors())[0]
+        raise UnknownFormatError(
+            f"{path} has a layout that this release cannot read ({field}: {problem}). {remedy}"
+        ) from error
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise BundleError(f"{path} is missing or damaged. {_REMEDY}") from error
 

@@ -13,6 +13,13 @@ class Section(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     pass
 
 
+class DataConfig(Section, frozen=True):
+    drop_crawlers: bool = True
+    """Leave out groups of ids that keep to a few items which other users seldom want."""
+    limit_bursts: bool = True
+    """Let returning users judge a model, and keep bursts of one-day ids out of trends."""
+
+
 class ModelConfig(Section, frozen=True):
     width: PositiveInt = 64
     """Length of item and intent vectors."""
@@ -175,6 +182,7 @@ class RankerConfig(Section, frozen=True):
 class Config(Section, frozen=True):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """Seeds every random choice."""
+    data: DataConfig = DataConfig()
     model: ModelConfig = ModelConfig()
     loss: LossConfig = LossConfig()
     fit: RetrieverFitConfig = RetrieverFitConfig()

@@ -9,7 +9,15 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from intently.contract.bundle import MANIFEST, Bundle, Manifest, read_manifest, verify
+from intently.contract.bundle import (
+    MANIFEST,
+    Bundle,
+    Manifest,
+    UnknownFormatError,
+    Verdict,
+    read_manifest,
+    verify,
+)
 from intently.contract.disk import appearing, locked
 from intently.contract.errors import BundleError, ConflictError, IntentlyError, MissingError
 from intently.contract.jobs import Findings, Model, Models
@@ -62,18 +70,11 @@ class Registry:
         return found
 
     def described(self) -> Models:
-        state = self.state()
-        models = [
-            Model(
-                version=each.version,
-                live=each.version == state.live,
-                preset=each.preset,
-                ndcg=each.scores().get("ndcg"),
-                report=Findings(**each.report) if each.report else None,
-                **each.verdict.model_dump(include={"passed", "reason"}),
-            )
-            for each in self.manifests()
-        ]
+        """All but the damaged ones, with those that only a newer release can read."""
+        state, models = self.state(), []
+        for folder in self._versions():
+            with suppress(BundleError):
+                models.append(_described(folder, is_live=folder.name == state.live))
         return Models(live=state.live, automatic=state.automatic, models=models)
 
     def publish(self, bundle: Bundle) -> str | None:
@@ -130,6 +131,26 @@ class Registry:
             yield (state := self.state())
             with appearing(self._state) as draft:
                 draft.write_text(state.model_dump_json(indent=2))
+
+
+def _described(folder: Path, is_live: bool) -> Model:
+    try:
+        manifest = read_manifest(folder)
+    except UnknownFormatError as error:
+        manifest = Manifest(version=folder.name, window=0, verdict=Verdict(reason=str(error)))
+    try:
+        report = Findings(**manifest.report)
+    except ValidationError:  # It has none, or one of another release.
+        report = None
+    return Model(
+        version=manifest.version,
+        live=is_live,
+        preset=manifest.preset,
+        ndcg=manifest.scores().get("ndcg"),
+        report=report,
+        passed=manifest.verdict.passed,
+        reason=manifest.verdict.reason,
+    )
 
 
 def new_version() -> str:

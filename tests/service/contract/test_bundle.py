@@ -3,7 +3,7 @@ import json
 import faiss
 import pytest
 
-from intently.contract.bundle import Bundle
+from intently.contract.bundle import Bundle, Manifest, Plan, Verdict
 from intently.contract.disk import appearing
 from intently.contract.errors import BundleError, InputError
 
@@ -31,6 +31,20 @@ def test_a_newer_format_is_refused(home):
     (home.models.live() / "manifest.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="format version 99"):
         home.models.bundle()
+
+
+def test_a_plan_that_lacks_its_optional_parts_has_them_off(shop_bundle, tmp_path):
+    shop_bundle.write(folder := tmp_path / "bundle")
+    stored = json.loads((folder / "manifest.json").read_text())
+    del stored["plan"]["trending"], stored["plan"]["interests"]
+    (folder / "manifest.json").write_text(json.dumps(stored))
+    assert Bundle.read(folder).ranking.plan.trending == 0
+
+
+def test_every_later_field_of_a_manifest_has_a_default():
+    models = Manifest, Plan, Verdict
+    required = {name for m in models for name, f in m.model_fields.items() if f.is_required()}
+    assert required == {"version", "window", "candidates", "related", "steps"}
 
 
 def test_a_failed_write_leaves_nothing(tmp_path):

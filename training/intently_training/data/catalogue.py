@@ -17,6 +17,7 @@ from intently.contract.log import NEWEST, TIME, by_type, is_item_interest
 from intently_training.data.attributes import attribute_ids, item_groups
 from intently_training.data.text import Content, content_of, index_terms
 from intently_training.data.text_encoder import encode_texts
+from intently_training.data.usable import is_interest
 
 _TRENDING_DAYS: Final = 7
 
@@ -32,8 +33,9 @@ class Catalogue:
             raise InputError("No item in the catalogue is available, so none can be recommended.")
         self._items = [items.listed.get(item_id, {}) for item_id in item_ids]
         lexicon, self._terms = index_terms(self._items)
-        common = log.group_by("type").len().sort(["len", "type"], descending=True)["type"]
-        types = common.head(KINDS).to_list() or [VIEW]
+        type_counts = log.filter(is_interest()).group_by("type").len()
+        commonest = type_counts.sort(["len", "type"], descending=True).head(KINDS)
+        types = commonest["type"].to_list() or [VIEW]
         self.vocabulary = Vocabulary(item_ids, offered, types, lexicon, searches)
 
     def __len__(self) -> int:

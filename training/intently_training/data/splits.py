@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from intently.contract.events import Event
+from intently.contract.events import SEARCH, Event
 from intently.contract.history import interests
-from intently.contract.log import TIME, histories, in_order, is_item_interest, only_newest
+from intently.contract.log import TIME, histories, in_order, is_item_interest
+from intently_training.data.usable import is_interest
 
 _MOST_PER_USER = 100
 """Cases, so that no bot decides a score."""
-_MOST_EVENTS = 300, 5_000
-"""Of one user and type: within these bounds, twenty times what a busy user has."""
 _FEWEST_BY_TIME = 500
 _MOST_HELD_OUT = 0.3
 FEWEST_USERS = 5
@@ -48,12 +47,6 @@ class Split(NamedTuple):
     """In random order, so that the first few are a fair sample. No case is a user's first item."""
 
 
-def without_floods(log: pl.DataFrame) -> pl.DataFrame:
-    """Only each user's newest events of a type, so that one bot cannot outweigh the people."""
-    usual = log["user_id"].unique_counts().quantile(0.9) or 0
-    return only_newest(log, int(np.clip(20 * usual, *_MOST_EVENTS)))
-
-
 def leave_last_out(
     log: pl.DataFrame, rng: np.random.Generator, count: int = 1, most_users: int | None = None
 ) -> Split:
@@ -78,14 +71,27 @@ def leave_latest_out(log: pl.DataFrame, rng: np.random.Generator, share: float) 
     return _split(log, users, lambda _, events, __: sum(e.time <= moment for e in events), rng)
 
 
-def leave_new_out(log: pl.DataFrame, rng: np.random.Generator, mark: int, most: int) -> Split:
-    """Hold out the newer half, or `most`, of the events that arrived from `mark` on and that
-    follow all their user's earlier arrivals."""
-    last_old = TIME.filter(pl.col("arrival") < mark).max().over("user_id")
-    new = log.filter(pl.col("arrival") >= mark, TIME.gt(last_old).fill_null(True))
-    new = new.sort(TIME, "arrival").tail(min(new.height // 2, most))
-    counts = dict(new.group_by("user_id").len().iter_rows())
-    return _split(log, new["user_id"], lambda user, events, _: len(events) - counts[user], rng)
+def leave_newest_out(
+    log: pl.DataFrame, rng: np.random.Generator, is_eligible: pl.Expr, count: int
+) -> Split:
+    """Hold out the `count` newest of the eligible events that no ineligible one of their user
+    follows. No user has over a tenth of them."""
+    users = log.filter(is_eligible)["user_id"].unique()
+    events = in_order(log.filter(is_interest(), pl.col("user_id").is_in(users.implode())))
+    is_in_tail = (~is_eligible).cum_sum(reverse=True).over("user_id") == 0
+    age = pl.int_range(pl.len()).reverse().over("user_id")
+    newest = (
+        events.filter(is_in_tail, age < min(count // 10, _MOST_PER_USER))
+        .sort(TIME, "arrival")
+        .tail(count)
+    )
+    counts: dict[str, int] = dict(newest.group_by("user_id").len().iter_rows())
+
+    def cut(user_id: str, history: Sequence[Event], _: list[int]) -> int:
+        steps = [position for position, event in enumerate(history) if _is_step(event)]
+        return steps[-counts[user_id]]
+
+    return _split(log, newest["user_id"], cut, rng)
 
 
 def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
@@ -94,7 +100,9 @@ def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
     users = log.filter(is_item_interest())["user_id"]
     transitions = len(users) - users.n_unique()
     if is_timed(log):
-        split = leave_latest_out(log, rng, min(0.1, wanted / log.height))
+        split = leave_latest_out(
+            log, rng, min(0.1, wanted / log.select(is_interest().sum()).item())
+        )
         if _FEWEST_BY_TIME < len(split.cases) <= _MOST_HELD_OUT * transitions:
             return split
     most_users = min(wanted, max(int(_MOST_HELD_OUT * transitions), FEWEST_USERS))
@@ -108,6 +116,11 @@ def repeat_share(cases: Sequence[Case]) -> float:
 def is_timed(log: pl.DataFrame) -> bool:
     times = log.filter(is_item_interest())["timestamp"]
     return times.null_count() < len(times) / 2 and times.n_unique() > 2
+
+
+def _is_step(event: Event) -> bool:
+    """`is_interest`, for one event."""
+    return event.is_interest and bool(event.item_id or event.type == SEARCH)
 
 
 def _split(

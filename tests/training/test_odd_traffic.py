@@ -1,0 +1,127 @@
+"""Crawlers must not decide which model goes live, and a real change of taste must."""
+
+import random
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+from intently.contract.log import histories
+from intently.engine.asks import Ask
+from intently.engine.engine import Engine
+from intently.home.importing import take_back
+from intently.home.layout import Home
+from intently_training.choices import Choices
+from intently_training.data.shop import generate_shop
+from intently_training.publish import train_and_publish
+from tests.support import add, log_of, walks
+
+END, DAY = 1_790_000_000, 86_400
+EVENTS, ITEMS = generate_shop(visitors=1_100, until=END)
+VISITOR = pl.col("user_id").str.strip_prefix("visitor-").cast(int)
+PAST, UNSEEN = EVENTS.filter(VISITOR <= 800), EVENTS.filter(VISITOR > 800)
+SHUFFLED = random.Random(0).sample(ITEMS["item_id"].to_list(), ITEMS.height)
+NEW_TASTE = pl.col("item_id").replace(ITEMS["item_id"], SHUFFLED)
+NEXT_WEEKS = END + (pl.col("timestamp") - END + 90 * DAY) // 4
+QUICK = {"fit.epochs": 4, "ranker.fit.epochs": 4}
+
+
+def crawl(ids, item_ids, *, in_order=True, first=END, spread=3_600, pause=10):
+    """Each id views ten of the items."""
+    rng, rows = random.Random(0), []
+    for number in range(ids):
+        start, time = rng.randrange(len(item_ids)), first + rng.randrange(spread)
+        path = (item_ids * 2)[start : start + 10] if in_order else rng.sample(item_ids, 10)
+        rows += [(f"bot{number}", time + n * pause, "view", i, None) for n, i in enumerate(path)]
+    return pl.DataFrame(rows, EVENTS.schema, orient="row")
+
+
+def trained(home, settings=None):
+    return train_and_publish(home, Choices.of(overrides=QUICK | (settings or {})), "cpu")
+
+
+def hit_rate(home, events):
+    """Of the live model's default lists, for the first view of each item but a user's first."""
+    asks, targets = [], []
+    for _, history in histories(log_of(home.path.parent, events.filter(type="view"))):
+        asks += [Ask(history[:position]) for position in range(1, len(history))]
+        targets += [event.item_id for event in history[1:]]
+    answers = Engine(home.models.bundle()).recommend(asks[:1_500])
+    return np.mean([t in ids_of(answer) for t, answer in zip(targets, answers, strict=False)])
+
+
+def trending(home):
+    return ids_of(*Engine(home.models.bundle()).recommend([Ask([])]))
+
+
+def ids_of(answer):
+    return {pick.item_id for pick in answer.picks}
+
+
+@pytest.fixture
+def shop_home(once, tmp_path):
+    def make(folder):
+        folder.mkdir()
+        add(home := Home(folder / "home"), PAST, ITEMS)
+        trained(home)
+
+    return Home(shutil.copytree(once("regulars", make) / "home", tmp_path / "home"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "traffic",
+    [
+        pytest.param(lambda: crawl(1_500, SHUFFLED[:30]), id="a cycle of a few items"),
+        pytest.param(
+            lambda: crawl(400, SHUFFLED[:20], in_order=False, first=END - 9 * DAY, pause=DAY // 2),
+            id="random order, by ids that last for days",
+        ),
+        pytest.param(lambda: crawl(800, SHUFFLED[:600]), id="too many items to tell from people"),
+    ],
+)
+def test_a_crawler_changes_neither_real_visitors_lists_nor_the_trend(shop_home, traffic):
+    before, trend = hit_rate(shop_home, UNSEEN), trending(shop_home)
+    add(shop_home, traffic())
+    trained(shop_home)
+    assert hit_rate(shop_home, UNSEEN) > 0.9 * before
+    assert len(trending(shop_home) & trend) >= 7
+
+
+@pytest.mark.slow
+def test_old_users_new_taste_gets_its_model_beside_a_crawler_that_never_stops(shop_home):
+    changed = PAST.filter(VISITOR <= 600).with_columns(NEW_TASTE, timestamp=NEXT_WEEKS)
+    add(shop_home, pl.concat([changed, crawl(1_500, SHUFFLED[:30], spread=25 * DAY)]))
+    before = hit_rate(shop_home, UNSEEN.with_columns(NEW_TASTE))
+    assert trained(shop_home).promoted
+    assert hit_rate(shop_home, UNSEEN.with_columns(NEW_TASTE)) > 3 * before
+    assert len(trending(shop_home) & set(SHUFFLED[:30])) <= 3
+
+
+@pytest.mark.slow
+def test_a_new_cohort_on_new_items_gets_its_model(shop_home):
+    episodes = [f"episode-{n}" for n in range(30)]
+    listed = pl.concat([ITEMS, pl.DataFrame({"item_id": episodes})], how="diagonal")
+    add(shop_home, crawl(400, episodes, spread=5 * DAY), listed, append=True)
+    assert trained(shop_home).promoted
+    assert hit_rate(shop_home, crawl(50, episodes)) > 0.9
+
+
+def test_a_log_of_single_visits_gets_its_model_when_they_change(home):
+    backwards = walks(400).with_columns(
+        pl.col("user_id") + "+", timestamp=2 * 1_700_000_000 + DAY - pl.col("timestamp")
+    )
+    add(home, backwards)
+    outcome = trained(home, {"fit.epochs": 12})
+    assert (outcome.promoted, outcome.reason.startswith("Better than")) == (True, True)
+
+
+@pytest.mark.slow
+def test_undoing_an_import_lets_the_clean_model_replace_one_that_was_promoted_by_hand(shop_home):
+    before = hit_rate(shop_home, UNSEEN)
+    add(shop_home, crawl(800, SHUFFLED[:600], pause=DAY // 2))
+    shop_home.models.promote(trained(shop_home).model)
+    take_back(shop_home.archive, 2)
+    assert trained(shop_home).promoted
+    assert hit_rate(shop_home, UNSEEN) > 0.9 * before

@@ -1,0 +1,71 @@
+"""Returning users, whom a burst of new ids cannot pass for, and the bursts beside them."""
+
+from dataclasses import dataclass
+from typing import Final, Self
+
+import polars as pl
+
+from intently.contract.events import DAY
+from intently.contract.log import is_item_interest
+
+_FEWEST_USERS: Final = 50
+"""Fewer returning users than this could be a bot and some wrong clocks."""
+_LEAST_SHARE: Final = 0.25
+"""Of the median day's events. Five public logs with lasting ids have 0.52 to 1, and one of single
+searches has 0.07."""
+_RECENT_DAYS: Final = 28
+_FEWEST_REMAINING: Final = 0.1
+"""Returning users have gone if they have less than this of their usual events on most recent days.
+What came in their place has then lasted two weeks, and is no burst."""
+_BURST_FACTOR: Final = 3
+"""One-day ids may have this many times their usual events of a day."""
+_LEAST_USUAL_SHARE: Final = 0.05
+"""Of returning users' events, so that a log in which everyone returns has room for newcomers."""
+
+_TIME: Final = pl.col("timestamp").dt.epoch("us")
+
+
+@dataclass(frozen=True)
+class Audience:
+    returning_ids: pl.Series | None
+    """Users with events a day or more apart. None if the log has too few to go by."""
+    burst_ids: pl.Series
+    """The other ids, as far as a day has more of them than its returning users lead one to
+    expect. They may be a crawler or a crowd of people."""
+
+    @classmethod
+    def of(cls, log: pl.DataFrame) -> Self:
+        events = log.filter(is_item_interest()).select("user_id", time=_TIME)
+        time = pl.col("time")
+        users = events.group_by("user_id").agg(
+            events=pl.len(),
+            day=time.min() // DAY,
+            has_returned=(time.max() - time.min() >= DAY).fill_null(False),
+        )
+        returning_ids = users.filter("has_returned")["user_id"]
+        is_returning = pl.col("user_id").is_in(returning_ids.implode())
+        days = events.group_by(day=time // DAY).agg(
+            returning=is_returning.sum(), passing=(~is_returning).sum()
+        )
+        if len(returning_ids) < _FEWEST_USERS or not _users_return(days.sort("day")):
+            return cls(None, returning_ids.clear())
+
+        returning, passing = pl.col("returning"), pl.col("passing")
+        usual = pl.max_horizontal(passing.median(), _LEAST_USUAL_SHARE * returning.median())
+        busyness = (returning / returning.median()).clip(1)
+        allowances = days.select("day", allowed=_BURST_FACTOR * usual * busyness)
+        burst = (
+            users.remove("has_returned")
+            .join(allowances, on="day", nulls_equal=True)
+            .sort(pl.col("user_id").hash())  # What stays is a fair sample of the day.
+            .filter(pl.col("events").cum_sum().over("day") > pl.col("allowed"))
+        )
+        return cls(returning_ids, burst["user_id"])
+
+
+def _users_return(days: pl.DataFrame) -> bool:
+    """Whether returning users are a fair part of the usual day, and still come."""
+    returning = pl.col("returning")
+    are_many = (returning / (returning + pl.col("passing"))).median() >= _LEAST_SHARE
+    still_come = returning.tail(_RECENT_DAYS).median() >= _FEWEST_REMAINING * returning.median()
+    return bool(days.select(are_many & still_come).item())
