@@ -51,6 +51,7 @@ from intently.engine.engine import Engine
 from intently.engine.retrieval import SEARCHED, Search, Searcher, best_eligible
 from intently.home.layout import Home
 from intently.store.histories import Histories
+from intently.store.posting import Poster
 from intently.store.store import Store
 
 HERE, SECONDS = Path(__file__).parent, 6
@@ -182,13 +183,14 @@ def events():
             self.lua = lua
             whole = [("EVALSHA", lua.sha, len(keys), *keys, *values) for keys, values in calls]
             commands.extend(packer.pack_commands(whole))
-            return [0]
+            return [[len(keys), 0] for keys, _ in calls]
 
     async def record():
         for batch in batches:
-            await store.post((user, Event(NOW, item)) for user, item in batch)
+            await poster((user, Event(NOW, item)) for user, item in batch)
 
-    store = Histories(recorder := Recorder(), Settings(), "secret")
+    recorder = Recorder()
+    poster = Poster(recorder, Histories(recorder, Settings()), Settings(), "secret")
     asyncio.run(record())
     requests = [post("/v1/events", [{"user_id": u, "item_id": i} for u, i in b]) for b in batches]
     home = shutil.copytree(trained(True), options.work / "posted", dirs_exist_ok=True)
@@ -261,8 +263,7 @@ def memory():
 
     async def fill(url):
         async with Store.open(url, Settings(), "secret") as store:
-            for first in range(0, len(users), 500):
-                await store.histories.merge(dict.fromkeys(users[first : first + 500], own), "add")
+            await store.histories.edit(users, lambda *_: own, users_per_read=500)
 
     with redis_server() as url:
         asyncio.run(fill(url))

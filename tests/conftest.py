@@ -7,12 +7,15 @@ from hypothesis import HealthCheck, settings
 
 from intently.contract.bundle import Bundle
 from intently.contract.disk import locked
+from intently.contract.events import use_event_types
+from intently.contract.meanings import EventTypes
 from intently.home.layout import Home
 from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.pipeline import train
 from tests.clusters import redis_cluster
 from tests.support import (
+    forget_settings,
     free_port,
     intently,
     items_of,
@@ -40,6 +43,27 @@ for name in [name for name in os.environ if name.startswith("INTENTLY_")]:
 
 def pytest_addoption(parser):
     parser.addoption("--cluster", action="store_true", help="use a three-master Redis Cluster")
+
+
+@pytest.fixture(autouse=True)
+def usual_event_types():
+    """Reading a home puts its event types in force, which must not reach the next test."""
+    yield
+    use_event_types(EventTypes())
+
+
+@pytest.fixture
+def set_event_types(monkeypatch):
+    """Sets INTENTLY_EVENT_TYPES, or with None unsets it, as if this process started anew."""
+
+    def set_variable(value):
+        monkeypatch.setenv("INTENTLY_EVENT_TYPES", value or "")
+        if value is None:
+            monkeypatch.delenv("INTENTLY_EVENT_TYPES")
+        forget_settings()
+
+    yield set_variable
+    set_variable(None)
 
 
 @pytest.fixture(scope="session")

@@ -15,8 +15,10 @@ import polars as pl
 from typer.testing import CliRunner
 
 from intently.cli.main import app
+from intently.contract.events import meaning, role_of, use_event_types
 from intently.contract.items import Items
-from intently.contract.settings import Settings
+from intently.contract.meanings import EventTypes
+from intently.contract.settings import Settings, limits
 from intently.files.events import read_events
 from intently.files.items import feed_of, read_items
 from intently.files.layout import Layout
@@ -59,6 +61,13 @@ def written(folder, content, name="events.csv"):
     else:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def forget_settings():
+    """Have this process read its variables again, and remember no home's event types."""
+    use_event_types(EventTypes())
+    for cached in limits, meaning, role_of:
+        cached.cache_clear()
 
 
 def log_of(folder, content, name="events.csv", **columns):

@@ -8,12 +8,13 @@ from typing import Any
 import polars as pl
 
 from intently.contract.errors import InputError, validated
+from intently.contract.events import use_event_types
 from intently.contract.lists import ListOptions, ListRequest
 from intently.contract.log import histories
 from intently.contract.settings import Device
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently.files.events import read_events
+from intently.files.events import described, read_events
 from intently.files.items import read_items
 from intently.files.layout import Layout
 from intently.home.importing import import_tables
@@ -28,10 +29,12 @@ class Recommender:
         place = Home(Path(home))
         with place.archive.reading() as view:
             self._log, items = view.events(), view.items()
+        self._event_types = view.contents.event_types
         self._engine = Engine(place.models.bundle(), items, device)
 
     def recommend(self, user_id: str | int | None = None, **options: Any) -> pl.DataFrame:
         """One list. It takes what `POST /v1/recommendations` takes, `history` included."""
+        use_event_types(self._event_types)  # Another home's may be in force by now.
         request = validated(ListRequest, {"user_id": user_id, **options})
         user = request.user_id or ""
         stored = dict(histories(self._log.filter(user_id=user))).get(user, [])
@@ -46,6 +49,7 @@ class Recommender:
             raise InputError(
                 "users must be a list or a column of ids. For one user, call recommend."
             )
+        use_event_types(self._event_types)
         wanted = None if users is None else list(dict.fromkeys(map(str, users)))
         return lists_for(self._engine, self._log, wanted, Ask.of(validated(ListOptions, options)))
 
@@ -68,11 +72,12 @@ def train(
     choices, layout = Choices.of(preset, overrides=settings), Layout(columns or {})
     log = read_events(_source(events), layout)
     feed = None if items is None else read_items(_source(items), layout)
-    for table in filter(None, (log, feed)):
-        print(table.summary())
     with tempfile.TemporaryDirectory() as scratch:  # Mapped files outlive their names.
         place = Home(Path(home or scratch))
         import_tables(place.archive, log, feed)
+        log.notes += described(log.rows)
+        for table in filter(None, (log, feed)):
+            print(table.summary())
         train_and_publish(place, choices, device)
         return Recommender(place.path, device)
 

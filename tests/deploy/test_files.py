@@ -79,3 +79,10 @@ def test_alerts_and_the_dashboard_ask_for_what_the_server_exposes(server):
     assert set(", ".join(labels).split(", ")) <= {"job", *re.findall(r'(\w+)="', exposed)}
     trained = re.search(r"^intently_model_timestamp_seconds (.*)", exposed, re.M)
     assert 0 <= time.time() - float(trained[1]) < 3600
+
+
+def test_the_settings_shown_for_an_env_file_work_as_kubectl_reads_them():
+    """kubectl takes all that follows the = as the value, quotes included."""
+    shown = dict(re.findall(r"`INTENTLY_(\w+)=([^`]+)`", PAGES[0].read_text()))
+    settings = Settings.load(**{name.lower(): value for name, value in shown.items()})
+    assert settings.retrain == "0 3 * * *"

@@ -1,9 +1,17 @@
 """What users stored with an earlier release opens whole."""
 
+import itertools
+import json
+from contextlib import suppress
+
 import polars as pl
 import pytest
 
-from tests.support import archived, eventually, in_process, serving
+from intently.contract.meanings import Meaning
+from intently.jobs.sync import Sync
+from intently.store.connection import Connection
+from intently.store.private import PrivateRedis
+from tests.support import archived, eventually, in_process, serving, work
 
 
 def check_served(server, expected):
@@ -51,3 +59,36 @@ def test_a_released_home_is_found_whole_takes_its_files_again_and_retrains(pinne
     manifest = home.models.bundle().manifest
     assert pinned.expected["model"] in manifest.verdict.reason
     assert manifest.report["counts"]["events"] == archived(home).height
+
+
+def test_an_upgrade_that_stops_at_any_call_of_redis_is_finished_by_the_next(pinned, monkeypatch):
+    class KilledError(BaseException):
+        pass
+
+    def attempt(connection, *arguments):
+        if next(calls) == last_call:
+            raise KilledError
+        return real_attempt(connection, *arguments)
+
+    real_attempt = Connection._attempt
+    monkeypatch.setattr(Connection, "_attempt", attempt)
+    with PrivateRedis.running(pinned.home.redis) as redis:
+        for last_call in itertools.count():  # noqa: B007
+            calls = itertools.count()
+            with suppress(KilledError):
+                work(redis.url, pinned.home, Sync.settle)
+                break
+    assert last_call > 10
+    with serving(pinned.home) as server:
+        check_served(server, pinned.expected)
+    check_exported(pinned)
+
+
+def test_the_event_types_of_a_released_homes_model_become_the_homes(pinned):
+    home = pinned.home
+    stored = json.loads((home.archive.folder / "manifest.json").read_text())
+    manifest = json.loads((path := home.models.live() / "manifest.json").read_text())
+    manifest["event_types"]["purchase"] = {"weight": 3}
+    path.write_text(json.dumps(manifest))
+    expected = {"purchase": Meaning(weight=3)} if stored["format"] == 1 else {}
+    assert home.archive.contents().event_types.chosen == expected

@@ -97,14 +97,12 @@ def test_with_replicas_waited_for_a_fail_over_under_load_loses_nothing(home, tmp
 def test_a_write_that_no_replica_has_is_not_acknowledged_nor_is_its_retry(redis_url):
     for _ in range(2):
         with pytest.raises(StoreError, match="too few replicas"):
-            with_store(
-                redis_url, lambda s: s.histories.post([("u", Event(5, "a"))]), redis_replicas=1
-            )
+            with_store(redis_url, lambda s: s.post([("u", Event(5, "a"))]), redis_replicas=1)
 
 
 def test_tls_and_a_password(tmp_path):
     async def round_trip(store):
-        await store.histories.post([("u", Event(NOW, "a"))])
+        await store.post([("u", Event(NOW, "a"))])
         return (await store.histories.read(["u"]))[0][0][0].item_id
 
     signing = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key"

@@ -11,9 +11,9 @@ import polars as pl
 
 from intently.contract.bundle import Bundle, Manifest, Verdict
 from intently.contract.errors import InputError
-from intently.contract.events import SEARCH
+from intently.contract.events import SEARCH, event_types
 from intently.contract.items import Items
-from intently.contract.settings import Device, limits
+from intently.contract.settings import Device
 from intently.engine.engine import Engine
 from intently.home.registry import new_version
 from intently_training.choices import Choices
@@ -100,7 +100,7 @@ def train(
         withheld=data.withheld["arrival"].to_list(),
         choices=choices.stored(),
         offset=typical_total(engine, run.samples),
-        event_types=limits().event_types,
+        event_types=event_types().chosen,
         preset=choices.preset,
         config=config.model_dump(),
         report=report.model_dump(),

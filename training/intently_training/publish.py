@@ -10,7 +10,7 @@ from intently import __version__
 from intently.contract.bundle import Bundle, UnknownFormatError, Verdict
 from intently.contract.disk import claimed
 from intently.contract.errors import BundleError
-from intently.contract.events import DAY
+from intently.contract.events import DAY, event_types
 from intently.contract.jobs import Outcome
 from intently.contract.log import NEWEST, TIME
 from intently.contract.settings import Device, limits
@@ -42,6 +42,8 @@ def train_and_publish(home: Home, choices: Choices, device: Device, wait: bool =
     home.archive.contents()  # Says so if there is no home to put a lock in.
     busy = f"Another training is running in {home.path}. Wait for it to finish."
     with claimed(home.path / "training.lock", busy, wait_seconds=math.inf if wait else 0):
+        with home.archive.editing() as edit:
+            edit.remember_event_types()
         live, unjudged = _incumbent(home)
         if known := _already_trained(home, choices, live):
             print(known.reason)
@@ -102,7 +104,7 @@ def _trained(
 
 
 def _fingerprint(contents: Contents, choices: Choices) -> str:
-    settings = choices.stored(), limits().event_types, limits().training_days
+    settings = choices.stored(), event_types(), limits().training_days
     return hashlib.sha256(
         repr((contents.fingerprint(), settings, __version__)).encode()
     ).hexdigest()

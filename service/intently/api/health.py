@@ -1,38 +1,63 @@
 """What a server process reports to its probes."""
 
 import asyncio
+import math
+import shutil
+import time
+from typing import Final
 
 from intently.api.live import Live
-from intently.contract.errors import FullError, IntentlyError
+from intently.contract.errors import FullError, InputError, StoreError
 from intently.contract.settings import limits
 from intently.contract.wire import Health
 from intently.store.store import Store
 
+_PATIENCE_SECONDS: Final = 2
+"""A starting process waits this long for Redis, and then serves fallbacks without it."""
+_LEAST_FREE_BYTES: Final = 2**20
+FULL_DISK: Final = "The home's disk is full, so events cannot be stored. Make room on it."
+_DOWN: Final = "Redis does not answer, so lists fall back and writes fail. Check that it runs."
+_FOREIGN: Final = "Redis holds another home's data, or a newer format. Run `intently doctor`."
+_FILLING: Final = "Redis is being filled from the archive. Wait, or read the log if this lasts."
+_NO_WORKER: Final = "Posts wait to be archived. Start `intently worker`, or read its log."
+
 
 class HealthCheck:
     def __init__(self, live: Live, store: Store, archive_end: int) -> None:
-        """The process is ready once Redis holds the archive up to `archive_end`."""
+        """The process is ready once Redis holds the archive up to `archive_end`, or is down."""
         self._live, self._store, self._archive_end = live, store, archive_end
+        self._archive_id = live.home.archive.contents().id
         self._has_been_ready = False
+        self._down_since = math.inf
 
     async def __call__(self) -> Health:
         has_worker, backlog, store = False, 0, self._store
+        redis, problems = "ok", [FULL_DISK] if self.is_disk_full() else []
         try:
-            asked = store.held(), store.jobs.has_worker(), store.backlog()
+            asked = store.held(), store.jobs.has_worker(), store.streams.backlog()
             held, has_worker, backlog = await asyncio.gather(*asked)
-            filled = held is not None and held.end is not None and held.end >= self._archive_end
-            redis = "ok" if filled else "filling"
-            self._has_been_ready |= filled
+            if held and held.archive != self._archive_id:
+                raise InputError(_FOREIGN)
+            if held and held.holds(self._archive_end) and await store.has_canaries():
+                self._has_been_ready = True
+            else:
+                redis, problems = "filling", [*problems, _FILLING]
             await store.check_room()
-        except FullError:
-            redis = "full"
-        except IntentlyError:
+        except FullError as error:
+            redis, problems = "full", [*problems, str(error)]
+        except (StoreError, InputError) as error:
             redis = "down"
+            problems.append(_DOWN if isinstance(error, StoreError) else _FOREIGN)
+        now = time.monotonic()
+        self._down_since = min(self._down_since, now) if redis == "down" else math.inf
+        self._has_been_ready |= now > self._down_since + _PATIENCE_SECONDS
         backlog += self._live.is_unarchived(self._live.version)
-        is_piling_up = backlog > (limits().max_backlog // 2 if has_worker else 0)
-        status = "ok" if redis == "ok" and not is_piling_up else "degraded"
+        if backlog > (limits().max_backlog // 2 if has_worker else 0):
+            problems.append(_NO_WORKER)
+        status = "degraded" if problems else "ok"
         return Health(
             status=status if self._has_been_ready else "starting",
+            problems=problems,
             model=self._live.engine.version,
             device=self._live.engine.device,
             devices=self._live.engine.devices,
@@ -40,6 +65,9 @@ class HealthCheck:
             worker="ok" if has_worker else "missing",
             backlog=backlog,
         )
+
+    def is_disk_full(self) -> bool:
+        return shutil.disk_usage(self._live.home.path).free < _LEAST_FREE_BYTES
 
     async def until_ready(self) -> None:
         """Each process must have seen Redis filled, whichever of them the probes reach."""

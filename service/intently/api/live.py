@@ -15,7 +15,7 @@ import msgspec
 
 from intently.contract.bundle import Bundle
 from intently.contract.errors import StoreError
-from intently.contract.events import Event
+from intently.contract.events import Event, meaning
 from intently.contract.items import Change
 from intently.contract.settings import Settings
 from intently.engine.asks import Ask
@@ -71,7 +71,7 @@ class Live:
 
     async def refresh(self) -> None:
         """Take up a new live model or item file, even while Redis is down."""
-        contents = self.home.archive.contents()
+        contents = self.home.archive.adopt()
         self._archived_version = contents.changes_end
         while self._unarchived and not self.is_unarchived(self._unarchived[0][0]):
             self._unarchived.popleft()
@@ -87,7 +87,9 @@ class Live:
             async with self._posting if len(changes) > 1 else nullcontext():
                 await asyncio.sleep(rest)
                 started = time.perf_counter()
-                await self.catch_up(await self._store.changes.append(portion, self.version))
+                # It must follow the item files, even if a clock has been set back since.
+                latest = max([self.version, *(feed.end for feed in self._source[1])])
+                await self.catch_up(await self._store.changes.append(portion, latest))
                 rest = min(time.perf_counter() - started, _FOLLOW_SECONDS)
 
     async def _reload(self, source: Source | None = None) -> None:
@@ -138,8 +140,8 @@ class Live:
         return version > self._archived_version
 
     def _load(self, bundle: Bundle, posted: Posted) -> tuple[Engine, int]:
-        if bundle.manifest.event_types != self._settings.event_types:
-            log.warning("INTENTLY_EVENT_TYPES was different when this model was trained.")
+        if any(meaning(name).role != old.role for name, old in bundle.manifest.event_types.items()):
+            log.warning("Some event types had other roles when this model was trained.")
         with self.home.archive.reading() as view:
             items = view.items(posted)
         engine = Engine(bundle, items, self._settings.device)

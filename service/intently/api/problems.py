@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from intently.api import metrics
+from intently.api.health import FULL_DISK
 from intently.contract.errors import (
     BundleError,
     ConflictError,
@@ -67,7 +68,9 @@ async def _mistaken(_: Request, error: IntentlyError) -> Response:
     return problem(_STATUSES.get(type(error), 422), str(error))
 
 
-async def _unavailable(_: Request, error: StoreError) -> Response:
+async def _unavailable(request: Request, error: StoreError) -> Response:
+    if request.scope["state"]["service"].health.is_disk_full():  # Redis stops when it cannot write.
+        error = FullError(FULL_DISK)
     if isinstance(error, FullError):
         return problem(503, str(error), headers={"Retry-After": "5"})
     metrics.REDIS_FAULTS.inc()

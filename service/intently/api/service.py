@@ -11,7 +11,7 @@ from intently.api.batching import Batcher
 from intently.api.health import HealthCheck
 from intently.api.live import Live
 from intently.contract.errors import MissingError, StoreError
-from intently.contract.events import NOW, Event
+from intently.contract.events import Event
 from intently.contract.slices import in_slices
 from intently.engine.asks import Answer, Ask
 from intently.engine.checks import check
@@ -27,8 +27,6 @@ _MOST_BATCHED: Final = 6
 _TURNS_TO_ARRIVE: Final = 6
 """Of the event loop, between two reads: to plan, score and send one batch's lists, and to read and
 route the requests that follow them. With fewer, clients split into smaller batches."""
-_EVENTS_AT_ONCE: Final = 1_000
-"""Lists wait while a write is packed and while Redis runs it: over 0.1 s for 10,000 events."""
 _MOST_TYPES: Final = 256
 """So many types of posted events are remembered, lest `exclude_seen` warn of a new one."""
 _RETRY_SECONDS: Final = 0.5
@@ -87,13 +85,7 @@ class Service:
         """Store users' events, and count the new ones."""
         new_types = {event.type for _, event in events} - self._posted_types
         self._posted_types.update(islice(new_types, _MOST_TYPES - len(self._posted_types)))
-        if len(events) > _EVENTS_AT_ONCE and any(event.anonymous_id for _, event in events):
-            # A login takes what its visitor did before it, whichever part that is in.
-            events = sorted(events, key=lambda posted: (posted[1].time == NOW, posted[1].time))
-        accepted = 0
-        for first in range(0, len(events), _EVENTS_AT_ONCE):
-            accepted += await self.store.histories.post(events[first : first + _EVENTS_AT_ONCE])
-        return accepted
+        return await self.store.post(events)
 
     async def answer(self, request: Request) -> Reply:
         """Requests share a trip to Redis and the models' calls. What may take one of them long,

@@ -92,10 +92,13 @@ def evaluate(
     null: options.Null = None,
 ) -> None:
     """Compare models and baselines on a log's held-out events. Touches no home."""
+    from intently.contract.events import use_event_types
     from intently.contract.items import Items
     from intently.contract.log import distinct, joined
+    from intently.contract.meanings import EventTypes
+    from intently.contract.ratings import with_rating_threshold
     from intently.contract.settings import Settings
-    from intently.files.events import read_events
+    from intently.files.events import described_ratings, rated_types, read_events
     from intently.files.items import feed_of, read_items
     from intently_training.choices import Choices
 
@@ -106,6 +109,8 @@ def evaluate(
     names = preset.replace(" ", "").split(",") if preset else [None]
     models = [Choices.of(name, *chosen) for name in names]
     log, feed = read_events(events, layout), read_items(items, layout) if items else None
+    use_event_types(with_rating_threshold(EventTypes(), log.rows.lazy(), rated_types(log)))
+    log.notes += described_ratings(log.rows)
     for table in filter(None, (log, feed)):
         print(table.summary(), file=sys.stderr)
 

@@ -26,7 +26,11 @@ class StoreError(IntentlyError):
 
 
 class FullError(StoreError):
-    """Redis has no memory left, or holds as many unarchived events as it may."""
+    """Redis has no memory or disk left, or holds as many unarchived events as it may."""
+
+
+class DeniedError(StoreError):
+    """Redis refuses the user or the password."""
 
 
 class MissingError(InputError):

@@ -1,6 +1,5 @@
 """The one definition of an event, its time, and what its type means."""
 
-import hashlib
 import re
 import zlib
 from datetime import UTC, datetime, timedelta
@@ -9,12 +8,13 @@ from typing import Final
 
 import msgspec
 
-from intently.contract.meanings import OTHER, Meaning, Role
+from intently.contract.meanings import EventTypes, Meaning, Role
 from intently.contract.settings import limits
 
 VIEW: Final = "view"
 SEARCH: Final = "search"
 IDENTIFY: Final = "identify"
+RATE: Final = "rate"
 
 SHARDS: Final = 16
 """Users hash to this many groups, each with its own stream in Redis."""
@@ -63,27 +63,39 @@ class Event(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc
         return role_of(self.type, self.value) == "interest"
 
 
+_remembered = EventTypes()
+
+
+def use_event_types(remembered: EventTypes) -> None:
+    """From now on, types mean in this process what a home remembers of them."""
+    global _remembered
+    if remembered != _remembered:
+        _remembered = remembered
+        meaning.cache_clear()
+        role_of.cache_clear()
+
+
+def event_types() -> EventTypes:
+    """The types in force: the home's, with INTENTLY_EVENT_TYPES as the chosen ones if it is set."""
+    if "event_types" in limits().model_fields_set:
+        return _remembered.model_copy(update={"chosen": limits().event_types})
+    return _remembered
+
+
+@lru_cache(4_096)
+def meaning(event_type: str) -> Meaning:
+    return event_types().meaning(event_type)
+
+
 @lru_cache(4_096)
 def role_of(event_type: str, value: float | None) -> Role:
-    own = meaning(event_type)
-    if value is not None and own.min_value is not None and own.role == "interest":
-        return "seen" if value < own.min_value else "interest"
-    return own.role
-
-
-def meaning(event_type: str) -> Meaning:
-    meanings = limits().event_types
-    return meanings.get(event_type) or meanings[OTHER]
+    role, min_value = meaning(event_type).role, meaning(event_type).min_value
+    is_low = value is not None and min_value is not None and value < min_value
+    return "seen" if role == "interest" and is_low else role
 
 
 def shard_of(user_id: str) -> int:
     return zlib.crc32(user_id.encode()) % SHARDS
-
-
-def erasure_hash(user_id: str, secret: str) -> bytes:
-    """What is kept of an erased id: its shard, then a keyed hash."""
-    digest = hashlib.blake2b(user_id.encode(), key=secret.encode(), digest_size=16).digest()
-    return bytes([shard_of(user_id)]) + digest
 
 
 def parse_time(value: str | float) -> int:

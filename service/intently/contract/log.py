@@ -9,8 +9,7 @@ import msgspec
 import polars as pl
 
 from intently.contract.events import UNTIMED, Event, meaning
-from intently.contract.meanings import OTHER, Meaning
-from intently.contract.settings import limits
+from intently.contract.meanings import Meaning
 
 SCHEMA: Final = pl.Schema(
     {
@@ -31,32 +30,36 @@ SCHEMA: Final = pl.Schema(
 """Absent values are null."""
 
 IDENTITY: Final = [
-    pl.col("user_id"),
-    pl.col("event_id"),
+    *map(pl.col, ("user_id", "event_id", "item_id")),
     *(
         pl.when(pl.col("event_id").is_null()).then(name)
-        for name in ("item_id", "type", "query", "timestamp", "repeat")
+        for name in ("type", "query", "timestamp", "repeat")
     ),
 ]
-"""What makes one event the same as another: its user and id, or without an id, its content."""
+"""What makes two events the same: their user, item and id, or without an id, their content."""
+IDENTITY_HASH: Final = pl.struct(IDENTITY).hash()
 
 TIME: Final = pl.col("timestamp").dt.epoch("us").fill_null(pl.col("arrival") + UNTIMED)
 """`Event.time` of each row."""
 NEWEST: Final = 0.995
 """A log's "now" is this quantile of its times, so that one wrong clock cannot age all the rest."""
-IS_JOIN: Final = pl.col("anonymous_id") != pl.col("user_id")
-"""The row joins a visitor to a user."""
+IS_LOGIN: Final = pl.col("anonymous_id") != pl.col("user_id")
+"""The row was sent with both ids, and so joins a visitor to a user."""
+IS_ANONYMOUS: Final = pl.col("anonymous_id") == pl.col("user_id")
+"""The row was sent under an `anonymous_id` alone, which then stands in for its user."""
 
 _ROWS_AT_ONCE: Final = 65_536
-_LONGEST_CHAIN: Final = 3
 _TEXT: Final = ("item_id", "type", "query", "event_id", "anonymous_id")
 
 
 def by_type(number: Callable[[Meaning], float | None]) -> pl.Expr:
     """A number from the meaning of each row's type."""
-    numbers = {name: number(own) for name, own in limits().event_types.items()}
-    other = pl.lit(number(meaning(OTHER)), pl.Float64)
-    return pl.col("type").replace_strict(numbers, default=other, return_dtype=pl.Float64)
+
+    def look_up(types: pl.Series) -> pl.Series:
+        numbers = {name: number(meaning(name)) for name in types.unique()}
+        return types.replace_strict(numbers, default=None, return_dtype=pl.Float64)
+
+    return pl.col("type").map_batches(look_up, pl.Float64)
 
 
 def is_item_interest() -> pl.Expr:
@@ -67,44 +70,39 @@ def is_item_interest() -> pl.Expr:
 
 
 def joined(log: pl.DataFrame) -> pl.DataFrame:
-    """Give each visitor's events to the user that the visitor next logged in as. A user who then
-    logs in as another passes them on."""
-    joins = log.filter(IS_JOIN).select("anonymous_id", owner="user_id", login=TIME).sort("login")
-    if joins.is_empty():
-        return log
-    is_visitor = pl.col("user_id").is_in(joins["anonymous_id"].implode())
-    visits, settled = log.filter(is_visitor).with_columns(since=TIME), [log.remove(is_visitor)]
-    for _ in range(_LONGEST_CHAIN):
-        visits = visits.sort("since").join_asof(
-            joins,
-            left_on="since",
-            right_on="login",
-            by_left="user_id",
-            by_right="anonymous_id",
-            strategy="forward",
-            check_sortedness=False,
-        )
-        settled.append(visits.filter(pl.col("owner").is_null()).select(log.columns))
-        visits = visits.drop_nulls("owner").with_columns(user_id="owner", since="login")
-        visits = visits.drop("owner", "login")
-    return pl.concat([*settled, visits.select(log.columns)])
+    """Give each anonymous event to the user who next logged in as its visitor, if one did.
+
+    A new column, `login`, has the arrival of that login. It is null in the rows that did not move.
+    """
+    logins = log.filter(IS_LOGIN).select(
+        "anonymous_id", owner="user_id", time=TIME, login="arrival"
+    )
+    if logins.is_empty():
+        return log.with_columns(login=pl.lit(None, pl.Int64))
+    visits = log.filter(IS_ANONYMOUS).with_columns(time=TIME).sort("time")
+    visits = visits.join_asof(
+        logins.sort("time", "login"),
+        on="time",
+        by="anonymous_id",
+        strategy="forward",
+        check_sortedness=False,
+    )
+    visits = visits.with_columns(user_id=pl.coalesce("owner", "user_id")).drop("owner", "time")
+    return pl.concat([log.remove(IS_ANONYMOUS), visits], how="diagonal")
 
 
-def linked(rows: pl.DataFrame, joins: pl.DataFrame) -> pl.Series:
-    """The rows' users and visitors, and all that the pairs of `joins` connect with them."""
-    users, count = pl.Series(dtype=pl.String), -1
-    while len(users) > count:
-        count = len(users)
-        users = (
-            pl.concat([users, *rows.select(pl.col("^(user|anonymous)_id$"))]).drop_nulls().unique()
-        )
-        rows = joins.filter(pl.any_horizontal(pl.all().is_in(users.implode())))
-    return users
+def of_users(log: pl.LazyFrame, user_ids: pl.Series) -> pl.DataFrame:
+    """The rows that `joined` needs to give these users' histories: their own, and all that name
+    them, or a visitor who logged in as one of them, as the visitor."""
+    is_theirs = pl.col("user_id").is_in(user_ids.implode())
+    visitors = log.filter(is_theirs, IS_LOGIN).select("anonymous_id").unique().collect().to_series()
+    is_visit = pl.col("anonymous_id").is_in(pl.concat([user_ids, visitors]).implode())
+    return log.filter(is_theirs | is_visit).collect()
 
 
 def distinct(log: pl.DataFrame) -> pl.DataFrame:
     """Keep the first of the rows that are one event."""
-    hashes = log.select(pl.struct(IDENTITY).hash()).to_series()  # Far quicker to compare.
+    hashes = log.select(IDENTITY_HASH).to_series()  # Far quicker to compare.
     if hashes.n_unique() == log.height:
         return log
     suspects = hashes.is_duplicated()
@@ -119,14 +117,16 @@ def compact(log: pl.DataFrame) -> pl.DataFrame:
 
 
 def in_order(log: pl.DataFrame) -> pl.DataFrame:
-    """Sort by user, then time, then arrival."""
+    """Sort by user, then time, then arrival. Of equal times, what a login moved comes first, and
+    a later login's before an earlier one's: Redis can tell that order, and not the arrivals'."""
     return log[_order(log)]
 
 
 def _order(log: pl.DataFrame) -> pl.Series:
     """Sorting by numbers that stand for the users is several times quicker than by their ids."""
     user = pl.col("user_id").cast(pl.Enum(log["user_id"].unique().sort())).to_physical()
-    return log.select(pl.arg_sort_by(user, TIME, "arrival")).to_series()
+    moved = [(-pl.col("login")).fill_null(1)] if "login" in log and log["login"].count() else []
+    return log.select(pl.arg_sort_by(user, TIME, *moved, "arrival")).to_series()
 
 
 def only_newest(log: pl.DataFrame, most: int) -> pl.DataFrame:

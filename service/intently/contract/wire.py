@@ -9,7 +9,6 @@ from typing import Annotated, Any, Self
 import msgspec
 from pydantic import (
     AfterValidator,
-    AliasChoices,
     BaseModel,
     BeforeValidator,
     Field,
@@ -23,11 +22,13 @@ from intently.contract.events import (
     IDENTIFY,
     MOST_AHEAD,
     NOW,
+    RATE,
     SEARCH,
     SECOND,
     TIME_FORMS,
     VIEW,
     Event,
+    event_types,
     parse_time,
 )
 from intently.contract.items import Item
@@ -91,12 +92,14 @@ class HistoryEvent(Body):
     query: Query | None = None
     """What a `search` looked for."""
     event_id: Id | None = None
-    """Makes the event safe to send again: a user's id counts once."""
+    """Makes the event safe to send again: a user's id counts once for each item."""
     user_id: Id | None = None
     anonymous_id: Id | None = None
     """Stands in for `user_id` when that is absent. With both, the visitor joins the user."""
-    value: FiniteFloat | None = Field(None, validation_alias=AliasChoices("value", "rating"))
+    value: FiniteFloat | None = None
     """A rating or an amount."""
+    rating: FiniteFloat | None = None
+    """A `value` that is a rating. With no `type`, it is of the type that holds ratings."""
 
     @model_validator(mode="after")
     def _has_a_subject(self) -> Self:
@@ -104,6 +107,8 @@ class HistoryEvent(Body):
             raise ValueError("a search needs a query")
         if self.type not in {SEARCH, IDENTIFY} and not self.item_id:
             raise ValueError("item_id is missing; every event but a search or identify needs one")
+        if self.value is not None and self.rating is not None:
+            raise ValueError("give value or rating, not both")
         return self
 
     def event(self) -> Event:
@@ -115,11 +120,11 @@ class HistoryEvent(Body):
         return Event(
             moment,
             self.item_id or "",
-            self.type or VIEW,
+            self.type or (VIEW if self.rating is None or event_types().is_rating(VIEW) else RATE),
             self.query or "",
             event_id or "",
-            self.anonymous_id or "",
-            self.value,
+            "" if self.anonymous_id == self.user_id else self.anonymous_id or "",
+            self.value if self.rating is None else self.rating,
         )
 
 
@@ -223,7 +228,9 @@ class UserEvents(BaseModel):
 
 class Health(BaseModel, use_attribute_docstrings=True):
     status: str
-    """`ok`, `starting`, or `degraded` while Redis is down or refilling, or posts pile up."""
+    """`ok`, `starting`, or `degraded` while there are problems."""
+    problems: list[str] = []
+    """What is wrong, each with its remedy."""
     model: str
     device: str
     devices: dict[str, str]

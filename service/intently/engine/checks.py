@@ -7,10 +7,10 @@ from typing import Final
 from rapidfuzz.fuzz import ratio
 from rapidfuzz.process import extractOne
 
+from intently.contract import events
 from intently.contract.errors import InputError
 from intently.contract.filters import ID_FIELDS, RANGES, Test, tests
-from intently.contract.meanings import OTHER
-from intently.contract.settings import limits
+from intently.contract.meanings import OTHER, usual_role
 from intently.contract.slices import pausing
 from intently.engine.asks import Ask
 from intently.engine.stock import Stock
@@ -63,10 +63,10 @@ def _unknown_types(ask: Ask, stock: Stock, event_types: Iterable[str]) -> Iterat
     wanted = dict.fromkeys(map(str.lower, ask.exclude_seen))
     if unknown := [name for name in wanted if name not in stock.vocabulary.types]:
         occurring = *stock.vocabulary.types, *event_types, *(event.type for event in ask.events)
-        known = dict.fromkeys((*occurring, *limits().event_types))
+        known = dict.fromkeys((*occurring, *events.event_types().chosen))
         known.pop(OTHER, None)
         for name in unknown:
-            if name not in known:
+            if name not in known and usual_role(name) is None:
                 yield f"exclude_seen: no event of type {name} is known.{_hint(name, known)}"
 
 

@@ -1,15 +1,26 @@
 """Reading an event file."""
 
+import json
 import re
 import shlex
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Final
 
 import polars as pl
 
 from intently.contract.errors import InputError, counted
-from intently.contract.events import IDENTIFY, MOST_AHEAD, SEARCH, SECOND, TIME_FORMS, VIEW, meaning
+from intently.contract.events import (
+    IDENTIFY,
+    MOST_AHEAD,
+    SEARCH,
+    SECOND,
+    TIME_FORMS,
+    VIEW,
+    event_types,
+    meaning,
+)
 from intently.contract.log import SCHEMA
 from intently.contract.settings import limits
 from intently.files.formats import LINE
@@ -26,6 +37,7 @@ _IDS: Final = ("user_id", "item_id", "type", "event_id", "anonymous_id")
 _SPREADSHEET_DAYS: Final = (25_569 * SECOND, 73_051 * SECOND)
 """A spreadsheet's numbers for the days of 1970 to 2100, misread as seconds."""
 _LIKE_A_TIME: Final = re.compile(r"time|date|(^|_)(ts|at|when|day)$", re.IGNORECASE)
+_LIKE_A_RATING: Final = re.compile(r"rating|stars", re.IGNORECASE)
 
 
 def read_events(path: Path | pl.DataFrame, layout: Layout) -> Table:
@@ -76,6 +88,12 @@ def read_events(path: Path | pl.DataFrame, layout: Layout) -> Table:
     return table
 
 
+def rated_types(table: Table) -> list[str]:
+    """The types whose `value` the file calls a rating."""
+    rated = table.rows.select("type", "value").drop_nulls() if _has_ratings(table) else None
+    return [] if rated is None else rated["type"].unique().to_list()
+
+
 def described(log: pl.DataFrame) -> list[str]:
     """The fields that were found, the span of the times, and what the commonest types will mean."""
     fields = [name for name in USUAL_NAMES if name in log and log[name].count()]
@@ -85,7 +103,21 @@ def described(log: pl.DataFrame) -> list[str]:
     types = (
         f"Type {name}, {counted(count, 'row')}: {meaning(name)}." for name, count in common.rows()
     )
-    return [f"Read {', '.join(fields)}, {span}.", *types]
+    return [f"Read {', '.join(fields)}, {span}.", *types, *described_ratings(log)]
+
+
+def described_ratings(log: pl.DataFrame) -> Iterator[str]:
+    """Where the line between low and high ratings is, and how to move it."""
+    valued = log.select("type", "value").drop_nulls()
+    for name in sorted(filter(event_types().is_rating, valued["type"].unique()))[:_TYPES_SHOWN]:
+        ratings, threshold = valued.filter(type=name)["value"], meaning(name).min_value
+        setting = shlex.quote(json.dumps({name: {"min_value": threshold or 3}}, ensure_ascii=False))
+        if threshold is None:
+            found = f"Most ratings of type {name} are low, as counts are, so all show interest"
+        else:
+            low = f"{(ratings < threshold).sum():,} of {len(ratings):,}"
+            found = f"Ratings of type {name} below {threshold:g} show no interest: {low}"
+        yield f"{found}. To draw that line yourself, set INTENTLY_EVENT_TYPES={setting}."
 
 
 def _check_columns(table: Table, untimed_by_choice: bool) -> None:
@@ -198,4 +230,11 @@ def _values(table: Table) -> pl.Series | None:
         table.notes.append(
             f"Kept without their value, which is no number: {places(unread, 'value')}."
         )
+    if _has_ratings(table) and numbers.drop_nulls().mode().to_list() == [0] and (numbers > 1).any():
+        table.notes.append("The commonest rating is 0, so it is read as no rating.")
+        return numbers.set(numbers == 0, None)
     return numbers
+
+
+def _has_ratings(table: Table) -> bool:
+    return bool(_LIKE_A_RATING.search(table.sources.get("value", "")))

@@ -29,6 +29,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     prefix: str = ""
     """Of this file's fields in `--column`."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """The name that each field's column has in the file."""
 
     @classmethod
     def open(cls, path: Path | pl.DataFrame, layout: Layout, prefix: str = "") -> "Table":
@@ -80,6 +82,7 @@ class Table:
                 )
             if found and found[0] != name:
                 self.notes.append(f"Column {found[0]} is the {name}.")
+        self.sources |= {name: column for column, name in taken.items()}
         renamed = {column: name for column, name in taken.items() if column != name}
         displaced = set(renamed.values()) - set(renamed)
         self.rows = self.rows.drop(displaced, strict=False).rename(renamed)

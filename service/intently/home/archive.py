@@ -11,8 +11,10 @@ from pathlib import Path
 
 from intently.contract.disk import appearing, locked
 from intently.contract.errors import InputError, check_format
+from intently.contract.events import use_event_types
 from intently.home.contents import FORMAT, Contents
 from intently.home.edit import Edit
+from intently.home.upgrade import upgraded
 from intently.home.view import View
 
 
@@ -26,7 +28,7 @@ class Archive:
         """Edits wait until the block ends, so collect what is needed and leave."""
         self.contents()  # Says so if there is no archive, and hence no lock.
         with locked(self._lock, shared=True):
-            yield View(self.folder, self.contents())
+            yield View(self.folder, self.adopt())
 
     @contextmanager
     def editing(self) -> Iterator[Edit]:
@@ -34,11 +36,11 @@ class Archive:
         self.folder.mkdir(parents=True, exist_ok=True)
         with locked(self._lock):
             if self._is_new():
-                self._commit(Contents())
-            edit = Edit(self.folder, self.contents())
+                self.commit(Contents())
+            edit = Edit(self.folder, self.adopt())
             try:
                 yield edit
-                self._commit(edit.contents)
+                self.commit(edit.contents)
             finally:
                 self._remove_unlisted()
 
@@ -49,10 +51,16 @@ class Archive:
             stand_in = Archive(Path(scratch))
             if not self._is_new():
                 contents = stack.enter_context(self.reading()).contents
-                stand_in._commit(contents)
+                stand_in.commit(contents)
                 for name in contents.files:
                     (stand_in.folder / name).symlink_to((self.folder / name).absolute())
             yield stand_in
+
+    def adopt(self) -> Contents:
+        """Read the contents, and put their event types in force in this process."""
+        contents = self.contents()
+        use_event_types(contents.event_types)
+        return contents
 
     def contents(self) -> Contents:
         if self._is_new():
@@ -61,7 +69,7 @@ class Archive:
                 ", or point --home at the folder that has them."
             )
         try:
-            stored = json.loads(self._manifest.read_bytes())
+            stored = upgraded(json.loads(self._manifest.read_bytes()), self.folder.parent)
             check_format(self._manifest, stored["format"], FORMAT)
             return Contents.model_validate(stored)
         except (FileNotFoundError, ValueError, LookupError, TypeError) as error:
@@ -69,13 +77,16 @@ class Archive:
                 f"{self._manifest} is missing or damaged. Restore it from a backup."
             ) from error
 
+    def commit(self, contents: Contents) -> None:
+        """Make an edit's contents the archive's. Call it only while editing."""
+        text = contents.model_dump_json(indent=2).encode()
+        if not self._manifest.exists() or text != self._manifest.read_bytes():
+            with appearing(self._manifest) as draft:
+                draft.write_bytes(text)
+
     def _is_new(self) -> bool:
         """Not if it has lost its manifest: a new one would have its files removed."""
         return not self._manifest.exists() and not any(self.folder.glob("*.parquet"))
-
-    def _commit(self, contents: Contents) -> None:
-        with appearing(self._manifest) as draft:
-            draft.write_text(contents.model_dump_json(indent=2))
 
     def _remove_unlisted(self) -> None:
         """Merged segments, and whatever a failed or killed edit left."""

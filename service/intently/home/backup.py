@@ -7,6 +7,7 @@ from pathlib import Path
 from intently.contract.bundle import verify
 from intently.contract.disk import appearing, check_new, locked
 from intently.home.archive import Archive
+from intently.home.contents import new_id
 from intently.home.layout import Home
 from intently.home.registry import Registry
 
@@ -49,8 +50,10 @@ def _copy_archive(archive: Archive, out: Path) -> None:
                 early.add(name)
         with archive.reading() as view:
             view.verified(view.contents.parts)
-            for name in "manifest.json", *(view.contents.files - early):
+            for name in view.contents.files - early:
                 shutil.copyfile(archive.folder / name, draft / name)
+        # Under the original's id, a worker on the copy would take posts from the original's Redis.
+        Archive(draft).commit(view.contents.model_copy(update={"id": new_id()}))
         for path in draft.glob("*.parquet"):
             if path.name not in view.contents.files:  # It may hold a user who has been erased.
                 path.unlink()

@@ -7,7 +7,13 @@ from typing import Final
 
 from pydantic import BaseModel, Field
 
-FORMAT: Final = 1
+from intently.contract.meanings import EventTypes
+
+FORMAT: Final = 2
+
+
+def new_id() -> str:
+    return secrets.token_hex(16)
 
 
 class Segment(BaseModel):
@@ -29,8 +35,8 @@ class Import(BaseModel):
 
 class Contents(BaseModel):
     format: int = FORMAT
-    id: str = Field(default_factory=lambda: secrets.token_hex(16))
-    """Tells this home from others, to a Redis that was filled from one of them."""
+    id: str = Field(default_factory=new_id)
+    """Tells this home from others, its backups too, to a Redis that was filled from one."""
     secret: str = Field(default_factory=lambda: secrets.token_hex(32))
     """The key of erased ids' hashes."""
     end: int = 0
@@ -44,6 +50,9 @@ class Contents(BaseModel):
     """Posted changes of items."""
     erasures: list[Segment] = []
     imports: list[Import] = []
+    former_fields: list[str] = []
+    """The item fields of imports that were taken back, which requests may still name."""
+    event_types: EventTypes = EventTypes()
 
     @property
     def changes_end(self) -> int:

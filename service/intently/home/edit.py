@@ -6,41 +6,68 @@ An edit only writes new files, which nobody sees until it is committed.
 import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping
-from typing import Final, Literal
+from itertools import chain
+from operator import itemgetter
+from pathlib import Path
+from typing import Final, Literal, NamedTuple
 
 import msgspec
 import polars as pl
 
 from intently.contract.disk import checksum
-from intently.contract.events import LAST_TIME, erasure_hash
+from intently.contract.erasure import event_tombstones, tombstones
+from intently.contract.events import event_types, use_event_types
 from intently.contract.items import Change, Item, Items, feed_changes
-from intently.contract.log import IDENTITY, TIME, distinct, joined, linked
+from intently.contract.log import (
+    IDENTITY,
+    IS_ANONYMOUS,
+    IS_LOGIN,
+    TIME,
+    distinct,
+    histories,
+    joined,
+    of_users,
+)
+from intently.contract.ratings import with_rating_threshold
 from intently.files.writing import write_parquet
 from intently.home.contents import Segment
-from intently.home.view import CHANGES, ERASURES, View, moment_names
+from intently.home.identities import may_be_in
+from intently.home.view import CHANGES, ERASURES, View
 
 _LARGEST_MERGE: Final = 500_000
 
 
+class Erasure(NamedTuple):
+    """What erasing some users did to the archive."""
+
+    tombstones: dict[bytes, int]
+    visitors: list[str]
+    """Those that had logged in as one of the users."""
+    changed_ids: list[str]
+    """Everyone whose history has changed."""
+
+
 class Edit(View):
-    def add_events(self, events: pl.DataFrame, imported: int | None = None) -> int:
-        """Add the events that the archive lacks, and say how many those were."""
+    def add_events(self, events: pl.DataFrame, imported: int | None = None) -> pl.DataFrame:
+        """Add the events that the archive lacks, and return them as they were given."""
         events = distinct(self.surviving(events))
-        known, moved = self._copies(events), 0
-        if imported is None:
-            # The posted event replaces a file's copy, or undoing that import would take it too.
-            files = [segment for segment in self.contents.segments if segment.imported]
-            in_files = (
-                self.scan(files).filter(_is_among(known)).collect() if known.height else known
-            )
-            if moved := in_files.height:
-                self.remove(_is_among(in_files))
-                known = known.remove(_is_among(in_files))
-        new = _matching(events.lazy(), known.lazy(), "anti").collect() if known.height else events
-        new = new.with_columns(arrival=self.contents.end + pl.int_range(pl.len()))
-        self.contents.end += new.height
-        self._append(self.contents.segments, new, self.contents.end, imported)
-        return new.height - moved
+        known = self._copies(events)
+        if not known:
+            self._append_events(events, imported)
+            return events
+        new = _matching(events, pl.concat(known.values()), "anti")
+        # A posted event replaces a file's copy, or undoing that import would take it too.
+        files = {self.folder / part.file for part in self.contents.segments if part.imported}
+        if imported is None and (in_files := [known[file] for file in files & known.keys()]):
+            self.remove(_is_among(replaced := pl.concat(in_files)))
+            self._append_events(_matching(events, replaced, "semi"), None)
+        self._append_events(new, imported)
+        return new
+
+    def remember_event_types(self, rated: Iterable[str] = ()) -> None:
+        """Keep INTENTLY_EVENT_TYPES if it is set, and judge the ratings' scale again."""
+        self.contents.event_types = with_rating_threshold(event_types(), self.scan(), rated)
+        use_event_types(self.contents.event_types)
 
     def add_feed(self, former: Items, feed: Mapping[str, Item], imported: int) -> list[Change]:
         """Record how an item file differs from the `former`."""
@@ -54,61 +81,65 @@ class Edit(View):
         if new := [timed for timed in posted if timed[0] > self.contents.changes_end]:
             self._append(self.contents.changes, _table(new), new[-1][0])
 
-    def erase(self, times: Mapping[str, int]) -> pl.DataFrame:
-        """Remember when these users were erased, and remove and return all that is theirs.
+    def erase(self, times: Mapping[str, int]) -> Erasure:
+        """Remove all that is these users', and what their visitors did until those times.
 
-        What they did as the visitor of a user who stays is that user's, and only loses their id.
+        What a visitor did before logging in as a user who stays is that user's, and only loses the
+        visitor's id.
         """
-        user, visitor, ids = pl.col("user_id"), pl.col("anonymous_id"), list(times)
-        circle = linked(pl.DataFrame({"user_id": ids}, {"user_id": pl.String}), self.joins())
-        rows = self.scan().filter(user.is_in(circle.implode())).collect()
-        owned = joined(rows)
-        theirs, others = owned.filter(user.is_in(ids)), owned.remove(user.is_in(ids))
-        owner = pl.col("arrival").replace_strict(
-            others["arrival"], others["user_id"], default=None, return_dtype=pl.String
-        )
+        user, visitor = pl.col("user_id"), pl.col("anonymous_id")
+        rows = joined(of_users(self.scan(), pl.Series(list(times), dtype=pl.String)))
+        theirs = rows.filter(user.is_in(list(times)))
+        logins = theirs.drop_nulls("anonymous_id").select("anonymous_id", "user_id").unique()
+        visitors = dict(sorted(((v, times[u]) for v, u in logins.iter_rows()), key=itemgetter(1)))
+        until = visitor.replace_strict(visitors, default=None, return_dtype=pl.Int64)
+        unclaimed = rows.filter(IS_ANONYMOUS, until >= TIME)
+        others = rows.filter(IS_LOGIN, ~user.is_in(list(times)))
+        is_erased = _is_among(theirs) | _is_among(unclaimed)
+        owner = pl.col("arrival").replace_strict(others["arrival"], others["user_id"], default=user)
         self._rewrite(
-            user.is_in(ids) | visitor.is_in(ids) | _is_among(theirs),
-            lambda own: (
-                own.remove(_is_among(theirs))
-                .with_columns(
-                    user_id=pl.when(user.is_in(ids)).then(owner).otherwise(user),
-                    anonymous_id=pl.when(~visitor.is_in(ids)).then(visitor),
-                )
-                .drop_nulls("user_id")
+            is_erased | _is_among(others),
+            lambda events: events.remove(is_erased).with_columns(
+                user_id=owner, anonymous_id=pl.when(~_is_among(others)).then(visitor)
             ),
         )
-        ahead = rows.filter(_is_among(theirs), TIME.gt(min(times.values(), default=LAST_TIME)))
-        names = {**dict.fromkeys(moment_names(ahead), 0), **times}
-        hashes = [(erasure_hash(name, self.contents.secret), own) for name, own in names.items()]
-        self._append(self.contents.erasures, pl.DataFrame(hashes, ERASURES, orient="row"), 0)
-        return theirs
+        erased, secret = dict(histories(theirs)), self.contents.secret
+        found = [
+            tombstones(name, erased.get(name, ()), time, secret) for name, time in times.items()
+        ]
+        found += [
+            event_tombstones(name, visits, visitors[name], secret)
+            for name, visits in histories(unclaimed)
+        ]
+        latest = dict(sorted(chain(*found), key=itemgetter(1)))
+        self._append(
+            self.contents.erasures, pl.DataFrame([*latest.items()], ERASURES, orient="row"), 0
+        )
+        return Erasure(latest, list(visitors), [*times, *visitors, *others["user_id"].unique()])
 
     def remove(self, unwanted: pl.Expr) -> None:
         self._rewrite(unwanted, lambda rows: rows.remove(unwanted))
 
     def _rewrite(self, touched: pl.Expr, change: Callable[[pl.LazyFrame], pl.LazyFrame]) -> None:
         """Change the files that have a `touched` event."""
-        for segment in *self.contents.segments, *self.contents.withdrawn:
+        for segment in self.contents.segments:
             if self.scan([segment]).filter(touched).head(1).collect().height:
                 segment.file, segment.checksum = self._write(change(self.scan([segment])))
                 segment.rows = self.scan([segment]).select(pl.len()).collect().item()
 
-    def _copies(self, events: pl.DataFrame) -> pl.DataFrame:
-        """The archive's rows that are one of these events."""
-        # These filters let Parquet's statistics skip old files when the events are recent.
-        time, event_id, times = pl.col("timestamp"), pl.col("event_id"), events["timestamp"]
-        near = time.is_between(pl.lit(times).min(), pl.lit(times).max())
-        alike = self.scan().filter(
-            event_id.is_null(), near | time.is_null() if times.has_nulls() else near
-        )
-        named = self.scan().filter(event_id.is_in(events["event_id"].drop_nulls().implode()))
-        near_by = pl.concat([alike, named]).collect()
-        return (
-            _matching(near_by.lazy(), events.lazy(), "semi").collect()
-            if near_by.height
-            else near_by
-        )
+    def _copies(self, events: pl.DataFrame) -> dict[Path, pl.DataFrame]:
+        """The archive's rows that are one of these events, by file."""
+        copies = {}
+        for file, suspects in may_be_in(self.verified(self.contents.segments), events).items():
+            is_theirs = pl.col("user_id").is_in(suspects["user_id"].unique().implode())
+            rows = pl.scan_parquet(file, glob=False).filter(is_theirs).collect()
+            copies[file] = _matching(rows, suspects, "semi")
+        return copies
+
+    def _append_events(self, events: pl.DataFrame, imported: int | None) -> None:
+        numbered = events.with_columns(arrival=self.contents.end + pl.int_range(pl.len()))
+        self.contents.end += events.height
+        self._append(self.contents.segments, numbered, self.contents.end, imported)
 
     def _append(
         self, segments: list[Segment], rows: pl.DataFrame, end: int, imported: int | None = None
@@ -121,9 +152,9 @@ class Edit(View):
             if segments[-1].rows > min(2 * rows.height, _LARGEST_MERGE):
                 break
             rows = self.scan([segments.pop()]).collect().vstack(rows)
-        file, own = self._write(rows.lazy())
+        file, digest = self._write(rows.lazy())
         segments.append(
-            Segment(file=file, checksum=own, rows=rows.height, end=end, imported=imported)
+            Segment(file=file, checksum=digest, rows=rows.height, end=end, imported=imported)
         )
 
     def _write(self, rows: pl.LazyFrame) -> tuple[str, str]:
@@ -138,8 +169,8 @@ def _is_among(rows: pl.DataFrame) -> pl.Expr:
 
 
 def _matching(
-    rows: pl.LazyFrame, others: pl.LazyFrame, how: Literal["semi", "anti"]
-) -> pl.LazyFrame:
+    rows: pl.DataFrame, others: pl.DataFrame, how: Literal["semi", "anti"]
+) -> pl.DataFrame:
     return rows.join(others, on=IDENTITY, how=how, nulls_equal=True, maintain_order="left")
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from intently.contract.errors import InputError
 from intently.contract.items import Change, Items, last_feed
+from intently.files.events import rated_types
 from intently.files.items import feed_of
 from intently.files.tables import Table
 from intently.home.archive import Archive
@@ -50,7 +51,8 @@ def import_tables(
                 "the last item file, and they would no longer be recommended. An item file is the "
                 "whole catalogue; if this one is, add --force."
             )
-        new = edit.add_events(events.rows, number) if events else 0
+        new = edit.add_events(events.rows, number).height if events else 0
+        edit.remember_event_types(rated_types(events) if events else ())
         if items:
             _compare_with_log(items, _logged_items(edit), append or bool(former.listed))
         if new or changes:
@@ -76,6 +78,9 @@ def take_back(archive: Archive, number: int) -> None:
         own = [segment for segment in contents.segments if segment.imported == number]
         contents.withdrawn += [each.model_copy(update={"end": contents.end}) for each in own]
         contents.segments = [each for each in contents.segments if each.imported != number]
+        undone = edit.changes([feed for feed in contents.feeds if feed.imported == number])
+        fields = {name for _, change in undone for name in change.fields}
+        contents.former_fields = sorted({*contents.former_fields, *fields})
         contents.feeds = [each for each in contents.feeds if each.imported != number]
 
 

@@ -1,7 +1,8 @@
 """Reading the archive as it is at one moment."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Final
 
@@ -9,10 +10,10 @@ import msgspec
 import polars as pl
 
 from intently.contract.disk import checksum
+from intently.contract.erasure import event_key, user_key, visitor_key
 from intently.contract.errors import InputError
-from intently.contract.events import erasure_hash
 from intently.contract.items import Change, Items
-from intently.contract.log import IS_JOIN, SCHEMA, TIME, compact, joined
+from intently.contract.log import IS_ANONYMOUS, SCHEMA, TIME, compact, histories, in_order, joined
 from intently.home.contents import Contents, Segment
 
 CHANGES: Final = pl.Schema({"time": pl.Int64(), "change": pl.String()})
@@ -44,9 +45,13 @@ class View:
         """With visitors joined to their users."""
         return compact(joined(self.scan().collect()))
 
-    def joins(self) -> pl.DataFrame:
-        """Each `user_id` and `anonymous_id` that an event joins."""
-        return self.scan().filter(IS_JOIN).select("user_id", "anonymous_id").unique().collect()
+    def ids_since(self, arrival: int) -> pl.Series:
+        """The users and visitors of the rows that were added or withdrawn from `arrival` on."""
+        added = _ids(self.scan().filter(pl.col("arrival") >= arrival))
+        return pl.concat([added, self.withdrawn_ids(arrival)])
+
+    def withdrawn_ids(self, arrival: int) -> pl.Series:
+        return _ids(self.scan([part for part in self.contents.withdrawn if part.end > arrival]))
 
     def items(self, posted: Sequence[tuple[int, Change]] = ()) -> Items:
         """The catalogue. `posted` are timed changes that may not be archived yet."""
@@ -54,37 +59,54 @@ class View:
         changes = [*self.changes([*contents.feeds, *contents.changes])]
         changes += [timed for timed in posted if timed[0] > contents.changes_end]
         changes.sort(key=lambda timed: timed[0])
-        return Items((change for _, change in changes), has_feed=bool(contents.feeds))
+        items = Items((change for _, change in changes), has_feed=bool(contents.feeds))
+        items.field_names.update(dict.fromkeys(contents.former_fields, 0))
+        return items
 
     def changes(self, segments: Sequence[Segment]) -> Iterator[tuple[int, Change]]:
-        rows = self.scan(segments, CHANGES).collect()
-        return zip(rows["time"], map(_read_change, rows["change"]), strict=True)
+        """A few rows at a time, as a server's requests wait while polars turns them into text."""
+        rows = self.scan(segments, CHANGES).collect().iter_rows(buffer_size=64)
+        return ((time, _read_change(text)) for time, text in rows)
 
     def surviving(self, events: pl.DataFrame) -> pl.DataFrame:
-        """Without what erased users, and the visitors that joined them, did before erasure."""
+        """The events that no tombstone covers."""
         if not self.contents.erasures:
             return events
-        erased = self.erased(events["user_id"].unique())
-        visitors = (
-            events.filter(IS_JOIN).join(erased, on="user_id").filter(pl.col("erased") >= TIME)
-        )
-        erased = pl.concat([erased, visitors.select(user_id="anonymous_id", erased="erased")])
-        latest = erased.group_by("user_id").max()
-        marked = events.join(latest, on="user_id", how="left", maintain_order="left")
-        later = marked.filter(pl.col("erased") < TIME)
-        known = self.erased(moment_names(later).unique())["user_id"]
-        again = later.filter(moment_names(later).is_in(known.implode()))["arrival"]
-        is_erased = (pl.col("erased") >= TIME) | pl.col("arrival").is_in(again.implode())
-        return marked.remove(is_erased).drop("erased")
+        anonymous, secret = events.filter(IS_ANONYMOUS), self.contents.secret
+        as_user = self.erased(events["user_id"].unique())
+        as_visitor = self.erased(anonymous["user_id"].unique(), visitor_key)
+        if as_user.is_empty() and as_visitor.is_empty():
+            return events
+        owned = joined(events).join(as_user, "user_id")
+        sent = [events.join(as_user, "user_id"), anonymous.join(as_visitor, "user_id")]
+        covered = [rows.filter(pl.col("erased") >= TIME)["arrival"] for rows in (owned, *sent)]
+        later = pl.concat(sent).filter(pl.col("erased") < TIME)
+        keys = [
+            # Format 1 named such an event by the hash of its user and time.
+            (event_key(user, event, secret), user_key(f"{user}\0{event.time}", secret))
+            for user, history in histories(later)
+            for event in history
+        ]
+        found = set(self._tombstones_among(list(chain(*keys)))["hash"])
+        is_named = pl.Series([not found.isdisjoint(pair) for pair in keys], dtype=pl.Boolean)
+        covered.append(in_order(later)["arrival"].filter(is_named))
+        return events.remove(pl.col("arrival").is_in(pl.concat(covered).implode()))
 
-    def erased(self, user_ids: pl.Series) -> pl.DataFrame:
-        """The `user_id` of those that have been `erased`, and when last."""
-        hashes = [erasure_hash(user_id, self.contents.secret) for user_id in user_ids]
-        users = pl.DataFrame({"user_id": user_ids, "hash": pl.Series(hashes, dtype=pl.Binary)})
-        return users.join(self.erasures(), on="hash").drop("hash")
+    def erased(
+        self, user_ids: pl.Series, key: Callable[[str, str], bytes] = user_key
+    ) -> pl.DataFrame:
+        """The `user_id` of those that have a tombstone under that `key`, and when last `erased`."""
+        keys = [key(user_id, self.contents.secret) for user_id in user_ids]
+        users = pl.DataFrame({"user_id": user_ids, "hash": pl.Series(keys, dtype=pl.Binary)})
+        return users.join(self._tombstones_among(keys), on="hash").drop("hash")
 
-    def erasures(self) -> pl.DataFrame:
-        return self.scan(self.contents.erasures, ERASURES).group_by("hash").max().collect()
+    def tombstones(self) -> pl.DataFrame:
+        return self.scan(self.contents.erasures, ERASURES).collect()
+
+    def _tombstones_among(self, keys: list[bytes]) -> pl.DataFrame:
+        is_wanted = pl.col("hash").is_in(pl.Series(keys, dtype=pl.Binary).implode())
+        tombstones = self.scan(self.contents.erasures, ERASURES)
+        return tombstones.filter(is_wanted).group_by("hash").max().collect()
 
 
 @lru_cache(4_096)
@@ -92,6 +114,6 @@ def _checksum(path: Path, _changed: int) -> str:
     return checksum(path)
 
 
-def moment_names(events: pl.DataFrame) -> pl.Series:
-    """An erased event that was dated after its erasure is remembered by the hash of this."""
-    return events.select(pl.col("user_id") + "\0" + TIME.cast(pl.String)).to_series()
+def _ids(events: pl.LazyFrame) -> pl.Series:
+    ids = events.select("user_id", "anonymous_id").unique().collect()
+    return pl.concat(ids.get_columns()).drop_nulls()

@@ -12,7 +12,8 @@ from intently.contract.errors import InputError, IntentlyError, StoreError
 from intently.contract.settings import Settings
 from intently.engine.engine import Engine
 from intently.home.layout import Home
-from intently.store.private import find_program
+from intently.jobs.sync import check_home
+from intently.store.private import check_files, find_program
 from intently.store.store import Store
 
 _PREFIX: Final = "INTENTLY_"
@@ -84,15 +85,16 @@ def _model(settings: Settings) -> str:
 
 def _redis(settings: Settings) -> str:
     if not settings.redis:
+        if (folder := Home(settings.home).redis).exists():
+            check_files(folder)
         return f"`intently serve` will run {find_program()}."
     return asyncio.run(_own_redis(settings.redis.get_secret_value(), settings))
 
 
 async def _own_redis(url: str, settings: Settings) -> str:
     async with Store.open(url, settings, "") as store:
-        held = await store.held()
-        if held and held.archive != Home(settings.home).archive.contents().id:
-            raise InputError("It holds another home's histories. Use another database or home.")
+        if held := await store.held():
+            check_home(held, Home(settings.home).archive)
         await store.check_room()
         version = str((await store.redis.call("INFO", "server"))["redis_version"])
         if tuple(map(int, version.split(".")[:2])) < _OLDEST_REDIS:

@@ -1,23 +1,26 @@
 """The archive's new rows go to Redis, and what was posted to Redis goes to the archive."""
 
+import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import Final, Self
+from typing import Self
 
 import polars as pl
 from msgspec.structs import replace
 
-from intently.contract.errors import InputError
+from intently.contract.errors import DeniedError, InputError, StoreError
 from intently.contract.events import Event
-from intently.contract.log import IS_JOIN, from_histories, only_newest
+from intently.contract.log import from_histories
 from intently.contract.settings import Settings
+from intently.home.archive import Archive
 from intently.home.edit import Edit
 from intently.home.layout import Home
-from intently.jobs.filling import difference, in_calls
-from intently.jobs.visitors import drop_visitor_ids, mend_late_posts
+from intently.jobs.rebuilding import misjoined_visitors, rebuild
+from intently.store import keys
 from intently.store.store import Held, Store
+from intently.store.streams import ENTRIES_PER_READ, Stretch
 
-_ENTRIES_PER_STREAM: Final = 2_000
+log = logging.getLogger(__name__)
 
 
 class Sync:
@@ -29,10 +32,15 @@ class Sync:
     @classmethod
     @asynccontextmanager
     async def open(cls, url: str, settings: Settings) -> AsyncIterator[Self]:
-        """Connect, and make sure that this Redis and this archive belong together."""
+        """Connect, and unless Redis is down, make sure that it and this archive belong together."""
         home = Home(settings.home)
         async with Store.open(url, settings, home.archive.contents().secret) as store:
-            await (sync := cls(home, store)).claim()
+            try:
+                await (sync := cls(home, store)).claim()
+            except DeniedError:
+                raise
+            except StoreError as outage:
+                log.warning("%s Starting without it.", outage)
             yield sync
 
     async def settle(self) -> None:
@@ -41,75 +49,91 @@ class Sync:
         if self._archive.contents().withdrawn and (end := (await self.claim()).end):
             with self._archive.editing() as edit:
                 edit.contents.withdrawn = [s for s in edit.contents.withdrawn if s.end > end]
-        # An erasure can add its visitors' to the stream, and they their own.
-        for _ in range(4 + await self.store.backlog() // _ENTRIES_PER_STREAM):
+        changed_bytes = await self.store.changes.waiting_bytes()
+        for _ in range(1 + await self.store.streams.backlog() // ENTRIES_PER_READ):
             if not await self.archive_posted():
                 break
         if archived := self._archive.contents().changes_end:
-            await self.store.changes.forget(archived)
+            await self.store.changes.forget(archived, changed_bytes)
 
     async def claim(self) -> Held:
-        """What Redis holds of this archive: nothing, if it is new or has lost any part."""
-        archive_id = self._archive.contents().id
+        """What Redis holds of this archive: nothing, if it is new, has lost any part, or is of an
+        earlier format version."""
         while True:
-            held = await self.store.held()
-            if held and held.archive != archive_id:
-                raise InputError(
-                    "This Redis holds the histories of another home than "
-                    f"{self._archive.folder.parent}. Use that home, another Redis database "
-                    "(redis://HOST/1), or empty this one."
-                )
-            if held and await self.store.is_whole():
-                return held
-            await self.store.start_afresh(held, archive_id)
+            if held := await self.store.held():
+                check_home(held, self._archive)
+                if held.format == keys.FORMAT and await self.store.renew_canaries():
+                    return held
+            await self.store.start_afresh(held, self._archive.contents().id)
 
     async def fill(self) -> None:
         """Bring Redis up to date with imports, and with imports taken back."""
-        held, histories = await self.claim(), self.store.histories
-        if held.end == self._archive.contents().end:
+        if (await self.claim()).end == self._archive.adopt().end:
             return
         with self._archive.reading() as view:
-            wrong, missing = difference(view, held.end)
-            erasures = view.erasures() if held.end is None else None
-        if erasures is not None:
-            await histories.restore_erasures(erasures.rows())
-        for some in in_calls(wrong):
-            await histories.merge(some, "remove")
-        for some in in_calls(only_newest(missing, histories.largest_cap)):
-            await histories.merge(some, "add")
-        await self.store.swap_held(held, replace(held, end=view.contents.end))
+            held = await self.claim()  # The worker may have been about to record its round.
+            if held.end == view.contents.end:
+                return
+            if held.end is None:
+                await self.store.erasures.add(view.tombstones().iter_rows())
+            await rebuild(
+                self.store, view, None if held.end is None else view.ids_since(held.end), {}
+            )
+            await self.store.swap_held(held, replace(held, end=view.contents.end))
 
     async def archive_posted(self) -> bool:
         """Archive a stretch of the streams, and say whether more may be waiting."""
-        held = await self.claim()
-        posted = await self.store.unarchived(_ENTRIES_PER_STREAM)
+        held, stretch = await self.claim(), await self.store.streams.read({})
         changes = (await self.store.changes.after(self._archive.contents().changes_end)).changes
-        if not posted.entries and not changes:
+        if not stretch.end and not changes:
             return False
         with self._archive.editing() as edit:
             was_filled = held.end == edit.contents.end
-            await self._add(edit, posted.histories)
-            if posted.erasures:
-                await self._erase(edit, posted.erasures)
-                await self._add(edit, posted.afterwards)
+            await self._apply(edit, stretch)
             edit.add_changes(changes)
-        # After a crash here the entries come again, and the archive knows them by identity.
-        await self.store.forget(posted)
-        if was_filled:  # These rows came from Redis, so it need not be filled with them.
-            await self.store.swap_held(held, replace(held, end=edit.contents.end))
-        is_full = any(len(ids) == _ENTRIES_PER_STREAM for ids in posted.entries.values())
-        return is_full or bool(posted.erasures)
+            self._archive.commit(edit.contents)
+            # After a crash here the entries come again, and the archive knows them by identity.
+            await self.store.streams.forget(stretch.end)
+            if was_filled:  # These rows came from Redis, so it need not be filled with them.
+                await self.store.swap_held(held, replace(held, end=edit.contents.end))
+        return stretch.is_cut_short
 
-    async def _add(self, edit: Edit, posted: list[tuple[str, list[Event]]]) -> None:
-        edit.add_events(events := from_histories(posted))
-        await mend_late_posts(self.store.histories, edit, events)
+    async def _apply(self, edit: Edit, stretch: Stretch) -> None:
+        """Redis is mended before the commit, after which nothing says who the erased were."""
+        stale = await self._add(edit, stretch.histories)
+        if stretch.erasures:
+            stale += await self._erase(edit, stretch.erasures)
+            stale += await self._add(edit, stretch.afterwards)
+        if stale:
+            await rebuild(self.store, edit, pl.Series(stale), stretch.end)
 
-    async def _erase(self, edit: Edit, erasures: Mapping[str, int]) -> None:
-        """Visitors are erased before the commit, after which nothing says who they were."""
+    async def _add(self, edit: Edit, posted: list[tuple[str, list[Event]]]) -> list[str]:
+        """Returns the ids whose histories in Redis may differ from the archive's."""
+        events = from_histories(posted)
+        added = edit.add_events(events)
+        dropped = events.join(added, "arrival", "anti")  # Redis no longer knew them.
+        return [*dropped["user_id"], *await misjoined_visitors(self.store, edit, events)]
+
+    async def _erase(self, edit: Edit, erasures: Mapping[str, int]) -> list[str]:
+        """Returns the ids whose histories have changed."""
         done = dict(edit.erased(pl.Series(list(erasures))).iter_rows())
         times = {user: time for user, time in erasures.items() if time > done.get(user, 0)}
-        await drop_visitor_ids(self.store.histories, edit, times.keys())
-        visitors = edit.erase(times).filter(IS_JOIN).select("anonymous_id", "user_id").unique()
+        erasure = edit.erase(times)
         self._results.erase(times)
-        for visitor, user in visitors.iter_rows():
-            await self.store.histories.erase(visitor, unless_since=times[user])
+        await self.store.erasures.add(erasure.tombstones.items(), erasure.visitors)
+        return erasure.changed_ids
+
+
+def check_home(held: Held, archive: Archive) -> None:
+    """Refuse a Redis that another home filled, be it one that this home was copied from."""
+    contents, home = archive.contents(), archive.folder.parent
+    if held.archive != contents.id:
+        cause = f"This Redis holds the histories of another home than {home} (a backup is another)."
+    elif (held.end or 0) > contents.end:
+        cause = f"This Redis holds the histories of another home, of which {home} is an older copy."
+    else:
+        return
+    raise InputError(
+        f"{cause} Use that home, or another Redis database (redis://HOST/1). To restore a backup, "
+        "stop all that uses this Redis, and empty it; the private one is the home's folder `redis`."
+    )

@@ -31,7 +31,11 @@ class Worker:
         self._url, self._settings, self._private = url, settings, private
         self._home = Home(settings.home)
         self._upkept = self._scrubbed = -math.inf
-        self._erasures, self._is_stuck = 0, False
+        self._clock_offset = math.inf
+        """The wall clock less the monotonic one, at the last upkeep."""
+        self._tombstones = self._scrubbed_tombstones = 0
+        """How many the archive had after the last round, and at the last scrub."""
+        self._is_stuck = False
 
     async def run(self, sync: Sync, stop: threading.Event) -> None:
         """Work until `stop` is set, then archive once more."""
@@ -42,15 +46,22 @@ class Worker:
         if rule := self._settings.retrain:
             tasks.append(partial(retrain_if_due, rule, self._home, store))
         if self._private:
-            tasks.append(partial(asyncio.to_thread, self._private.revive))
+            tasks += partial(asyncio.to_thread, self._private.revive), self._scrub
         await asyncio.gather(*(repeat(task, stop) for task in tasks))
-        await outlasted(sync.settle)
+        await outlasted(partial(self._settle, sync))
+        await outlasted(partial(self._scrub, pause_seconds=0))
 
     def upkeep(self) -> None:
+        """A clock that has jumped ahead is not believed until the next upkeep, as deleting by it
+        could empty the archive."""
+        former, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
+        now = datetime.fromtimestamp(time.monotonic() + min(former, self._clock_offset), UTC)
         with self._home.archive.editing() as edit:
             self._home.results.prune()
+            if former == math.inf:  # Only at the start, or it would undo a later training's.
+                edit.remember_event_types()
             if days := self._settings.retention_days:
-                edit.remove(pl.col("timestamp") < datetime.now(UTC) - timedelta(days))
+                edit.remove(pl.col("timestamp") < now - timedelta(days))
 
     async def _in_thread(self, use: Callable[[Sync], Awaitable[None]]) -> None:
         async def connected() -> None:
@@ -62,8 +73,10 @@ class Worker:
     async def _keep_archive(self, stop: threading.Event, sync: Sync) -> None:
         async def one_round() -> None:
             try:
-                await sync.settle()
-                await self._tidy(sync)
+                await self._settle(sync)
+                if time.monotonic() > self._upkept + _UPKEEP_SECONDS:
+                    self.upkeep()
+                    self._upkept = time.monotonic()
             except Exception:
                 self._is_stuck = True
                 raise
@@ -71,21 +84,18 @@ class Worker:
 
         await repeat(one_round, stop)
 
-    async def _tidy(self, sync: Sync) -> None:
-        if time.monotonic() > self._upkept + _UPKEEP_SECONDS:
-            self.upkeep()
-            self._upkept = time.monotonic()
-        if self._private and time.monotonic() > self._scrubbed + _SCRUB_SECONDS:
-            await self._scrub(sync)
+    async def _settle(self, sync: Sync) -> None:
+        await sync.settle()
+        self._tombstones = sum(part.rows for part in self._home.archive.contents().erasures)
 
     async def _show(self, sync: Sync) -> None:
         """A worker that cannot archive must count as missing."""
         if not self._is_stuck:
             await sync.store.jobs.show_worker()
 
-    async def _scrub(self, sync: Sync) -> None:
-        """Redis's own file has every write since it was last rewritten, an erased user's too."""
-        erasures = sum(segment.rows for segment in self._home.archive.contents().erasures)
-        if erasures != self._erasures:
-            await sync.store.redis.call("BGREWRITEAOF")
-            self._erasures, self._scrubbed = erasures, time.monotonic()
+    async def _scrub(self, pause_seconds: float = _SCRUB_SECONDS) -> None:
+        """Redis's files have every write since they were last rewritten, an erased user's too."""
+        tombstones, is_due = self._tombstones, time.monotonic() >= self._scrubbed + pause_seconds
+        if self._private and is_due and tombstones != self._scrubbed_tombstones:
+            await asyncio.to_thread(self._private.rewrite_files)
+            self._scrubbed_tombstones, self._scrubbed = tombstones, time.monotonic()

@@ -32,13 +32,19 @@ class Changes:
 
     async def append(self, changes: Sequence[Change], known_version: int) -> int:
         """Returns the new version."""
-        if (await self._redis.call("MEMORY USAGE", keys.CHANGES) or 0) > _MOST_BYTES:
+        names = [keys.CHANGES, keys.VERSION, keys.CHANGED_BYTES]
+        values = [msgspec.json.encode(changes), known_version, _MOST_BYTES]
+        (version,) = await self._redis.run(_APPEND, [(names, values)], replicated=True)
+        if version is None:
             raise FullError(
                 "Too many item changes are waiting. Start `intently worker`, or import a large "
                 "catalogue as a file."
             )
-        names, values = [keys.CHANGES, keys.VERSION], [msgspec.json.encode(changes), known_version]
-        return int((await self._redis.run(_APPEND, [(names, values)], replicated=True))[0])
+        return int(version)
+
+    async def waiting_bytes(self) -> int:
+        """Counted here, since some managed services lack MEMORY USAGE."""
+        return int(await self._redis.call("GET", keys.CHANGED_BYTES) or 0)
 
     async def after(self, version: int) -> Tail:
         entries = await self._redis.call("XRANGE", keys.CHANGES, version + 1, "+")
@@ -49,7 +55,9 @@ class Changes:
         ]
         return Tail(changes, int(*entries[0][1]) if entries else version)
 
-    async def forget(self, archived: int) -> None:
+    async def forget(self, archived: int, archived_bytes: int) -> None:
         """The newest stays, to show a process that is behind what it has missed."""
         oldest = min(archived, max(archived, time.time_ns() // 1000) - _KEPT)
         await self._redis.call("XTRIM", keys.CHANGES, "MINID", oldest)
+        if archived_bytes > 0:
+            await self._redis.call("DECRBY", keys.CHANGED_BYTES, archived_bytes)

@@ -3,27 +3,31 @@
 import asyncio
 import hashlib
 import re
+import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from importlib.resources import files
 from typing import Any, Final, NamedTuple, Self
 
-from redis.asyncio import BlockingConnectionPool, Redis, RedisCluster
-from redis.asyncio.retry import Retry
-from redis.backoff import NoBackoff
-from redis.exceptions import ConnectionError as LostConnection
-from redis.exceptions import NoScriptError, OutOfMemoryError, RedisClusterException, RedisError
+from redis.exceptions import (
+    AuthenticationError,
+    NoScriptError,
+    OutOfMemoryError,
+    RedisClusterException,
+    RedisError,
+)
 
-from intently.contract.errors import FullError, InputError, StoreError
+from intently.contract.errors import DeniedError, FullError, StoreError
+from intently.store.link import Link, checked
 
-Client = Redis | RedisCluster
 Call = tuple[Sequence[str], Sequence[Any]]
 """A script's keys and arguments."""
 
 READ_SECONDS: Final = 0.5
 """A list waits this long for its history, then falls back."""
 _TIMEOUT_SECONDS: Final = 5
-_WAIT_MS: Final = 1_000
+_RELINK_SECONDS: Final = 1
+"""A link is not replaced sooner than this."""
 
 
 class Script(NamedTuple):
@@ -31,126 +35,121 @@ class Script(NamedTuple):
     sha: str
 
 
-def script(name: str) -> Script:
-    source = files(__package__).joinpath(name).read_bytes()
+def script(*names: str) -> Script:
+    """The Lua files of this package, end to end."""
+    source = b"".join(files(__package__).joinpath(name).read_bytes() for name in names)
     return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest())
 
 
 class Connection:
-    """Each method is one round trip, and raises StoreError if it fails or takes too long."""
+    """Each method is one round trip, and raises StoreError if it fails or takes too long.
 
-    def __init__(self, client: Client, url: str, replicas: int) -> None:
-        self._client: Any = client  # redis-py types each reply as maybe awaitable.
+    It connects when first used, and after any failure connects to the URL again. That leads to the
+    new master after a fail-over behind one address, and to a cluster whose nodes have all moved.
+    """
+
+    def __init__(self, url: str, replicas: int) -> None:
         self._url, self._replicas = url, replicas
-        # Lists read through a connection of their own, as the client costs more than Redis does.
-        pool = getattr(client, "connection_pool", None)  # A cluster has none.
-        self._reader = pool.make_connection() if pool else None
-        self._reading = asyncio.Lock()
+        self._link: Link | None = None
+        self._linking: asyncio.Task[Link] | None = None
+        self._linked_at = 0.0
+        self._retired: dict[Link, asyncio.Task[None]] = {}
 
     @classmethod
     @asynccontextmanager
     async def open(cls, url: str, replicas: int = 0) -> AsyncIterator[Self]:
-        connection = cls(await _connect(url), url, replicas)
+        connection = cls(url, replicas)
         try:
             yield connection
         finally:
-            await connection._client.aclose()
-            if connection._reader:
-                await connection._reader.disconnect(nowait=True)
+            await connection._close()
 
-    async def get_all(self, names: Sequence[str], seconds: float) -> Any:
-        async with _attempt(self._url, seconds):
-            if self._reader is None:
-                return await self._client.mget_nonatomic(names)
-            async with self._reading:
-                with suppress(LostConnection):  # Redis may have closed it while it was idle.
-                    await self._reader.send_command("MGET", *names)
-                    return await self._reader.read_response()
-            return await self._client.mget(names)
+    async def get_quickly(self, names: Sequence[str], seconds: float) -> Any:
+        """As `get_all`, for short reads that must not wait behind writes."""
+        async with self._attempt(seconds) as link:
+            return await link.get_quickly(names)
+
+    async def get_all(self, names: Sequence[str], seconds: float = _TIMEOUT_SECONDS) -> Any:
+        async with self._attempt(seconds) as link:
+            return await link.get_all(names)
 
     async def call(self, *words: Any) -> Any:
-        async with _attempt(self._url):
-            return await self._client.execute_command(*words)
+        async with self._attempt() as link:
+            return await link.call(words)
 
     async def calls(
         self, calls: Sequence[Sequence[Any]], seconds: float = _TIMEOUT_SECONDS
     ) -> list[Any]:
-        async with _attempt(self._url, seconds):
-            return _checked(await self._each(calls))
+        async with self._attempt(seconds) as link:
+            return checked(await link.pipeline(calls))
 
     async def run(self, lua: Script, calls: Sequence[Call], replicated: bool = False) -> list[Any]:
         """A `replicated` script's writes are waited for until the replicas have them."""
-        waits_for = [names[0] for names, _ in calls] if replicated and self._replicas else []
+        waited = [names[0] for names, _ in calls] if replicated and self._replicas else []
         flat = [(len(names), *names, *values) for names, values in calls]
-        async with _attempt(self._url):
-            replies = await self._each([("EVALSHA", lua.sha, *call) for call in flat], waits_for)
+        async with self._attempt() as link:
+            replies = await link.pipeline([("EVALSHA", lua.sha, *call) for call in flat], waited)
             if unrun := [n for n, reply in enumerate(replies) if isinstance(reply, NoScriptError)]:
-                again = await self._each([("EVAL", lua.source, *flat[n]) for n in unrun], waits_for)
+                again = await link.pipeline([("EVAL", lua.source, *flat[n]) for n in unrun], waited)
                 for number, reply in zip(unrun, again, strict=True):
                     replies[number] = reply
-            return _checked(replies)
+            return checked(replies)
 
-    async def _each(self, calls: Sequence[Sequence[Any]], keys: Sequence[str] = ()) -> list[Any]:
-        """A call that failed gives its error. Then waits for the replicas of those `keys`, in the
-        same pipeline, since WAIT covers only its own connection's writes."""
-        pipeline = self._client.pipeline(transaction=False)
-        for call in calls:
-            pipeline.execute_command(*call)
-        if isinstance(self._client, RedisCluster):
-            for node in set(map(self._client.get_node_from_key, keys)):
-                pipeline.execute_command("WAIT", self._replicas, _WAIT_MS, target_nodes=node)
-        elif keys:
-            pipeline.execute_command("WAIT", self._replicas, _WAIT_MS)
-        replies = list(await pipeline.execute(raise_on_error=False))
-        if any(copies < self._replicas for copies in _checked(replies[len(calls) :])):
-            raise RedisError("too few replicas confirmed the write")
-        return replies[: len(calls)]
-
-
-def _checked(replies: list[Any]) -> list[Any]:
-    for reply in replies:
-        if isinstance(reply, Exception):
-            raise reply
-    return replies
-
-
-async def _connect(url: str) -> Client:
-    options: dict[str, Any] = {
-        "socket_timeout": None,  # `_attempt` sets one deadline, which costs less than one a read.
-        "socket_connect_timeout": 2,
-        # A post with no id or time is new each time it is sent, so it must not be sent twice.
-        "retry": Retry(NoBackoff(), 0, (LostConnection,)),
-    }
-    try:
-        pool = BlockingConnectionPool.from_url(url, timeout=None, **options)
-    except ValueError as error:
-        raise InputError(
-            "--redis must be a URL such as redis://localhost:6379/0, rediss://... or unix://..."
-        ) from error
-    server = Redis.from_pool(pool)
-    async with _attempt(url):
+    @asynccontextmanager
+    async def _attempt(self, seconds: float = _TIMEOUT_SECONDS) -> AsyncIterator[Link]:
         try:
-            if not (await server.info("cluster")).get("cluster_enabled"):
-                return server
-        except BaseException:
-            await server.aclose()
-            raise
-        await server.aclose()
-        return await RedisCluster.from_url(url, **options).initialize()
+            async with asyncio.timeout(seconds):
+                yield self._link or await asyncio.shield(self._relink())
+        except (RedisError, RedisClusterException, OSError) as error:
+            translated = _translated(error, self._url)
+            is_settled = time.monotonic() > self._linked_at + _RELINK_SECONDS
+            if self._link and is_settled and not isinstance(translated, FullError):
+                self._relink()
+            raise translated from error
+
+    def _relink(self) -> "asyncio.Task[Link]":
+        """Connect in the background. Until that succeeds, the former link is used."""
+
+        async def link() -> Link:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                new = await Link.to(self._url, self._replicas)
+            if self._link:
+                self._retired[self._link] = asyncio.create_task(self._retire(self._link))
+            self._link, self._linked_at = new, time.monotonic()
+            return new
+
+        if self._linking is None or self._linking.done():
+            self._linking = asyncio.create_task(link())
+            # Reading the exception keeps asyncio from logging it.
+            self._linking.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._linking
+
+    async def _retire(self, link: Link) -> None:
+        await asyncio.sleep(_TIMEOUT_SECONDS)  # By then its calls have ended.
+        await link.close()
+        del self._retired[link]
+
+    async def _close(self) -> None:
+        tasks = [*filter(None, [self._linking]), *self._retired.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        for link in filter(None, [self._link, *self._retired]):
+            await link.close()
 
 
-@asynccontextmanager
-async def _attempt(url: str, seconds: float = _TIMEOUT_SECONDS) -> AsyncIterator[None]:
-    """Any failure of Redis in the block, or its taking longer than `seconds`, is a StoreError."""
-    try:
-        async with asyncio.timeout(seconds):
-            yield
-    except OutOfMemoryError as error:
-        raise FullError("Redis is full, so nothing can be stored. Raise its maxmemory.") from error
-    except (RedisError, RedisClusterException, OSError) as error:
-        place = re.sub(r"//.*@", "//", url).partition("?")[0]  # Without the password.
-        cause = str(error).rstrip(".") or "no answer in time"
-        raise StoreError(
-            f"Redis at {place} is not available: {cause}. "
-            "Check that it is running and that the URL is right."
-        ) from error
+def _translated(error: Exception, url: str) -> StoreError:
+    if isinstance(error, OutOfMemoryError):
+        return FullError("Redis is full, so nothing can be stored. Raise its maxmemory.")
+    if "MISCONF" in str(error):
+        return FullError(
+            "Redis cannot write to its disk, so nothing can be stored. Make room on it."
+        )
+    place = re.sub(r"//.*@", "//", url).partition("?")[0]  # Without the password.
+    if isinstance(error, AuthenticationError):
+        return DeniedError(f"Redis at {place} refuses the user or the password. Check the URL.")
+    cause = str(error).rstrip(".") or "no answer in time"
+    return StoreError(
+        f"Redis at {place} is not available: {cause}. "
+        "Check that it is running and that the URL is right."
+    )

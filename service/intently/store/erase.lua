@@ -1,15 +1,14 @@
 -- Forget a user, and tell the archive through the stream.
--- KEYS: the shard's stream and erasures, then the user's history and overflow.
--- ARGV: the user's id, its hash, and a time: nothing happens if the user was erased since then.
+-- KEYS: the shard's stream and tombstones, then the user's history and overflow.
+-- ARGV: the user's id, and its hash.
 -- Returns the time of the erasure, and the history that was.
 
 local seconds = redis.call('TIME')
-local now = string.format('%.0f', seconds[1] * 1000000 + seconds[2])
-local before = redis.call('HGET', KEYS[2], ARGV[2])
-if before and tonumber(before) >= tonumber(ARGV[3]) then return {before, ''} end
+local before = tonumber(redis.call('HGET', KEYS[2], ARGV[2])) or 0
+local now = math.max(seconds[1] * 1000000 + seconds[2], before + 1)
 
 local history = redis.call('GET', KEYS[3]) or ''
 redis.call('DEL', KEYS[3], KEYS[4]) -- First, since even a full Redis allows it.
-redis.call('HSET', KEYS[2], ARGV[2], now)
-redis.call('XADD', KEYS[1], '*', ARGV[1], cmsgpack.pack(tonumber(now)))
-return {now, history}
+redis.call('HSET', KEYS[2], ARGV[2], string.format('%.0f', now))
+redis.call('XADD', KEYS[1], '*', ARGV[1], cmsgpack.pack(now))
+return {string.format('%.0f', now), history}

@@ -5,13 +5,16 @@ from typing import Final
 
 from intently.contract.events import shard_of
 
-FORMAT: Final = 1
+FORMAT: Final = 2
+"""Redis of an earlier format version is filled again. Its streams and histories read the same."""
 HELD: Final = "intently:held"
 """JSON: the format version, and which archive Redis holds, up to which row."""
 CHANGES: Final = "intently:{items}:changes"
 """A stream of posted item changes. An entry's id is its time, and its field the time before."""
 VERSION: Final = "intently:{items}:version"
 """The time of the newest of those."""
+CHANGED_BYTES: Final = "intently:{items}:bytes"
+"""The size of those that are not archived yet."""
 QUEUE: Final = "intently:{jobs}:queue"
 """A stream of the jobs that have not ended."""
 JOBS: Final = "intently:{jobs}:recent"
@@ -37,26 +40,30 @@ def stream(shard: int) -> str:
     return f"{_tag(shard)}stream"
 
 
-def mark(shard: int) -> str:
-    """There since before the last filling, unless a cluster has lost this shard's master."""
+def canary(shard: int) -> str:
+    """There since before the last filling, unless the shard's histories were lost or expired."""
     return f"{_tag(shard)}mark"
 
 
-def erasures(shard: int) -> str:
-    """A hash from each erased id's keyed hash to its time."""
+def tombstones(shard: int) -> str:
+    """A hash from each tombstone to the time of its erasure."""
     return f"{_tag(shard)}erased"
 
 
 def history(user_id: str) -> str:
-    """The user's newest events, oldest first, as `merge.lua` lays them out."""
+    """The user's newest events, oldest first, as `history.lua` lays them out."""
     return f"{_tag(shard_of(user_id))}h:{user_id}"
 
 
+def overflow(user_id: str) -> str:
+    """The identities of events that lately left the history, so that their retries are known."""
+    return f"{_tag(shard_of(user_id))}o:{user_id}"
+
+
 def of_users(shard: int, user_ids: Iterable[str]) -> list[str]:
-    """The shard's stream and erasures, then each user's history and overflow. That has the
-    identities of events that lately left the history, so that their retries are known."""
+    """The shard's stream and tombstones, then each user's history and overflow."""
     tag = _tag(shard)
-    return [stream(shard), erasures(shard), *(f"{tag}{k}:{u}" for u in user_ids for k in "ho")]
+    return [stream(shard), tombstones(shard), *(f"{tag}{k}:{u}" for u in user_ids for k in "ho")]
 
 
 def _tag(shard: int) -> str:

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Final, Self
+from typing import IO, Any, Final, Self
 from urllib.parse import quote
 
 import redis
@@ -23,6 +23,7 @@ _OPTIONS: Final = {
     "unixsocketperm": "700",
     "appendonly": "yes",
     "appendfsync": "always",
+    "aof-use-rdb-preamble": "no",  # A snapshot would keep the deleted entries of a stream.
     "save": "",
     "maxmemory-policy": "noeviction",
     "logfile": "redis.log",
@@ -82,6 +83,26 @@ class PrivateRedis:
             self._process.communicate()
             self._process = self._start()
 
+    def rewrite_files(self) -> None:
+        """Have Redis's files hold only what it holds now, and wait until they do."""
+
+        def finished() -> dict[str, Any]:
+            while True:
+                state: Any = client.info("persistence")
+                if not state["aof_rewrite_in_progress"] and not state["aof_rewrite_scheduled"]:
+                    return dict(state)
+                time.sleep(0.02)
+
+        try:
+            with redis.Redis.from_url(self.url) as client:
+                finished()  # One that is under way may have begun too early.
+                client.bgrewriteaof()
+                is_done = finished()["aof_last_bgrewrite_status"] == "ok"
+        except redis.RedisError as error:
+            raise StoreError(f"The private Redis did not rewrite its files: {error}") from error
+        if not is_done:
+            raise StoreError(f"The private Redis could not rewrite its files. {self._last_words()}")
+
     def _stop(self) -> None:
         try:
             self._process.communicate(timeout=_STOP_SECONDS)
@@ -95,6 +116,7 @@ class PrivateRedis:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             cwd=self._folder,
+            env=os.environ | {"LC_ALL": "C"},  # Redis 7.2 and later stop if a locale is missing.
             pass_fds=[self._lock.fileno()],  # No second Redis may open these files while it lives.
             start_new_session=True,  # Ctrl-C must not reach it before the last events are archived.
         )
@@ -106,7 +128,24 @@ class PrivateRedis:
                     client.ping()
                     return
                 time.sleep(0.01)
-        raise StoreError(f"The private Redis did not start. See {self._folder / 'redis.log'}.")
+        raise StoreError(
+            f"The private Redis did not start. {self._last_words()} If its files are damaged, move "
+            "the home's folder `redis` aside: it is filled again from the archive, and only what "
+            "was posted in the last second before a crash can be lost."
+        )
+
+    def _last_words(self) -> str:
+        log = self._folder / "redis.log"
+        lines = log.read_text(errors="replace").splitlines() if log.exists() else []
+        return f"Its log ends: {lines[-1].partition('# ')[2].rstrip('.')}." if lines else ""
+
+
+def check_files(folder: Path) -> None:
+    """Raise what `serve` would raise for the private Redis's files, by starting one on a copy."""
+    with tempfile.TemporaryDirectory(prefix="intently-") as scratch:
+        copy = shutil.copytree(folder, Path(scratch) / "redis", copy_function=shutil.copyfile)
+        with PrivateRedis.running(copy):
+            pass
 
 
 def find_program() -> str:

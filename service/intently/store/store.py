@@ -1,30 +1,35 @@
-"""Everything that intently asks of Redis."""
+"""Everything that intently asks of Redis, and the record of what Redis holds."""
 
 import json
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Final, NamedTuple, Self
+from typing import Final, Self
 
 import msgspec
 
 from intently.contract.errors import check_format
-from intently.contract.events import SHARDS, Event
+from intently.contract.events import SHARDS
 from intently.contract.settings import Settings
 from intently.store import keys
 from intently.store.changes import Changes
 from intently.store.connection import READ_SECONDS, Connection
+from intently.store.erasures import Erasures
 from intently.store.histories import Histories
 from intently.store.jobs import Queue
+from intently.store.posting import Poster
+from intently.store.streams import Streams
 
 _SWAP: Final = """
 if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[1], ARGV[2])
 return 1
 """
-_STREAMS: Final = [keys.stream(shard) for shard in range(SHARDS)]
-_MARKS: Final = [keys.mark(shard) for shard in range(SHARDS)]
-_unpack = msgspec.msgpack.Decoder(list[Event] | int).decode
+_CANARIES: Final = [keys.canary(shard) for shard in range(SHARDS)]
+_CANARY_LIFE: Final = 1 / 50
+"""As a share of a history's: a week by default. A clock that jumps less far expires only the
+histories that were nearly due, and a stop that lasts longer costs one refill."""
+_RENEWAL_SECONDS: Final = 60
 
 
 class Held(msgspec.Struct, frozen=True):
@@ -37,74 +42,57 @@ class Held(msgspec.Struct, frozen=True):
     """Redis has the rows below this arrival number. None until it has been filled once."""
     format: int = keys.FORMAT
 
-
-class Posted(NamedTuple):
-    """A stretch of the streams."""
-
-    histories: list[tuple[str, list[Event]]]
-    """Those that came before their user's erasure, if there is one."""
-    erasures: dict[str, int]
-    """Each erased user's time."""
-    afterwards: list[tuple[str, list[Event]]]
-    entries: dict[str, list[bytes]]
-    """The ids of each stream's entries."""
+    def holds(self, archive_end: int) -> bool:
+        return self.format == keys.FORMAT and self.end is not None and self.end >= archive_end
 
 
 class Store:
     def __init__(self, redis: Connection, settings: Settings, secret: str) -> None:
-        self.redis, self.jobs = redis, Queue(redis)
-        self.histories, self.changes = Histories(redis, settings, secret), Changes(redis)
+        self.redis, self.jobs, self.changes = redis, Queue(redis), Changes(redis)
+        self.histories, self.streams = Histories(redis, settings), Streams(redis)
+        self.post = Poster(redis, self.histories, settings, secret)
+        self.erasures = Erasures(redis, self.histories, secret)
+        self._canary_seconds = round(settings.history_days * 86_400 * _CANARY_LIFE)
 
     @classmethod
     @asynccontextmanager
     async def open(cls, url: str, settings: Settings, secret: str) -> AsyncIterator[Self]:
-        """`secret` is the archive's."""
+        """`secret` is the archive's. Redis need not be up yet."""
         async with Connection.open(url, settings.redis_replicas) as redis:
             yield cls(redis, settings, secret)
 
-    async def unarchived(self, most_per_stream: int) -> Posted:
-        """The oldest entries of each stream."""
-        calls = [("XRANGE", stream, "-", "+", "COUNT", most_per_stream) for stream in _STREAMS]
-        replies = dict(zip(_STREAMS, await self.redis.calls(calls), strict=True))
-        ids = {stream: [entry_id for entry_id, _ in own] for stream, own in replies.items() if own}
-        fields = (field for own in replies.values() for _, each in own for field in each.items())
-        entries = [(user.decode(), _unpack(packed)) for user, packed in fields]
-        erased = {user: (n, own) for n, (user, own) in enumerate(entries) if isinstance(own, int)}
-        posted = Posted([], {user: time for user, (_, time) in erased.items()}, [], ids)
-        for n, (user, own) in enumerate(entries):
-            if isinstance(own, list):
-                is_later = user in erased and n > erased[user][0]
-                (posted.afterwards if is_later else posted.histories).append((user, own))
-        return posted
-
-    async def forget(self, archived: Posted) -> None:
-        lasts = {stream: ids[-1] for stream, ids in archived.entries.items()}
-        trims = [("XTRIM", stream, "MINID", last) for stream, last in lasts.items()]
-        await self.redis.calls([*trims, *(("XDEL", *each) for each in lasts.items())])
-
-    async def backlog(self) -> int:
-        """Entries that wait to be archived. Each is up to ten events of one user and post."""
-        return sum(await self.redis.calls([("XLEN", name) for name in _STREAMS], 2 * READ_SECONDS))
-
     async def held(self) -> Held | None:
-        (stored,) = await self.redis.get_all([keys.HELD], 2 * READ_SECONDS)
+        (stored,) = await self.redis.get_quickly([keys.HELD], 2 * READ_SECONDS)
         if stored is None:
             return None
-        check_format("The data in Redis", json.loads(stored).get("format"), keys.FORMAT)
+        if (found := json.loads(stored).get("format")) not in range(1, keys.FORMAT):
+            check_format("The data in Redis", found, keys.FORMAT)
         return msgspec.json.decode(stored, type=Held)
 
     async def check_room(self) -> None:
         """Raises FullError. These writes change nothing, but a full Redis refuses them."""
-        await self.redis.calls([("SETRANGE", name, 0, "") for name in _MARKS], 2 * READ_SECONDS)
+        await self.redis.calls([("SETRANGE", name, 0, "") for name in _CANARIES], 2 * READ_SECONDS)
 
-    async def is_whole(self) -> bool:
-        """Whether every shard has lasted since `start_afresh`."""
-        return all(await self.redis.get_all(_MARKS, 2 * READ_SECONDS))
+    async def has_canaries(self) -> bool:
+        """Whether every shard has kept its histories since `start_afresh`."""
+        return all(await self.redis.get_quickly(_CANARIES, 2 * READ_SECONDS))
+
+    async def renew_canaries(self) -> bool:
+        """As `has_canaries`, and keeps them from expiring."""
+        life = self._canary_seconds
+        left = await self.redis.calls([("TTL", name) for name in _CANARIES], 2 * READ_SECONDS)
+        if min(left) < 0:
+            return False
+        if any(abs(life - seconds) > _RENEWAL_SECONDS for seconds in left):
+            await self.redis.calls([("EXPIRE", name, life) for name in _CANARIES])
+        return True
 
     async def start_afresh(self, old: Held | None, archive: str) -> None:
         """Record that Redis belongs to `archive`, and must be filled."""
         if await self.swap_held(old, Held(archive, secrets.token_hex(8))):
-            await self.redis.calls([("SET", name, 1) for name in _MARKS])
+            await self.redis.calls(
+                [("SET", name, 1, "EX", self._canary_seconds) for name in _CANARIES]
+            )
 
     async def swap_held(self, old: Held | None, new: Held) -> bool:
         encode = msgspec.json.encode

@@ -11,7 +11,11 @@ from contextlib import suppress
 import httpx
 import pytest
 
+from intently.api.health import HealthCheck
+from intently.api.live import Live
+from intently.contract.settings import Settings
 from intently.home.layout import Home
+from intently.jobs.sync import Sync
 from tests.clusters import client_of, limit_memory
 from tests.support import (
     archived,
@@ -20,10 +24,12 @@ from tests.support import (
     free_port,
     ids,
     intently,
+    redis_server,
     refusal,
     running,
     serving,
     walks,
+    with_store,
     written,
 )
 
@@ -121,3 +127,54 @@ def test_a_second_trainer_is_refused_and_ctrl_c_leaves_the_live_model(home):
         assert "Traceback" not in trainer.stderr.read()
         assert trainer.wait() != 0
     assert [manifest.version for manifest in home.models.manifests()] == [live.name]
+
+
+def test_a_server_starts_while_redis_is_down_and_takes_it_up_later(home, tmp_path):
+    url = f"redis://:secret@127.0.0.1:{(port := free_port())}"
+    with serving(home, "--redis", url) as server:
+        said = server.log.read_text()
+        assert ("Redis at redis://127.0.0.1" in said, "secret" in said) == (True, False)
+        answer, health = server.listed("u0"), server.get("/readyz").json()
+        assert (len(ids(answer)), answer["degraded"]) == (10, True)
+        assert (health["status"], "Redis" in health["problems"][0]) == ("degraded", True)
+        with redis_server(tmp_path, port, "--requirepass", "secret"):
+            eventually(lambda: server.listed("u0")["strategy"] == "personal")
+
+
+def test_a_wrong_password_stops_a_start(home, tmp_path):
+    with redis_server(tmp_path, port := free_port(), "--requirepass", "right"):
+        options = "--redis", f"redis://:wrong@127.0.0.1:{port}", "--port", free_port()
+        said = refusal("serve", "--home", home.path, *options)
+    assert ("password" in said, "wrong" in said) == (True, False)
+
+
+def test_a_stop_leaves_no_erased_id_in_redis_files_and_their_damage_is_named(home):
+    def files():
+        return b"".join(path.read_bytes() for path in home.redis.rglob("*.aof*"))
+
+    with serving(home) as server:
+        for name in "first-leaver", "second-leaver":
+            server.send_events({"anonymous_id": f"{name}-cookie", "item_id": "A1"})
+            server.send_events({"user_id": name, "anonymous_id": f"{name}-cookie", "item_id": "A2"})
+            server.delete(f"/v1/users/{name}")
+            eventually(lambda: b"first-leaver" not in files())
+    assert b"leaver" not in files()
+
+    (path,) = home.redis.rglob("*.incr.aof")
+    path.write_bytes(b"*2\r\nnonsense\r\n" * 20)
+    doctor = intently("doctor", "--home", home.path)
+    assert (doctor.returncode, "move the home's folder `redis` aside" in doctor.stdout) == (1, True)
+    assert "append only file" in refusal("serve", "--home", home.path, "--port", free_port())
+
+
+def test_health_names_a_full_disk(home, redis_url, monkeypatch):
+    async def health(store):
+        await Sync(home, store).fill()
+        await (live := Live(home, store, Settings())).refresh()
+        return await HealthCheck(live, store, 0)()
+
+    assert with_store(redis_url, health, home).status == "ok"
+    usage = shutil.disk_usage(home.path)._replace(free=4_096)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    found = with_store(redis_url, health, home)
+    assert (found.status, "disk is full" in found.problems[0]) == ("degraded", True)

@@ -236,3 +236,11 @@ def test_metrics_add_up_over_processes_and_name_no_user(server):
     assert count() == before + 20
     assert 'route="/v1/users/{user_id}/recommendations"' in server.get("/metrics").text
     assert "counted-user" not in server.get("/metrics").text
+
+
+def test_naming_a_user_as_a_visitor_moves_nothing_of_theirs(server):
+    server.send_events({"user_id": "alice", "item_id": "A1"})
+    server.send_events({"user_id": "alice", "anonymous_id": "alice", "item_id": "A2"})
+    server.send_events({"user_id": "bob", "anonymous_id": "alice", "type": "identify"})
+    assert [event["item_id"] for event in server.events_of("alice")] == ["A1", "A2"]
+    assert [event["type"] for event in server.events_of("bob")] == ["identify"]

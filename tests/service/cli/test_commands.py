@@ -107,9 +107,7 @@ def test_serving_is_refused_with_the_remedy(home, tmp_path):
 
     with socket.create_server(("127.0.0.1", 0)) as busy:
         assert "already in use" in serve("--port", busy.getsockname()[1])
-    unreachable = serve("--redis", f"redis://:secret@127.0.0.1:{free_port()}")
-    assert "Redis at redis://127.0.0.1" in unreachable
-    assert "secret" not in unreachable
+    assert "must be a URL" in serve("--redis", "localhost:6379")
     assert re.search("no redis-server on PATH.*install redis", serve(PATH=str(tmp_path)))
     assert "INTENTLY_API_KEY: is set but empty" in serve(INTENTLY_API_KEY="")
     assert "Set INTENTLY_API_KEY" in serve("--host", "0.0.0.0")
@@ -158,7 +156,8 @@ def test_an_import_is_listed_and_taken_back(home, tmp_path):
 def test_an_export_imports_again_as_the_same_archive(home, empty_home, tmp_path, name):
     add(home, "user_id,item_id\nu0,A1\nu0,A1\n")
     posted = [
-        ("v", [Event(1_000_001, "B1", value=4.5), Event(9, "", "search", 'a, "b"\nc')]),
+        ("v", [Event(1_000_001, "B1", anonymous_id="v", value=4.5)]),
+        ("v", [Event(9, "", "search", 'a, "b"\nc', anonymous_id="v")]),
         ("u0", [Event(2_000_000, "", "identify", event_id="007", anonymous_id="v")]),
     ]
     with home.archive.editing() as edit:

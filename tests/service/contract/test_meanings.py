@@ -11,7 +11,7 @@ from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently_training.choices import Choices
 from intently_training.pipeline import train
-from tests.support import log_of
+from tests.support import add, eventually, ids, in_process, log_of, serving, written
 
 SETTING = '{"Skip": "hide", "ping": "ignore", "return": 1, "rate": {"min_value": 4}, "buy": 20}'
 ROLES = {
@@ -27,13 +27,8 @@ ROLES = {
 
 
 @pytest.fixture(autouse=True)
-def setting(monkeypatch):
-    monkeypatch.setenv("INTENTLY_EVENT_TYPES", SETTING)
-    limits.cache_clear()
-    role_of.cache_clear()
-    yield
-    limits.cache_clear()
-    role_of.cache_clear()
+def setting(set_event_types):
+    set_event_types(SETTING)
 
 
 def test_an_event_and_a_row_have_the_same_role():
@@ -61,7 +56,89 @@ def test_a_heavy_type_outweighs_a_commoner_one(tmp_path):
 
 
 @pytest.mark.parametrize("wrong", ['{"a": "hidden"}', '{"a": 0}', "purchase=3"])
-def test_a_mistake_names_the_variable(monkeypatch, wrong):
-    monkeypatch.setenv("INTENTLY_EVENT_TYPES", wrong)
+def test_a_mistake_names_the_variable(set_event_types, wrong):
+    set_event_types(wrong)
     with pytest.raises(InputError, match=r"(?i)event_types"):
         limits()
+
+
+USUAL = {
+    "hide": "refund, returned, order_refunded, Order Cancelled, cancel, item-return, thumbsDown, "
+    "not_interested, Disliked, hide_post, voided, chargeback, return_requested",
+    "seen": "unlike, Unfavourited, checkout_cancelled, track.skipped, unfollow",
+    "ignore": "Product Removed, removeFromCart, remove_from_wishlist, view_item_list, "
+    "ad_impression, Product List Viewed, view_promotion, undislike, cancel_return, "
+    "page_ping, identify",
+    "interest": "view, view_item, Product Viewed, add_to_cart, add_shipping_info, purchase, like, "
+    "shopping, reserved, returning_visit, add_to_wishlist, select_item, "
+    "Order Completed, search, 购买",
+}
+
+
+@pytest.mark.parametrize("role", USUAL)
+def test_the_usual_names_have_their_roles_in_any_spelling(set_event_types, role):
+    set_event_types(None)
+    names = USUAL[role].lower().split(", ")
+    assert {name: role_of(name, None) for name in names} == dict.fromkeys(names, role)
+
+
+def test_a_chosen_meaning_holds_for_other_spellings_and_comes_first(set_event_types):
+    set_event_types('{"Add To Cart": "seen", "refund": 2, "*": "ignore"}')
+    roles = [role_of(name, None) for name in ("add_to_cart", "refund", "returned", "view", "-")]
+    assert roles == ["seen", "interest", "hide", "ignore", "ignore"]
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "lowest_liked"),
+    [
+        ("rating", range(1, 11), 6),
+        ("Stars", [1, 2, 3, 4, 5], 3),
+        ("rating", [4, 5], 4),
+        ("rating", [0, 1, 1], 1),
+        ("rating", [-1, 1], 1),
+        ("rating", [1], 1),
+        ("rating", [1, 1, 1, 1, 2, 3, 9], 1),  # Counts.
+        ("rating", [1, 2, 3, 4, 5] * 50 + [500], 3),
+        ("value", range(1, 11), 1),  # Amounts.
+    ],
+)
+def test_an_import_finds_the_lower_part_of_a_rating_scale(
+    set_event_types, empty_home, tmp_path, column, values, lowest_liked
+):
+    set_event_types(None)
+    rows = "".join(f"u{n},film,{value}\n" for n, value in enumerate(values))
+    path = written(tmp_path, f"user_id,item_id,{column}\n{rows}")
+    options = ["--column", "value=Stars"] * (column == "Stars")
+    said = in_process("import", path, "--home", empty_home.path, *options).stdout
+    assert ("min_value" in said) == (column != "value")
+    set_event_types(None)
+    with empty_home.archive.reading() as view:
+        assert view.events().filter(is_item_interest())["value"].min() == lowest_liked
+
+
+def test_a_zero_for_no_rating_is_not_a_low_rating(set_event_types, empty_home):
+    set_event_types(None)
+    add(empty_home, "user_id,item_id,rating\nu,a,0\nu,b,0\nu,c,1\nu,d,5\n")
+    with empty_home.archive.reading() as view:
+        assert view.events().filter(is_item_interest())["item_id"].to_list() == [*"abd"]
+
+
+def test_a_server_has_the_types_and_the_rating_scale_of_its_home(set_event_types, home):
+    def strategy(**event):
+        request = {"history": [{"item_id": "A1", **event}]}
+        return server.post("/v1/recommendations", json=request).json()["strategy"]
+
+    set_event_types('{"peek": "ignore"}')
+    add(home, "user_id,item_id,type,rating\nlow,A1,watch,1\nhigh,A1,watch,10\n")
+    set_event_types(None)
+    with serving(home) as server:
+        assert (server.listed("low")["strategy"], ids(server.listed("high"))[0]) == (
+            "trending",
+            "A2",
+        )
+        assert strategy(type="peek") == strategy(type="watch", value=2) == "trending"
+        assert (strategy(rating=2), strategy(rating=9)) == ("trending", "personal")
+        assert strategy(type="purchase", value=2) == "personal"
+        set_event_types("{}")
+        add(home)
+        eventually(lambda: strategy(type="peek") == "personal")

@@ -11,7 +11,7 @@ TIMED = "user_id,item_id,timestamp\n"
 
 def post(home, *events):
     with home.archive.editing() as edit:
-        return edit.add_events(from_histories([("u", list(events))]))
+        return edit.add_events(from_histories([("u", list(events))])).height
 
 
 def items(home):
@@ -35,7 +35,7 @@ def test_untimed_rows_keep_their_repeats_and_precede_timed_ones(empty_home):
 
 def test_identity_holds_across_files_and_posts(empty_home):
     add(empty_home, "user_id,item_id,timestamp,event_id\nu,A,1,e1\nv,A,1,e2\nu,B,2,\n")
-    assert post(empty_home, Event(99, "other", event_id="e1"), Event(2_000_000, "B")) == 0
+    assert post(empty_home, Event(99, "A", event_id="e1"), Event(2_000_000, "B")) == 0
     assert post(empty_home, Event(1_000_000, "A", event_id="e2"), Event(1_000_000, "A")) == 2
 
 

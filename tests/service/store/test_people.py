@@ -1,18 +1,21 @@
 """Joining visitors, erasing users and taking imports back: Redis and the archive must agree."""
 
+import itertools
 import time
 
 import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from intently.contract.events import NOW, SECOND, Event
 from intently.contract.log import histories
 from intently.home.importing import take_back
 from intently.home.layout import Home
 from intently.jobs.sync import Sync
-from intently.store.store import Store
+from intently.store.histories import Histories
+from intently.store.streams import Streams
 from tests.clusters import client_of
 from tests.support import add, archived, with_store, work
 
@@ -20,11 +23,13 @@ HEADER = "user_id,anonymous_id,item_id,timestamp,type\n"
 
 
 def post(url, home, *events):
-    return with_store(url, lambda store: store.histories.post(events), home)
+    """`v` and `w` are visitors, so their events are sent under an anonymous id."""
+    sent = [(user, replace(e, anonymous_id=user) if user in "vw" else e) for user, e in events]
+    return with_store(url, lambda store: store.post(sent), home)
 
 
 def erase(url, home, user_id):
-    with_store(url, lambda store: store.histories.erase(user_id), home)
+    with_store(url, lambda store: store.erasures.erase(user_id), home)
 
 
 def in_redis(url, users="uvwx"):
@@ -69,7 +74,8 @@ def test_a_visitors_events_go_to_their_next_login(redis_url, tmp_path_factory, r
         if posted:
             post(redis_url, home, *some)
         else:
-            lines = (f"{u},{e.anonymous_id},{e.item_id},{e.time // SECOND},\n" for u, e in some)
+            ids = (f",{u}" if u in "vw" else f"{u},{e.anonymous_id}" for u, e in some)
+            lines = (f"{next(ids)},{e.item_id},{e.time // SECOND},\n" for _, e in some)
             add(home, HEADER + "".join(lines))
         work(redis_url, home, Sync.settle)
     assert in_redis(redis_url) == in_archive(home) == expected
@@ -136,7 +142,7 @@ def test_a_late_login_takes_its_events_from_the_next_user(redis_url, home):
 
 
 def test_two_logins_on_one_computer_do_not_double_its_untimed_events(redis_url, home):
-    add(home, "user_id,item_id\nv,a\n")
+    add(home, "anonymous_id,item_id\nv,a\n")
     work(redis_url, home, Sync.settle)
     post(redis_url, home, login("u", 5), login("x", 20))
     work(redis_url, home, Sync.settle)
@@ -172,7 +178,7 @@ def test_an_erasure_that_comes_again_after_a_crash_spares_later_events(
 ):
     erase(redis_url, home, "u")
     with monkeypatch.context() as patch:
-        patch.delattr(Store, "forget")
+        patch.delattr(Streams, "forget")
         with pytest.raises(AttributeError):
             work(redis_url, home, Sync.archive_posted)
     add(home, HEADER + f"u,,a,{time.time() + 1},\n")
@@ -230,7 +236,7 @@ def test_undoing_an_import_spares_a_posted_event_that_it_had_too(redis_url, home
 
 def test_taking_an_import_back_leaves_live_events_and_undoes_its_joins(redis_url, home):
     add(home, HEADER + ",v,a,1,\n", "item_id,price\na,1\n")
-    add(home, HEADER + "u,v,b,2,\nx,,c,3,\n", "item_id,price\na,2\n")
+    add(home, HEADER + "u,v,b,2,\nx,,c,3,\n", "item_id,price,campaign\na,2,xmas\n")
     post(redis_url, home, ("u", Event(NOW, "d")))
     work(redis_url, home, Sync.settle)
     assert in_redis(redis_url) == {"u": "abd", "x": "c"}
@@ -239,5 +245,149 @@ def test_taking_an_import_back_leaves_live_events_and_undoes_its_joins(redis_url
     assert in_redis(redis_url) == in_archive(home) == {"u": "d", "v": "a"}
     assert not home.archive.contents().withdrawn
     with home.archive.reading() as view:
-        assert view.items().listed["a"]["price"] == 1
+        assert view.items().listed["a"] == {"available": True, "price": 1}
+        assert "campaign" in view.items().field_names  # So that a filter on it is no error.
     assert archived(home).height == 2
+
+
+def test_a_login_takes_only_what_was_sent_under_an_anonymous_id_alone(redis_url, home):
+    post(redis_url, home, ("x", Event(NOW, "a")), ("x", Event(NOW, "b", anonymous_id="x")))
+    add(home, HEADER + "y,,c,1,\nu,y,,2,identify\n")
+    post(redis_url, home, ("u", Event(NOW, "", "identify", anonymous_id="x")))
+    assert in_redis(redis_url) == {"u": "b", "x": "a"}
+    work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url, "uxy") == in_archive(home) == {"u": "b", "x": "a", "y": "c"}
+
+
+def test_erasing_someone_who_named_a_user_as_their_visitor_spares_that_user(redis_url, home):
+    post(redis_url, home, ("x", Event(SECOND, "a")), ("u", Event(NOW, "b", anonymous_id="x")))
+    erase(redis_url, home, "u")
+    assert in_redis(redis_url) == {"x": "a"}
+    work(redis_url, home, Sync.settle)
+    assert post(redis_url, home, ("x", Event(2 * SECOND, "c"))) == 1
+    assert add(home, HEADER + "x,,d,3,\n") == 1
+    work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home) == {"x": "acd"}
+
+
+def test_an_erased_event_is_refused_when_its_time_would_not_tell(redis_url, home):
+    ahead = int(time.time() + 7200) * SECOND
+    events = [
+        ("v", Event(NOW, "a", event_id="retried")),
+        ("u", Event(NOW, "", "identify", event_id="login", anonymous_id="v")),
+        ("u", Event(ahead, "b")),
+    ]
+    post(redis_url, home, *events)
+    erase(redis_url, home, "u")
+    assert post(redis_url, home, *events) == 0
+    work(redis_url, home, Sync.settle)
+    client_of(redis_url).flushall()
+    work(redis_url, home, Sync.settle)
+    assert post(redis_url, home, *events, ("u", Event(ahead + 1, "c"))) == 1
+    work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "c"}
+
+
+@pytest.mark.parametrize("user", "uxyz")
+def test_equal_times_keep_their_order_through_a_refill(redis_url, home, user):
+    logins = [(user, Event(SECOND, item, anonymous_id=v)) for item, v in ("dv", "ew")]
+    events = [(user, Event(SECOND, "a")), ("v", Event(SECOND, "b")), ("w", Event(SECOND, "c"))]
+    post(redis_url, home, *events, *logins)
+    posted = in_redis(redis_url, [user])
+    work(redis_url, home, Sync.settle)
+    client_of(redis_url).flushall()
+    work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url, [user]) == in_archive(home) == posted == {user: "cbade"}
+
+
+def test_a_login_follows_its_visit_though_the_clock_was_set_back(redis_url, home):
+    before_the_step = int(time.time() + 3600) * SECOND
+    post(redis_url, home, ("v", Event(before_the_step, "a")))
+    post(redis_url, home, ("u", Event(NOW, "b", anonymous_id="v")))
+    post(redis_url, home, ("u", Event(NOW, "c")))
+    work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "abc"}
+
+
+def test_the_worker_finishes_a_move_that_was_cut_short(redis_url, home, monkeypatch):
+    post(redis_url, home, ("v", Event(NOW, "a")))
+    work(redis_url, home, Sync.settle)
+    with monkeypatch.context() as patch:
+        patch.delattr(Histories, "of")
+        with pytest.raises(AttributeError):
+            post(redis_url, home, ("u", Event(NOW, "b", anonymous_id="v")))
+    work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "ab"}
+
+
+@pytest.mark.parametrize("moment", ["before the read", "after the read"])
+def test_a_rebuild_keeps_what_is_posted_meanwhile(redis_url, home, monkeypatch, moment):
+    add(home, HEADER + "u,,a,1,\n,v,b,2,\nx,,e,5,\n")
+    work(redis_url, home, Sync.settle)
+    add(home, HEADER + "u,,c,3,\nx,,f,6,\n")
+    read, interruptions = Histories._stored, [("u", Event(NOW, "d", anonymous_id="v"))]
+
+    async def use(store):
+        async def interrupt():
+            if interruptions:
+                await store.post([interruptions.pop(), ("x", Event(NOW, "g"))])
+
+        async def interrupted(histories, user_ids):
+            if moment == "before the read":
+                await interrupt()
+            stored = await read(histories, user_ids)
+            await interrupt()
+            return stored
+
+        monkeypatch.setattr(Histories, "_stored", interrupted)
+        await Sync(home, store).fill()
+
+    with_store(redis_url, use, home)
+    assert in_redis(redis_url) == {"u": "abcd", "x": "efg"}
+
+
+SENDERS = [("u", ""), ("x", ""), ("", "v"), ("", "w"), ("", "x"), ("u", "v"), ("x", "v")]
+SENDERS += [("u", "w"), ("u", "x")]
+rows = st.lists(st.tuples(st.sampled_from(SENDERS), st.integers(0, 3)), min_size=1, max_size=4)
+steps = st.one_of(
+    st.tuples(st.sampled_from(["post", "post", "import"]), rows),
+    st.tuples(st.just("erase"), st.sampled_from("uvx")),
+    st.tuples(st.sampled_from(["settle", "fill", "undo", "flush"]), st.none()),
+)
+
+
+@settings(max_examples=60)
+@given(st.lists(steps, min_size=3, max_size=9))
+@pytest.mark.slow
+def test_whatever_happens_redis_ends_as_the_archive_in_one_order(redis_url, tmp_path_factory, plan):
+    client_of(redis_url).flushall()
+    add(home := Home(tmp_path_factory.mktemp("h") / "home"))
+    item_ids = map(chr, itertools.count(0x100))
+    for verb, given_rows in plan:
+        if verb == "post":
+            sent = [
+                (
+                    user or visitor,
+                    Event(second * SECOND or NOW, next(item_ids), "view", "", "", visitor),
+                )
+                for (user, visitor), second in given_rows
+            ]
+            with_store(redis_url, lambda store, sent=sent: store.post(sent), home)
+        elif verb == "import":
+            lines = (f"{u},{v},{next(item_ids)},{second},\n" for (u, v), second in given_rows)
+            add(home, HEADER + "".join(lines), append=True)
+        elif verb == "erase":
+            erase(redis_url, home, given_rows)
+        elif verb == "undo":
+            for entry in [entry for entry in home.archive.contents().imports if not entry.undone][
+                :1
+            ]:
+                take_back(home.archive, entry.number)
+        else:
+            work(redis_url, home, Sync.fill if verb == "fill" else Sync.settle)
+        if verb == "flush":
+            client_of(redis_url).flushall()
+    work(redis_url, home, Sync.settle)
+    with home.archive.reading() as view:
+        recorded = dict(histories(view.events()))
+    assert with_store(redis_url, lambda store: store.histories.of("uvwx")) == recorded

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,17 +10,19 @@ from intently.contract.log import histories
 from intently.home.layout import Home
 from intently.jobs.sync import Sync
 from intently.store import keys
-from intently.store.store import Store
+from intently.store.connection import Connection
+from intently.store.streams import Streams
 from tests.clusters import client_of
 from tests.support import add, archived, with_store, work
 
 
 def post(url, events, **settings):
-    return with_store(url, lambda store: store.histories.merge(events, "post"), **settings)
+    pairs = [(user_id, event) for user_id, history in events.items() for event in history]
+    return with_store(url, lambda store: store.post(pairs), **settings)
 
 
 def history(url, user_id="u"):
-    return with_store(url, lambda store: store.histories.read([user_id]))[0][0]
+    return with_store(url, lambda store: store.histories.of([user_id]))[user_id]
 
 
 events = st.builds(
@@ -38,7 +42,7 @@ def test_redis_and_the_archive_agree_on_identity_and_order(redis_url, tmp_path_f
     add(home)
     first = {}
     for event in (event for batch in batches for event in batch):
-        first.setdefault(event.event_id or (event.time, event.item_id, event.type), event)
+        first.setdefault((event.item_id, event.event_id or (event.time, event.type)), event)
     expected = sorted(first.values(), key=lambda event: event.time)
 
     assert sum(post(redis_url, {"u": batch}) for batch in batches) == len(expected)
@@ -82,12 +86,12 @@ def test_a_worker_that_died_before_forgetting_archives_nothing_twice(redis_url, 
     count = archived(home).height
     post(redis_url, {"u": [Event(NOW, "a"), Event(NOW, "a", event_id="e")]})
     with monkeypatch.context() as patch:
-        patch.delattr(Store, "forget")
+        patch.delattr(Streams, "forget")
         with pytest.raises(AttributeError):
             work(redis_url, home, Sync.archive_posted)
     work(redis_url, home, Sync.archive_posted)
     assert archived(home).height == count + 2
-    assert not with_store(redis_url, lambda store: store.unarchived(10)).entries
+    assert not with_store(redis_url, lambda store: store.streams.backlog())
 
 
 def test_filling_merges_with_posts_and_happens_again_after_a_flush(redis_url, empty_home):
@@ -148,7 +152,68 @@ def test_thousands_of_equal_times_keep_their_order(redis_url):
 
 
 def test_a_retry_in_the_second_of_an_erasure_is_a_duplicate(redis_url):
-    with_store(redis_url, lambda store: store.histories.erase("u"))
-    (erased,) = client_of(redis_url).hvals(keys.erasures(shard_of("u")))
+    with_store(redis_url, lambda store: store.erasures.erase("u"))
+    (erased,) = client_of(redis_url).hvals(keys.tombstones(shard_of("u")))
     event = Event(int(erased) // 10**6 * 10**6, "a")
     assert [post(redis_url, {"u": [event]}) for _ in range(2)] == [1, 0]
+
+
+def test_the_lines_of_an_order_may_share_an_event_id(redis_url, empty_home):
+    add(empty_home)
+    lines = {"u": [Event(NOW, item, "purchase", event_id="order-1") for item in "abc"]}
+    assert [post(redis_url, lines) for _ in range(2)] == [3, 0]
+    work(redis_url, empty_home, Sync.settle)
+    again = "user_id,item_id,event_id,timestamp\n" + "".join(f"u,{i},order-1,5\n" for i in "abcd")
+    assert (archived(empty_home).height, add(empty_home, again)) == (3, 1)
+
+
+@pytest.mark.parametrize(
+    ("event_types", "flood"),
+    [
+        ('{"*": "ignore", "purchase": 3}', lambda n: Event(NOW, "x", f"type-{n}")),
+        ('{"view": "ignore"}', lambda _: Event(NOW, "x")),
+        ('{"view": {"min_value": 3}}', lambda _: Event(NOW, "x", value=1)),
+        ("{}", lambda _: Event(NOW, "x", "product list viewed")),
+    ],
+    ids=["others", "views", "low ratings", "lists"],
+)
+def test_events_of_no_interest_push_out_no_others(redis_url, set_event_types, event_types, flood):
+    set_event_types(event_types)
+    post(redis_url, {"u": [Event(NOW, "a", "purchase"), Event(NOW, "b", "dislike")]})
+    post(redis_url, {"u": [flood(n) for n in range(2_500)]})
+    (stored,) = with_store(redis_url, lambda store: store.histories.read(["u"])).histories
+    assert [event.item_id for event in stored[:2]] == ["a", "b"]
+    assert len(stored) <= 1_052
+
+
+def test_histories_that_a_jump_of_the_clock_expired_come_back(redis_url, empty_home):
+    add(empty_home, "user_id,item_id\nu,A\n")
+    work(redis_url, empty_home, Sync.fill)
+    post(redis_url, {"u": [Event(NOW, "B")]})  # It is not archived yet.
+    client = client_of(redis_url)
+    for key in list(client.scan_iter()):
+        if 0 < client.ttl(key) < 400 * 86_400:
+            client.delete(key)
+    assert not with_store(redis_url, lambda store: store.histories.read(["u"])).is_filled
+    work(redis_url, empty_home, Sync.fill)
+    assert [event.item_id for event in history(redis_url)] == ["A", "B"]
+
+
+def test_a_new_event_is_its_users_newest_though_the_clock_was_set_back(redis_url):
+    post(redis_url, {"u": [Event(time.time_ns() // 1000 + 3600 * 10**6, "a")]})
+    post(redis_url, {"u": [Event(NOW, "b"), Event(NOW, "c")]})
+    assert [event.item_id for event in history(redis_url)] == [*"abc"]
+
+
+def test_no_script_reads_much_more_than_one_long_history(redis_url, monkeypatch):
+    users, run, most_read = [f"u{n}" for n in range(40)], Connection.run, []
+    post(redis_url, {user: [Event(NOW, f"{n:200}") for n in range(500)] for user in users})
+
+    async def counted(connection, lua, calls, **options):
+        replies = await run(connection, lua, calls, **options)
+        most_read.append(sum(reply[0] for reply in replies))
+        return replies
+
+    monkeypatch.setattr(Connection, "run", counted)
+    assert post(redis_url, {user: [Event(5, "late")] for user in users}) == 40
+    assert (sum(most_read), max(most_read) <= 5) == (40, True)

@@ -1,19 +1,24 @@
 import asyncio
 import threading
 import time
+from shutil import copytree
 
+import polars as pl
 import pytest
 
 from intently.api.live import Live
 from intently.contract.errors import InputError
+from intently.contract.events import NOW, Event
 from intently.contract.items import Change
 from intently.contract.settings import Settings
+from intently.home.backup import copy_home
+from intently.home.layout import Home
 from intently.jobs.schedule import retrain_if_due
 from intently.jobs.sync import Sync
 from intently.jobs.worker import Worker
 from intently.store import keys
 from tests.clusters import client_of
-from tests.support import add, archived, with_store
+from tests.support import add, archived, with_store, work
 
 
 def jobs_after(url, home, rule):
@@ -92,7 +97,7 @@ def test_a_worker_that_cannot_archive_shows_no_sign_of_life(redis_url, home):
     async def use(store):
         stop, client = threading.Event(), client_of(redis_url)
         worker = Worker(redis_url, Settings(home=home.path))
-        work, signs = asyncio.create_task(worker.run(Sync(home, store), stop)), []
+        working, signs = asyncio.create_task(worker.run(Sync(home, store), stop)), []
         for _ in range(2):
             await asyncio.sleep(1.5)
             client.delete(keys.WORKER)
@@ -100,7 +105,63 @@ def test_a_worker_that_cannot_archive_shows_no_sign_of_life(redis_url, home):
             signs.append(await store.jobs.has_worker())
             (home.archive.folder / "manifest.json").write_text("half")
         stop.set()
-        await work
+        await working
         return signs
 
     assert with_store(redis_url, use, home) == [True, False]
+
+
+def test_retention_does_not_believe_a_clock_that_has_just_jumped(redis_url, home, monkeypatch):
+    add(home, f"user_id,item_id,timestamp\nrecent,A1,{time.time()}\n")
+    (worker := Worker(redis_url, Settings(home=home.path, retention_days=30))).upkeep()
+    ahead = time.time() + 400 * 86_400
+    monkeypatch.setattr(time, "time", lambda: ahead)
+    worker.upkeep()
+    assert archived(home)["user_id"].to_list() == ["recent"]
+    worker.upkeep()
+    assert archived(home).is_empty()
+
+
+@pytest.mark.parametrize("copy", [copy_home, lambda home, out: Home(copytree(home.path, out))])
+def test_a_worker_on_a_copy_of_the_home_takes_no_posts(redis_url, home, tmp_path, copy):
+    copied, count = copy(home, tmp_path / "copy"), archived(home).height
+    for settles in True, False:
+        with_store(redis_url, lambda store: store.post([("u", Event(NOW, "A1"))]), home)
+        if settles:
+            work(redis_url, home, Sync.settle)
+    with pytest.raises(InputError, match=r"another home.*empty it"):
+        work(redis_url, copied, Sync.settle)
+    work(redis_url, home, Sync.settle)
+    assert archived(home).height == count + 2
+
+    client_of(redis_url).flushall()
+    work(redis_url, copied, Sync.settle)
+    assert with_store(redis_url, lambda store: store.histories.of(["u", "u0"])).keys() == {"u0"}
+
+
+def test_a_backup_is_another_home_from_the_start(redis_url, home, tmp_path):
+    work(redis_url, home, Sync.settle)
+    with pytest.raises(InputError, match="another home"):
+        work(redis_url, copy_home(home, tmp_path / "copy"), Sync.settle)
+
+
+def test_a_round_reads_none_of_the_archives_older_files(redis_url, home, monkeypatch):
+    def post_and_settle(name):
+        events = [
+            Event(NOW, name),
+            Event(NOW, name, event_id="e"),
+            Event(1_700_000_060_000_000, name),
+        ]
+        with_store(redis_url, lambda store: store.post(("u0", event) for event in events), home)
+        work(redis_url, home, Sync.settle)
+
+    def recorded(files, **options):
+        read.append(str(files))
+        return scan(files, **options)
+
+    post_and_settle("first")
+    read, scan, count = [], pl.scan_parquet, archived(home).height
+    monkeypatch.setattr(pl, "scan_parquet", recorded)
+    post_and_settle("second")
+    assert home.archive.contents().segments[0].file not in "".join(read)
+    assert archived(home).height == count + 3

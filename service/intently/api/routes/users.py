@@ -27,7 +27,7 @@ async def post_events(
 @router.get("/v1/users/{user_id}/events", tags=[ADMIN])
 async def get_events(service: ServiceArg, user_id: wire.Id) -> wire.UserEvents:
     """The user's recent history, oldest first."""
-    (events,) = (await service.store.histories.read([user_id])).histories
+    events = (await service.store.histories.of([user_id])).get(user_id, [])
     stored = await in_slices(lambda: [wire.StoredEvent.of(user_id, e) for e in pausing(events)])
     return wire.UserEvents(events=stored)
 
@@ -35,5 +35,5 @@ async def get_events(service: ServiceArg, user_id: wire.Id) -> wire.UserEvents:
 @router.delete("/v1/users/{user_id}", tags=[ADMIN], status_code=204)
 async def delete_user(service: ServiceArg, user_id: wire.Id) -> Response:
     """Erase the user, and the visitors that joined them, from Redis and the archive."""
-    await service.store.histories.erase(user_id)
+    await service.store.erasures.erase(user_id)
     return Response(status_code=204)

@@ -1,0 +1,35 @@
+"""Reading the archive manifests of earlier format versions. The next edit stores the result."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Final
+
+from intently.contract.bundle import read_manifest
+from intently.contract.errors import IntentlyError
+from intently.contract.meanings import OTHER, Meaning
+from intently.home.registry import Registry
+
+_BUILT_INTO_FORMAT_1: Final = {
+    OTHER: Meaning(),
+    **dict.fromkeys(("dislike", "return"), Meaning(role="hide")),
+    **dict.fromkeys(("impression", "remove_from_cart", "identify"), Meaning(role="ignore")),
+}
+
+
+def upgraded(manifest: dict[str, Any], home: Path) -> dict[str, Any]:
+    """The manifest in the current format version, unless it has an unknown one."""
+    if manifest["format"] == 1:
+        return manifest | {"format": 2, "event_types": {"chosen": _types_of_live_model(home)}}
+    return manifest
+
+
+def _types_of_live_model(home: Path) -> dict[str, Meaning]:
+    """In format 1, only a model recorded INTENTLY_EVENT_TYPES, mixed with the built-in types."""
+    with suppress(IntentlyError):
+        recorded = read_manifest(Registry(home / "models").live()).event_types
+        return {
+            name: meaning
+            for name, meaning in recorded.items()
+            if meaning != _BUILT_INTO_FORMAT_1.get(name)
+        }
+    return {}

@@ -1,0 +1,59 @@
+-- Reading and writing one user's history. The scripts that need this begin with it.
+
+local TIME, ITEM, TYPE, QUERY, EVENT_ID, VISITOR = 1, 2, 3, 4, 5, 6 -- contract.events.Event
+local DEFAULTS = {false, '', 'view', '', '', ''} -- At an event's end, these are not stored.
+-- A history is MessagePack for [newest time, events], with a head of fixed size. Most writes can
+-- then add to its end without unpacking it, which would take most of their time.
+local HEAD, HEAD_BYTES = '>BBdBI4', 15
+local rules = cmsgpack.unpack(ARGV[1])
+local seconds = redis.call('TIME')
+local clock = seconds[1] * 1000000 + seconds[2]
+
+local function has_id(event) return (event[EVENT_ID] or '') ~= '' end
+
+-- Equal for two copies of one event, as contract.log.IDENTITY is.
+local function identity(event)
+  if has_id(event) then return cmsgpack.pack(event[EVENT_ID], event[ITEM] or '') end
+  return cmsgpack.pack(event[TIME], event[ITEM] or '', event[TYPE] or 'view', event[QUERY] or '')
+end
+
+local function identities(events)
+  local known = {}
+  for _, event in ipairs(events) do known[identity(event)] = true end
+  return known
+end
+
+local function unpacked(stored) return stored == '' and {} or cmsgpack.unpack(stored)[2] end
+
+local function newest_and_count(stored)
+  if stored == '' then return -math.huge, 0 end
+  local _, _, newest, _, count = struct.unpack(HEAD, stored)
+  return newest, count
+end
+
+local function packed(events)
+  local parts = {}
+  for n, event in ipairs(events) do
+    while DEFAULTS[#event] and event[#event] == DEFAULTS[#event] do event[#event] = nil end
+    parts[n] = cmsgpack.pack(event)
+  end
+  return table.concat(parts)
+end
+
+-- A stored history with more events, in order of time and then of arrival.
+local function extended(stored, events)
+  local newest, count = newest_and_count(stored)
+  local is_in_order = true
+  for _, event in ipairs(events) do
+    is_in_order, newest = is_in_order and newest <= event[TIME], math.max(newest, event[TIME])
+  end
+  local head = struct.pack(HEAD, 0x92, 0xcb, newest, 0xdd, count + #events)
+  if is_in_order then return head .. stored:sub(HEAD_BYTES + 1) .. packed(events) end
+  local history, arrival = unpacked(stored), {}
+  for _, event in ipairs(events) do history[#history + 1] = event end
+  for position, event in ipairs(history) do arrival[event] = position end
+  table.sort(history, function(a, b)
+    return a[TIME] < b[TIME] or (a[TIME] == b[TIME] and arrival[a] < arrival[b])
+  end)
+  return head .. packed(history)
+end

@@ -1,0 +1,63 @@
+"""The quick move at a login: a visitor's anonymous events go to the user who logged in.
+
+It sees only what Redis holds. `contract.log.joined` is the rule, and the worker rebuilds the
+histories for which the two differ.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from operator import attrgetter, itemgetter
+
+from msgspec.structs import replace
+
+from intently.contract.events import NOW, Event
+
+Posted = tuple[str, Event]
+"""An event, and the id that it was sent under: its user's, or else its visitor's."""
+
+
+def is_login(user_id: str, event: Event) -> bool:
+    return event.anonymous_id not in {"", user_id}
+
+
+def ids_in(user_id: str, event: Event) -> set[str]:
+    return {user_id, event.anonymous_id} - {""}
+
+
+def with_times(posted: Sequence[Posted], now: int, newest: dict[str, int]) -> list[Posted]:
+    """Give each event without a time one that follows the `newest` of its user and its visitor,
+    and keep those current. The two are in different shards, whose scripts run in any order."""
+    timed = []
+    for user_id, event in posted:
+        ids = ids_in(user_id, event)
+        if event.time == NOW:
+            event = replace(event, time=1 + max(now, *(newest[sender] for sender in ids)))
+        newest.update({sender: max(newest[sender], event.time) for sender in ids})
+        timed.append((user_id, event))
+    return timed
+
+
+def visits_by_owner(
+    visitor: str, history: Sequence[Event], users: Mapping[str, Sequence[Event]]
+) -> dict[str, list[Event]]:
+    """Each anonymous event of the visitor's history goes to the next login among those `users`."""
+    logins = [
+        (event.time, user_id)
+        for user_id, events in users.items()
+        for event in events
+        if event.anonymous_id == visitor
+    ]
+    logins.sort(key=itemgetter(0))
+    owned: dict[str, list[Event]] = defaultdict(list)
+    for visit in (event for event in history if event.anonymous_id == visitor):
+        if (place := bisect_left(logins, visit.time, key=itemgetter(0))) < len(logins):
+            owned[logins[place][1]].append(visit)
+    return owned
+
+
+def with_visits(history: Sequence[Event], visits: Sequence[Event]) -> list[Event]:
+    """The history with the visits that it lacks, each before the events of equal time."""
+    known = set(history)
+    new = (visit for visit in visits if visit not in known)
+    return sorted([*new, *history], key=attrgetter("time"))

@@ -1,0 +1,99 @@
+-- Add the new ones of some posted events to their histories, and stream them to the archive.
+-- KEYS: one shard's stream and tombstones, then each user's history and overflow.
+-- ARGV: the rules (see Histories), each user's id and events, the ids' hashes end to end, and how
+-- many bytes of histories to read at most.
+-- Returns how many users were done, how many events were new, and then the numbers of the users
+-- whose histories are due to be trimmed. Returns nothing if the stream is too long.
+
+local NOW = -1
+local PER_ENTRY = 10 -- So that the stream's length bounds its memory.
+local HASH_BYTES = 17
+local AS_VISITOR = 'v' -- contract.erasure has the kinds of tombstone.
+local MOST_SCANNED = 2^18 -- Bytes. A scan that often meets its first byte is slower than unpacking.
+local stream, tombstones = KEYS[1], KEYS[2]
+if redis.call('XLEN', stream) >= rules.backlog then return {} end
+
+-- False if no event's id or time occurs anywhere in the history's bytes.
+local function may_have(stored, events)
+  local scanned = 0
+  for _, event in ipairs(events) do
+    local mark = has_id(event) and event[EVENT_ID] or event[TIME]
+    if mark ~= NOW then
+      scanned = scanned + #stored
+      if scanned > MOST_SCANNED or stored:find(cmsgpack.pack(mark), 1, true) then return true end
+    end
+  end
+end
+
+local function erasure_time(tombstone)
+  return tonumber(redis.call('HGET', tombstones, tombstone)) or -math.huge
+end
+
+local function has_tombstone(event, hash)
+  local mark = has_id(event) and event[EVENT_ID] or string.format('%.0f', event[TIME])
+  local digest = redis.sha1hex(rules.secret .. mark .. '\0' .. (event[ITEM] or ''))
+  return redis.call('HEXISTS', tombstones, hash .. digest:sub(1, 16)) == 1
+end
+
+-- The events that are neither known nor erased, each with a time.
+local function new_events(user, events, stored, overflow, hash)
+  local as_user = hash and erasure_time(hash) or -math.huge
+  local as_visitor = hash and math.max(as_user, erasure_time(hash .. AS_VISITOR)) or -math.huge
+  local newest = newest_and_count(stored)
+  -- After an erasure, a stored time may have been moved, so a scan would miss it.
+  local known = (as_visitor > 0 or may_have(stored, events)) and identities(unpacked(stored)) or {}
+  local new, has_overflow = {}, nil
+  for _, event in ipairs(events) do
+    local erased = event[VISITOR] == user and as_visitor or as_user
+    local may_be_retry = event[TIME] ~= NOW or has_id(event)
+    local is_old = erased > 0 and may_be_retry and has_tombstone(event, hash)
+    if event[TIME] == NOW then
+      -- A script spends over a microsecond on an event, so the count never overtakes the next
+      -- script's clock. If that clock was set back, the event is still its user's newest.
+      clock = clock + 1
+      event[TIME] = math.max(clock, newest + 1, erased + 1)
+    elseif erased > 0 and event[TIME] == erased - erased % 1000000 then
+      event[TIME] = erased + 1 -- A time in whole seconds may mean any moment of that second.
+    end
+    local key = identity(event)
+    is_old = is_old or known[key] or event[TIME] <= erased
+    if may_be_retry and not is_old then
+      if has_overflow == nil then has_overflow = redis.call('EXISTS', overflow) == 1 end
+      is_old = has_overflow and redis.call('ZSCORE', overflow, redis.sha1hex(key))
+    end
+    if not is_old then
+      known[key], new[#new + 1], newest = true, event, math.max(newest, event[TIME])
+    end
+  end
+  return new
+end
+
+local reply, budget = {0, 0}, tonumber(ARGV[4])
+local has_tombstones = redis.call('EXISTS', tombstones) == 1
+for n, posted in ipairs(cmsgpack.unpack(ARGV[2])) do
+  local key, overflow, user, events = KEYS[2 * n + 1], KEYS[2 * n + 2], posted[1], posted[2]
+  budget = budget - redis.call('STRLEN', key)
+  if budget < 0 and (n > 1 or not rules.is_alone) then break end
+  local stored = redis.call('GET', key) or ''
+  local hash = has_tombstones and ARGV[3]:sub((n - 1) * HASH_BYTES + 1, n * HASH_BYTES)
+  local new = new_events(user, events, stored, overflow, hash)
+  -- A full Redis refuses only a script's first write, so nothing is ever half stored.
+  for first = 1, #new, PER_ENTRY do
+    local entry = {unpack(new, first, math.min(first + PER_ENTRY - 1, #new))}
+    redis.call('XADD', stream, '*', user, cmsgpack.pack(entry))
+  end
+  if #new > 0 then
+    redis.call('SET', key, extended(stored, new), 'EX', rules.seconds)
+    local _, count = newest_and_count(stored)
+    if count + #new > rules.smallest_cap and count % rules.trim_every + #new >= rules.trim_every then
+      reply[#reply + 1] = n
+    end
+  end
+  reply[1], reply[2] = n, reply[2] + #new
+end
+-- WAIT covers only what came before this connection's last write, so a retry must make one too.
+if reply[2] == 0 and rules.replicas > 0 then
+  redis.call('HSET', tombstones, '', '')
+  redis.call('HDEL', tombstones, '')
+end
+return reply

@@ -1,0 +1,117 @@
+"""Posting events: into their users' histories, and onto the streams to the archive."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Final
+
+import msgspec
+
+from intently.contract.chunks import batched
+from intently.contract.erasure import user_key
+from intently.contract.errors import FullError, StoreError
+from intently.contract.events import NOW, SECOND, SHARDS, Event
+from intently.contract.settings import Settings
+from intently.store import keys
+from intently.store.connection import Connection, script
+from intently.store.encoding import HEAD, newest_time
+from intently.store.histories import BYTES_PER_TRIP, USERS_PER_READ, Histories, by_shard
+from intently.store.logins import Posted, ids_in, is_login, visits_by_owner, with_times, with_visits
+
+_POST: Final = script("history.lua", "post.lua")
+_EVENTS_PER_TRIP: Final = 500
+_TRIMS_PER_CAP: Final = 20
+"""A history may pass its cap by a twentieth, so that few posts pay for trimming it."""
+_pack = msgspec.msgpack.Encoder().encode
+
+
+class Poster:
+    def __init__(
+        self, redis: Connection, histories: Histories, settings: Settings, secret: str
+    ) -> None:
+        self._redis, self._histories, self._secret = redis, histories, secret
+        self._rules = {
+            "secret": secret,
+            "replicas": settings.redis_replicas,
+            "seconds": settings.history_days * 86_400,
+            "backlog": -(-settings.max_backlog // SHARDS),
+            "smallest_cap": min(settings.history_events, settings.history_searches),
+            "trim_every": max(settings.history_events // _TRIMS_PER_CAP, 1),
+        }
+
+    async def __call__(self, events: Iterable[Posted]) -> int:
+        """Post events, move what their visitors did before each login, and count the new ones."""
+        logins: dict[str, dict[str, None]] = defaultdict(dict)  # Each visitor's users, in order.
+        newest: dict[str, int] = {}
+        accepted = 0
+        for chunk in batched(events, _EVENTS_PER_TRIP):
+            for user_id, event in chunk:
+                if is_login(user_id, event):
+                    logins[event.anonymous_id][user_id] = None
+            if logins and any(event.time == NOW for _, event in chunk):
+                chunk = await self._timed(chunk, newest)
+            accepted += await self._append(chunk)
+        for visitors in batched(logins, USERS_PER_READ):
+            await self._move_visits({visitor: logins[visitor] for visitor in visitors})
+        return accepted
+
+    async def _timed(self, posted: Sequence[Posted], newest: dict[str, int]) -> list[Posted]:
+        ids = list({sender for pair in posted for sender in ids_in(*pair)} - newest.keys())
+        reads = [("GETRANGE", keys.history(sender), 0, HEAD.size - 1) for sender in ids]
+        *heads, (seconds, microseconds) = await self._redis.calls([*reads, ("TIME",)])
+        newest.update(zip(ids, map(newest_time, heads), strict=True))
+        return with_times(posted, seconds * SECOND + microseconds, newest)
+
+    async def _append(self, posted: Sequence[Posted]) -> int:
+        """All shards go in one trip. Those whose histories were too long for their share of it
+        then go on one at a time."""
+        events: dict[str, list[Event]] = defaultdict(list)
+        for user_id, event in posted:
+            events[user_id].append(event)
+        trips, accepted, overgrown = [by_shard(events)], 0, list[str]()
+        while trips:
+            shards = trips.pop()
+            replies = await self._run(shards, events)
+            for (shard, users), (done, new, *numbers) in zip(shards.items(), replies, strict=True):
+                accepted += new
+                overgrown += (users[number - 1] for number in numbers)
+                if done < len(users):
+                    trips.append({shard: users[done:]})
+        with suppress(StoreError):  # The events are stored, and a later post trims again.
+            await self._histories.edit(overgrown, lambda _, kept: kept, remember_dropped=True)
+        return accepted
+
+    async def _run(
+        self, shards: Mapping[int, list[str]], events: Mapping[str, list[Event]]
+    ) -> list[list[int]]:
+        rules, calls = _pack(self._rules | {"is_alone": len(shards) == 1}), []
+        for shard, users in shards.items():
+            posted = _pack([(user_id, events[user_id]) for user_id in users])
+            hashes = b"".join([user_key(user_id, self._secret) for user_id in users])
+            values = [rules, posted, hashes, BYTES_PER_TRIP // len(shards)]
+            calls.append((keys.of_users(shard, users), values))
+        if not all(replies := await self._redis.run(_POST, calls, replicated=True)):
+            raise FullError(
+                "Too many events are waiting to be archived. Start `intently worker`, or raise "
+                "INTENTLY_MAX_BACKLOG, then send these again."
+            )
+        return replies
+
+    async def _move_visits(self, logins: Mapping[str, Collection[str]]) -> None:
+        """Copy, then remove. If this stops half way, a retry or the worker finishes it."""
+        visitors = await self._histories.of(logins)
+        # Only the stored copy of a login that is sent again says when it was.
+        users = await self._histories.of({user for visitor in visitors for user in logins[visitor]})
+        gained: dict[str, list[Event]] = defaultdict(list)
+        lost: dict[str, set[Event]] = defaultdict(set)
+        for visitor, history in visitors.items():
+            theirs = {user_id: users.get(user_id, ()) for user_id in logins[visitor]}
+            for user_id, visits in visits_by_owner(visitor, history, theirs).items():
+                gained[user_id][:0] = visits
+                lost[visitor].update(visits)
+        await self._histories.edit(gained, lambda user, events: with_visits(events, gained[user]))
+        await self._histories.edit(
+            lost,
+            lambda visitor, events: [event for event in events if event not in lost[visitor]],
+            remember_dropped=True,
+        )
