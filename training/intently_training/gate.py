@@ -61,8 +61,12 @@ def withhold(
         is_eligible &= user_id.is_in(returning_ids.implode())
     count = min(int(_WITHHELD_SHARE * log.select(is_interest().sum()).item()), _MOST_WITHHELD)
     if live:
-        manifest, count = live.manifest, max(count, _FEWEST_WITHHELD)
-        is_eligible &= (arrival >= manifest.archive_mark) | arrival.is_in(manifest.withheld)
+        is_new = arrival >= live.manifest.archive_mark
+        new_events = log.select((is_eligible & is_new & is_interest()).sum()).item()
+        count, enough = max(count, _FEWEST_WITHHELD), max(count // 3, _FEWEST_WITHHELD)
+        if new_events >= enough:  # Where trends move, older cases favour the older model.
+            count = int(np.clip(new_events // 2, enough, count))
+        is_eligible &= is_new | arrival.is_in(live.manifest.withheld)
     elif count < _FEWEST_WITHHELD:
         return log, []
     given, cases = leave_newest_out(log, np.random.default_rng(0), is_eligible, count)
