@@ -127,7 +127,7 @@ class Sources:
     def _related(self, draft: Draft, pool: Pool, retrieved: list[int]) -> list[int]:
         """For the ranker: what the history holds or searched for, its newest items' neighbours,
         and what is trending."""
-        if not self._ranking or not self._ranking.plan.related:
+        if not self._ranking:
             return []
         most, vocabulary = self._ranking.plan.related, self._stock.vocabulary
         newest = draft.steps[: -_NEWEST - 1 : -1]

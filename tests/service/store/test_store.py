@@ -180,7 +180,8 @@ def test_the_lines_of_an_order_may_share_an_event_id(redis_url, empty_home):
 def test_events_of_no_interest_push_out_no_others(redis_url, set_event_types, event_types, flood):
     set_event_types(event_types)
     post(redis_url, {"u": [Event(NOW, "a", "purchase"), Event(NOW, "b", "dislike")]})
-    post(redis_url, {"u": [flood(n) for n in range(2_500)]})
+    for first in range(0, 2_500, 100):
+        post(redis_url, {"u": [flood(n) for n in range(first, first + 100)]})
     (stored,) = with_store(redis_url, lambda store: store.histories.read(["u"])).histories
     assert [event.item_id for event in stored[:2]] == ["a", "b"]
     assert len(stored) <= 1_052
