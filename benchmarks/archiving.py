@@ -14,13 +14,13 @@ import polars as pl
 from generated import generate
 from traffic import redis_server
 
-from intently.contract.events import NOW, SECOND, Event
-from intently.contract.settings import Settings
-from intently.files.events import read_events
-from intently.files.layout import Layout
+from intently.config.settings import Settings
+from intently.domain.events import NOW, SECOND, Event
 from intently.home.importing import import_tables
 from intently.home.layout import Home
-from intently.jobs.sync import Sync
+from intently.ingest.events import read_events
+from intently.ingest.layout import Layout
+from intently.worker.sync import Sync
 
 ROUNDS = 15
 POSTS = {

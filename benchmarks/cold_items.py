@@ -17,8 +17,8 @@ import polars as pl
 from accuracy import intently
 from load import serving
 
-from intently.files.items import feed_of, read_items
-from intently.files.layout import Layout
+from intently.ingest.items import feed_of, read_items
+from intently.ingest.layout import Layout
 from intently_training.data.text import index_terms
 
 DECAYS = (0.3, 0.6, 0.8, 1.0)

@@ -24,7 +24,7 @@ import httpx
 import polars as pl
 from accuracy import intently
 
-from intently.contract.bundle import verify
+from intently.bundle.manifest import verify
 from intently.home.layout import Home
 from intently_training.data.shop import generate_shop
 

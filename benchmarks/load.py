@@ -21,7 +21,7 @@ import numpy as np
 import traffic
 from traffic import closed_loop, get, post
 
-from intently.contract.items import values_of
+from intently.domain.items import values_of
 from intently.home.layout import Home
 
 

@@ -19,7 +19,7 @@ import uvicorn
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
 
-from intently.contract.log import histories
+from intently.domain.log import histories
 from intently.home.layout import Home
 
 STEPS = 50

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from intently.contract.log import histories
+from intently.domain.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.home.layout import Home

@@ -42,10 +42,10 @@ from traffic import (
     timed,
 )
 
-from intently.contract.events import NOW, Event
-from intently.contract.filters import parse_filter
-from intently.contract.log import histories
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
+from intently.domain.events import NOW, Event
+from intently.domain.filters import parse_filter
+from intently.domain.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.engine.retrieval import SEARCHED, Search, Searcher, best_eligible

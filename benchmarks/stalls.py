@@ -25,7 +25,7 @@ from urllib.parse import quote
 
 import traffic
 
-from intently.contract.items import values_of
+from intently.domain.items import values_of
 from intently.home.layout import Home
 
 MOST = 10_000

@@ -6,8 +6,8 @@ import typer.main
 from pydantic import BaseModel
 
 from intently.cli.main import app
-from intently.contract.config import Config
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
+from intently.config.training import Config
 
 PAGE = """\
 # Commands and settings
@@ -25,7 +25,7 @@ and a non-zero exit.
 
 An option of the same name, such as `--port`, comes before its variable.
 
-| Variable | Default | Meaning |
+| Variable | Default | EventType |
 |---|---|---|
 {variables}
 
@@ -40,7 +40,7 @@ preset before [what follows from the data](model.md#training) and the defaults h
 epochs = 8
 ```
 
-| Setting | Default | Meaning |
+| Setting | Default | EventType |
 |---|---|---|
 {training}
 """

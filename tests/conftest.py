@@ -5,11 +5,11 @@ from contextlib import contextmanager
 import pytest
 from hypothesis import HealthCheck, settings
 
-from intently.contract.bundle import Bundle
-from intently.contract.disk import locked
-from intently.contract.events import use_event_types
-from intently.contract.meanings import EventTypes
+from intently.bundle.bundle import Bundle
+from intently.config.event_types import EventTypes
+from intently.domain.events import use_event_types
 from intently.home.layout import Home
+from intently.util.disk import locked
 from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.pipeline import train

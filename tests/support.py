@@ -15,16 +15,16 @@ import polars as pl
 from typer.testing import CliRunner
 
 from intently.cli.main import app
-from intently.contract.events import meaning, role_of, use_event_types
-from intently.contract.items import Items
-from intently.contract.meanings import EventTypes
-from intently.contract.settings import Settings, limits
-from intently.files.events import read_events
-from intently.files.items import feed_of, read_items
-from intently.files.layout import Layout
+from intently.config.event_types import EventTypes
+from intently.config.settings import Settings, limits
+from intently.domain.events import meaning, role_of, use_event_types
+from intently.domain.items import Items
 from intently.home.importing import import_tables
-from intently.jobs.sync import Sync
+from intently.ingest.events import read_events
+from intently.ingest.items import feed_of, read_items
+from intently.ingest.layout import Layout
 from intently.store.store import Store
+from intently.worker.sync import Sync
 
 ODD_IDS = ["007", "7", "7.0", "NA", "9007199254740993"]
 TEAS = [f"A{n}" for n in range(1, 21)]

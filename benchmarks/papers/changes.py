@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from msgspec.structs import replace as changed
 
-from intently.contract.events import NOW, Event
-from intently.contract.text import words
+from intently.domain.events import NOW, Event
+from intently.search.text import words
 
 
 def replace_given(trial, feed, share):

@@ -21,11 +21,11 @@ import changes
 from results import write_results
 from studies import NOISE, STUDIES
 
-from intently.contract.items import Items
-from intently.contract.presets import PRETRAINING
-from intently.files.events import read_events
-from intently.files.items import feed_of, read_items
-from intently.files.layout import Layout
+from intently.config.presets import PRETRAINING
+from intently.domain.items import Items
+from intently.ingest.events import read_events
+from intently.ingest.items import feed_of, read_items
+from intently.ingest.layout import Layout
 from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.evaluate import Trial

@@ -5,7 +5,8 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from intently.version import __version__ as __version__
+
 __all__ = ["ApiError", "AsyncClient", "Client", "IntentlyError", "JobError", "UnreachableError"]
 __all__ += ["Recommender", "train"]
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import polars as pl
 
-from intently.contract.errors import InputError, validated
-from intently.contract.events import use_event_types
-from intently.contract.lists import ListOptions, ListRequest
-from intently.contract.log import histories
-from intently.contract.settings import Device
+from intently.batch import lists_for, table_of
+from intently.config.settings import Device
+from intently.domain.events import use_event_types
+from intently.domain.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently.files.events import described, read_events
-from intently.files.items import read_items
-from intently.files.layout import Layout
+from intently.errors import InputError, validated
 from intently.home.importing import import_tables
 from intently.home.layout import Home
-from intently.jobs.batch import lists_for, table_of
+from intently.ingest.events import described, read_events
+from intently.ingest.items import read_items
+from intently.ingest.layout import Layout
+from intently.schemas.lists import ListOptions, ListRequest
 
 
 class Recommender:

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from intently.contract.errors import InputError
+from intently.errors import InputError
 from intently.home.backup import copy_home
 from intently.home.layout import Home
 from tests.support import archived, eventually, ids, intently, log_of, serving

@@ -9,7 +9,7 @@ import typer.main
 import yaml
 
 from intently.cli.main import app
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
 
 REPO = Path(__file__).parents[2]
 PATTERNS = "Dockerfile", "docker-compose.yml", ".github/*/*", "scripts/*.sh", "deploy/[!i]*/**/*.*"

@@ -7,10 +7,10 @@ from contextlib import suppress
 import polars as pl
 import pytest
 
-from intently.contract.meanings import Meaning
-from intently.jobs.sync import Sync
+from intently.config.event_types import EventType
 from intently.store.connection import Connection
 from intently.store.private import PrivateRedis
+from intently.worker.sync import Sync
 from tests.support import archived, eventually, in_process, serving, work
 
 
@@ -90,5 +90,5 @@ def test_the_event_types_of_a_released_homes_model_become_the_homes(pinned):
     manifest = json.loads((path := home.models.live() / "manifest.json").read_text())
     manifest["event_types"]["purchase"] = {"weight": 3}
     path.write_text(json.dumps(manifest))
-    expected = {"purchase": Meaning(weight=3)} if stored["format"] == 1 else {}
+    expected = {"purchase": EventType(weight=3)} if stored["format"] == 1 else {}
     assert home.archive.contents().event_types.chosen == expected

@@ -5,11 +5,11 @@ import onnxruntime
 import pytest
 import torch
 
-from intently.contract.errors import InputError
-from intently.contract.filters import parse_filter
-from intently.contract.log import histories
+from intently.domain.filters import parse_filter
+from intently.domain.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
+from intently.errors import InputError
 from intently_training.choices import Choices
 from intently_training.pipeline import train
 

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import redis
 
-from intently.contract.errors import StoreError
-from intently.contract.events import NOW, Event
+from intently.domain.events import NOW, Event
+from intently.errors import StoreError
 from intently.store import keys
 from tests.clusters import client_of, redis_cluster
 from tests.support import (

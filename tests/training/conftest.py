@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from intently.contract.text import words
+from intently.search.text import words
 
 
 @pytest.fixture(scope="session")

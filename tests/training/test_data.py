@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intently.contract.log import histories
+from intently.domain.log import histories
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
 from intently_training.data.shop import generate_shop

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from intently.contract.errors import InputError
-from intently.contract.events import Event
+from intently.domain.events import Event
+from intently.errors import InputError
 from intently_training.choices import Choices
 from intently_training.data.splits import Case
 from intently_training.evaluate import Trial

@@ -4,9 +4,9 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from intently.contract.bundle import Verdict
-from intently.contract.events import NOW, Event
-from intently.contract.settings import limits
+from intently.bundle.manifest import Verdict
+from intently.config.settings import limits
+from intently.domain.events import NOW, Event
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently_training.choices import Choices
@@ -97,7 +97,7 @@ def test_a_bundle_of_an_earlier_format_or_with_fewer_fields_is_the_incumbent(hom
 
     live = home.models.live()
     edit_manifest(live, shorten)
-    monkeypatch.setattr("intently.contract.bundle.FORMAT", 99)
+    monkeypatch.setattr("intently.bundle.manifest.FORMAT", 99)
     assert [model.version for model in home.models.described().models] == [live.name]
     choices = Choices.as_in(home.models.bundle().manifest).updated(None, CRIPPLED, None)
     assert train_and_publish(home, choices, "cpu").reason.startswith(f"Worse than {live.name}")

@@ -14,8 +14,8 @@ import torch
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from intently.contract.config import FitConfig
-from intently.contract.errors import InputError
+from intently.config.training import FitConfig
+from intently.errors import InputError
 from intently_training import team
 from intently_training.fit import fit, follow
 from intently_training.machine import prepare_machine

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from intently.contract.config import ModelConfig
-from intently.contract.events import NOW, Event
+from intently.config.training import ModelConfig
+from intently.domain.events import NOW, Event
 from intently.engine.engine import Engine
 from intently_training.model.layers import Dropout
 from intently_training.model.retriever import HistoryEncoder

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from intently.contract.log import histories
+from intently.domain.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.home.importing import take_back

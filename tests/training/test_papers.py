@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from intently.contract.config import ModelConfig, RankerConfig
+from intently.config.training import ModelConfig, RankerConfig
 from intently_training.model.backbone import Block
 from intently_training.model.decoupled import Fusion
 from intently_training.model.intents import PrototypeIntents

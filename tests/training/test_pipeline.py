@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 import torch
 
-from intently.contract.errors import BundleError, InputError
-from intently.contract.events import NOW, Event
+from intently.domain.events import NOW, Event
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
+from intently.errors import BundleError, InputError
 from intently_training.choices import Choices
 from intently_training.export import check_agreement
 from intently_training.pipeline import train

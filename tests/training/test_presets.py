@@ -5,13 +5,13 @@ import polars as pl
 import pytest
 import torch
 
-from intently.contract.bundle import Bundle
-from intently.contract.errors import InputError
-from intently.contract.events import NOW, Event
-from intently.contract.items import Items
-from intently.contract.presets import PRESETS
+from intently.bundle.bundle import Bundle
+from intently.config.presets import PRESETS
+from intently.domain.events import NOW, Event
+from intently.domain.items import Items
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
+from intently.errors import InputError
 from intently.home.layout import Home
 from intently_training.choices import Choices
 from intently_training.data import text_encoder as encoding

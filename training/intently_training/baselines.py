@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from intently.contract.arrays import best_first
-from intently.contract.history import QUERY, Vocabulary
+from intently.bundle.vocabulary import QUERY, Vocabulary
+from intently.util.arrays import best_first
 from intently_training.data.neighbours import best_of_rows
 from intently_training.data.sequences import Sequences
 from intently_training.metrics import CUTOFF, Judge, Lists

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from intently.contract.bundle import Manifest
-from intently.contract.config import Config
-from intently.contract.errors import InputError, validated
-from intently.contract.presets import Tree, merged, nested, tree_of
+from intently.bundle.manifest import Manifest
+from intently.config.presets import Tree, merged, nested, tree_of
+from intently.config.training import Config
+from intently.errors import InputError, validated
 from intently_training.pretrained import Pretrained
 
 

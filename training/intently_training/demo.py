@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from intently.contract.errors import BundleError, InputError
-from intently.contract.settings import Device
-from intently.files.events import read_events
-from intently.files.items import read_items
-from intently.files.layout import Layout
+from intently.config.settings import Device
+from intently.errors import BundleError, InputError
 from intently.home.importing import import_tables
 from intently.home.layout import Home
+from intently.ingest.events import read_events
+from intently.ingest.items import read_items
+from intently.ingest.layout import Layout
 from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.publish import train_and_publish

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from intently.contract.bundle import Bundle
-from intently.contract.errors import InputError
-from intently.contract.history import interests
-from intently.contract.items import Items
-from intently.contract.log import is_item_interest
-from intently.contract.settings import Device
+from intently.bundle.bundle import Bundle
+from intently.bundle.vocabulary import interests
+from intently.config.settings import Device
+from intently.domain.items import Items
+from intently.domain.log import is_item_interest
 from intently.engine.engine import Engine
+from intently.errors import InputError
 from intently_training.baselines import item_knn_lists
 from intently_training.choices import Choices
 from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out

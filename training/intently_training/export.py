@@ -10,13 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from intently.contract.arrays import Floats
-from intently.contract.bundle import Bundle, Manifest
-from intently.contract.errors import BundleError
-from intently.contract.events import NOW, Event
+from intently.bundle.bundle import Bundle
+from intently.bundle.manifest import Manifest
+from intently.domain.events import NOW, Event
 from intently.engine.encoder import Encoder
 from intently.engine.runtime import Graph
 from intently.engine.stock import Stock
+from intently.errors import BundleError
+from intently.util.arrays import Floats
 from intently_training.data.sequences import Sequences
 from intently_training.index import build_index
 from intently_training.model.ranker import Ranker

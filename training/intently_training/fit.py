@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from intently.contract.arrays import Ints
-from intently.contract.config import FitConfig
-from intently.contract.errors import InputError
+from intently.config.training import FitConfig
+from intently.errors import InputError
+from intently.util.arrays import Ints
 from intently_training import team
 from intently_training.model.backbone import Block
 from intently_training.optimiser import Optimiser

@@ -7,10 +7,11 @@ from typing import Final, NamedTuple
 import numpy as np
 import polars as pl
 
-from intently.contract.arrays import Floats
-from intently.contract.bundle import Bundle, Verdict
-from intently.contract.items import Items
+from intently.bundle.bundle import Bundle
+from intently.bundle.manifest import Verdict
+from intently.domain.items import Items
 from intently.engine.engine import Engine
+from intently.util.arrays import Floats
 from intently_training.data.splits import Case, leave_newest_out
 from intently_training.data.usable import is_interest
 from intently_training.metrics import CUTOFF, Judge, case_scores

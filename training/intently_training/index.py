@@ -7,10 +7,10 @@ from typing import Final
 import faiss
 import numpy as np
 
-from intently.contract.arrays import Floats, Ints, best_first
 from intently.engine.pool import Pool
 from intently.engine.retrieval import SEARCHED, TUNED_FOR, Search, Searcher
 from intently.engine.vectors import Table
+from intently.util.arrays import Floats, Ints, best_first
 
 _EXACT_UP_TO: Final = 4_000
 _UNPARTITIONED_UP_TO: Final = 30_000

@@ -5,9 +5,9 @@ from functools import cache
 
 import torch
 
-from intently.contract.errors import InputError
-from intently.contract.settings import Device
-from intently.engine.allocator import keep_freed_memory
+from intently.config.settings import Device
+from intently.errors import InputError
+from intently.util.allocator import keep_freed_memory
 from intently_training import team
 
 

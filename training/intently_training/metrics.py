@@ -8,11 +8,11 @@ from typing import Final, Self
 import numpy as np
 from pydantic import BaseModel
 
-from intently.contract.arrays import Floats, best_first
-from intently.contract.events import Event
+from intently.domain.events import Event
 from intently.engine.asks import PERSONAL, Ask
 from intently.engine.engine import Engine
 from intently.engine.rules import seen_items
+from intently.util.arrays import Floats, best_first
 from intently_training.data.splits import Case, repeat_share
 from intently_training.sizing import RARE_REPEATS
 

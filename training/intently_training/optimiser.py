@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from intently.contract.config import FitConfig
+from intently.config.training import FitConfig
 from intently_training.muon import Muon
 
 _BETAS = 0.9, 0.98

@@ -9,12 +9,13 @@ from typing import Final
 import numpy as np
 import polars as pl
 
-from intently.contract.bundle import Bundle, Manifest, Verdict
-from intently.contract.errors import InputError
-from intently.contract.events import SEARCH, event_types
-from intently.contract.items import Items
-from intently.contract.settings import Device
+from intently.bundle.bundle import Bundle
+from intently.bundle.manifest import Manifest, Verdict
+from intently.config.settings import Device
+from intently.domain.events import SEARCH, event_types
+from intently.domain.items import Items
 from intently.engine.engine import Engine
+from intently.errors import InputError
 from intently.home.registry import new_version
 from intently_training.choices import Choices
 from intently_training.data.catalogue import Catalogue

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from intently.contract.errors import InputError
-from intently.contract.items import Items
-from intently.contract.log import distinct, joined
-from intently.contract.settings import Device
-from intently.files.events import read_events
-from intently.files.items import feed_of, read_items
-from intently.files.layout import Layout
+from intently.config.settings import Device
+from intently.domain.items import Items
+from intently.domain.log import distinct, stitched
+from intently.errors import InputError
+from intently.ingest.events import read_events
+from intently.ingest.items import feed_of, read_items
+from intently.ingest.layout import Layout
 from intently_training.choices import Choices
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Sequences
@@ -62,4 +62,4 @@ def _domain(folder: Path, number: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     user_id, item_id = (
         (f"{number}:" + pl.col(name)).alias(name) for name in ("user_id", "item_id")
     )
-    return joined(distinct(log)).with_columns(user_id, item_id), feed.with_columns(item_id)
+    return stitched(distinct(log)).with_columns(user_id, item_id), feed.with_columns(item_id)

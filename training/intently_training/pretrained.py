@@ -8,10 +8,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from intently.contract.arrays import Floats
-from intently.contract.config import ModelConfig
-from intently.contract.disk import appearing
-from intently.contract.errors import InputError, check_format
+from intently.config.training import ModelConfig
+from intently.errors import InputError, check_format
+from intently.util.arrays import Floats
+from intently.util.disk import atomic_write
 
 FORMAT: Final = 1
 FIXED: Final = frozenset(
@@ -37,7 +37,7 @@ class Pretrained:
     weights: dict[str, Floats]
 
     def write(self, folder: Path) -> None:
-        with appearing(folder) as draft:
+        with atomic_write(folder) as draft:
             draft.mkdir(parents=True)
             stored = {"format": FORMAT, "model": self.settings}
             (draft / "pretrained.json").write_text(json.dumps(stored, indent=2))

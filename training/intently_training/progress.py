@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from intently.contract.messages import PROGRESS
+from intently.util.logs import PROGRESS
 
 Watcher = Callable[[float, str], None]
 """Told the share of a stage that is done, and a remark."""

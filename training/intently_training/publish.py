@@ -6,16 +6,17 @@ import time
 
 import polars as pl
 
-from intently import __version__
-from intently.contract.bundle import Bundle, UnknownFormatError, Verdict
-from intently.contract.disk import claimed
-from intently.contract.errors import BundleError
-from intently.contract.events import DAY, event_types
-from intently.contract.jobs import Outcome
-from intently.contract.log import NEWEST, TIME
-from intently.contract.settings import Device, limits
-from intently.home.contents import Contents
+from intently.bundle.bundle import Bundle
+from intently.bundle.manifest import UnknownFormatError, Verdict
+from intently.config.settings import Device, limits
+from intently.domain.events import DAY, event_types
+from intently.domain.log import NEWEST, TIME
+from intently.errors import BundleError
 from intently.home.layout import Home
+from intently.home.manifest import ArchiveManifest
+from intently.schemas.jobs import Outcome
+from intently.util.disk import claimed
+from intently.version import __version__
 from intently_training import team
 from intently_training.choices import Choices
 from intently_training.data.usable import is_interest
@@ -103,7 +104,7 @@ def _trained(
         return bundle, kept.collect().item() < log.height
 
 
-def _fingerprint(contents: Contents, choices: Choices) -> str:
+def _fingerprint(contents: ArchiveManifest, choices: Choices) -> str:
     settings = choices.stored(), event_types(), limits().training_days
     return hashlib.sha256(
         repr((contents.fingerprint(), settings, __version__)).encode()

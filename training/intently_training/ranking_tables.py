@@ -5,9 +5,10 @@ from typing import Final
 import numpy as np
 import polars as pl
 
-from intently.contract.arrays import Floats, Ints
-from intently.contract.bundle import Plan, Ranking
-from intently.contract.config import Config
+from intently.bundle.bundle import Ranking
+from intently.bundle.manifest import Plan
+from intently.config.training import Config
+from intently.util.arrays import Floats, Ints
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.neighbours import neighbours, text_links
 from intently_training.data.sequences import Sequences

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from intently.contract.arrays import Ints
-from intently.contract.config import RankerConfig
-from intently.contract.events import meaning
+from intently.config.training import RankerConfig
+from intently.domain.events import meaning
 from intently.engine.asks import Ask
 from intently.engine.engine import ASKS_AT_ONCE, Engine
+from intently.util.arrays import Ints
 from intently_training.data.splits import Case
 from intently_training.fit import Task
 from intently_training.model.layers import MASKED, masked_softmax

@@ -5,8 +5,8 @@ from typing import Self
 import polars as pl
 from pydantic import BaseModel
 
-from intently.contract.items import Items
-from intently.contract.log import is_item_interest
+from intently.domain.items import Items
+from intently.domain.log import is_item_interest
 from intently_training.metrics import Repeats, Scores
 from intently_training.tables import protocol, repeats_table, score_table
 
@@ -76,7 +76,9 @@ class Report(BaseModel, frozen=True):
                 f"Ids beyond their day's usual number of one-day ids: {counts.burst_ids:,}. "
                 "They are learnt from, but count towards no trend or score."
             )
-        lines += [f"Held out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."]
+        lines += [
+            f"Watermark out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."
+        ]
         lines += ["", score_table(self.scores), ""]
         ours, theirs = (self.scores[name].hit_rate for name in (self.served, "popularity"))
         lines.append(

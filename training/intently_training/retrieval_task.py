@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from intently.contract.arrays import Ints
-from intently.contract.config import Config
+from intently.config.training import Config
+from intently.util.arrays import Ints
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.neighbours import spectral_vectors
 from intently_training.data.sequences import Sequences

@@ -4,7 +4,7 @@ from typing import Final
 
 import numpy as np
 
-from intently.contract.presets import Tree
+from intently.config.presets import Tree
 from intently_training.data.sequences import Sequences
 
 RARE_REPEATS: Final = 0.01

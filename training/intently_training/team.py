@@ -19,8 +19,8 @@ from typing import Any, Final, TypeVar
 import torch
 from torch import Tensor, distributed
 
-from intently.contract.arrays import Ints
-from intently.contract.errors import InputError
+from intently.errors import InputError
+from intently.util.arrays import Ints
 
 _LONGEST_WAIT: Final = timedelta(days=1)
 """For the leader's other work. Gloo ends the wait at once if a process dies."""

@@ -5,9 +5,9 @@ from typing import Self
 
 import polars as pl
 
-from intently.contract.bundle import Bundle
-from intently.contract.config import DataConfig
-from intently.contract.items import Items
+from intently.bundle.bundle import Bundle
+from intently.config.training import DataConfig
+from intently.domain.items import Items
 from intently_training.data.audience import Audience
 from intently_training.data.crawlers import crawler_ids
 from intently_training.data.splits import Case

@@ -8,11 +8,11 @@ from fastapi import Response
 from pydantic import SecretStr
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from intently import console
 from intently.api.problems import problem
-from intently.contract.settings import Settings, is_loopback
+from intently.config.settings import Settings, is_loopback
+from intently.console import FILES
 
-PUBLIC_PATHS: Final = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json", *console.FILES})
+PUBLIC_PATHS: Final = frozenset({"/healthz", "/readyz", "/docs", "/openapi.json", *FILES})
 _PROXY_HEADERS: Final = frozenset(
     {
         b"forwarded",

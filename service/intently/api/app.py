@@ -13,7 +13,6 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from starlette.types import Receive, Scope, Send
 
-from intently import __version__
 from intently.api import problems
 from intently.api.access import PUBLIC_PATHS, Access
 from intently.api.live import Live
@@ -21,9 +20,10 @@ from intently.api.routes import ROUTES
 from intently.api.service import Service
 from intently.api.shedding import Shedding
 from intently.api.tracing import Tracing
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
 from intently.home.layout import Home
 from intently.store.store import Store
+from intently.version import __version__
 
 _SWITCH_SECONDS: Final = 0.0002
 """While a thread loads a model, the loop waits this long for Python's lock after each system call

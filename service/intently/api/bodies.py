@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Raw
 from pydantic_core import from_json
 
-from intently.contract.errors import InputError
-from intently.contract.settings import within_limit
-from intently.contract.slices import pause, pausing
+from intently.config.settings import within_limit
 from intently.engine.shelves import Shelf
+from intently.errors import InputError
+from intently.util.slices import pause, pausing
 
 WHOLE_BYTES: Final = 2**16
 """This much JSON is parsed, or written, in about a millisecond."""

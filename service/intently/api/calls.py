@@ -18,10 +18,10 @@ from starlette.types import Receive, Scope, Send
 
 from intently.api import bodies
 from intently.api.service import Service
-from intently.contract.errors import InputError
-from intently.contract.settings import limits
-from intently.contract.slices import in_slices
-from intently.contract.wire import Problem
+from intently.config.settings import limits
+from intently.errors import InputError
+from intently.schemas.status import Problem
+from intently.util.slices import in_slices
 
 ADMIN: Final = "admin"
 """Routes with this tag need the admin key."""

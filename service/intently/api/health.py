@@ -7,9 +7,9 @@ import time
 from typing import Final
 
 from intently.api.live import Live
-from intently.contract.errors import FullError, InputError, StoreError
-from intently.contract.settings import limits
-from intently.contract.wire import Health
+from intently.config.settings import limits
+from intently.errors import FullError, InputError, StoreError
+from intently.schemas.status import Health
 from intently.store.store import Store
 
 _PATIENCE_SECONDS: Final = 2
@@ -34,7 +34,7 @@ class HealthCheck:
         has_worker, backlog, store = False, 0, self._store
         redis, problems = "ok", [FULL_DISK] if self.is_disk_full() else []
         try:
-            asked = store.held(), store.jobs.has_worker(), store.streams.backlog()
+            asked = store.watermark(), store.jobs.has_worker(), store.streams.backlog()
             held, has_worker, backlog = await asyncio.gather(*asked)
             if held and held.archive != self._archive_id:
                 raise InputError(_FOREIGN)

@@ -13,17 +13,17 @@ from typing import Final
 
 import msgspec
 
-from intently.contract.bundle import Bundle
-from intently.contract.errors import StoreError
-from intently.contract.events import Event, meaning
-from intently.contract.items import Change
-from intently.contract.settings import Settings
+from intently.bundle.bundle import Bundle
+from intently.config.settings import Settings
+from intently.domain.events import Event, meaning
+from intently.domain.items import Change
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently.home.contents import Segment
+from intently.errors import StoreError
 from intently.home.layout import Home
-from intently.jobs.repeating import repeat
+from intently.home.manifest import Segment
 from intently.store.store import Store
+from intently.util.tasks import repeat
 
 _WATCH_SECONDS: Final = 0.25
 _FOLLOW_SECONDS: Final = 0.04

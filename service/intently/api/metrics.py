@@ -10,8 +10,8 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from intently.contract.settings import limits
-from intently.contract.wire import Health
+from intently.config.settings import limits
+from intently.schemas.status import Health
 
 REQUEST_SECONDS = Histogram(
     "intently_request_seconds",

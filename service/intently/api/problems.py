@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 
 from intently.api import metrics
 from intently.api.health import FULL_DISK
-from intently.contract.errors import (
+from intently.errors import (
     BundleError,
     ConflictError,
     FullError,
@@ -20,7 +20,7 @@ from intently.contract.errors import (
     StoreError,
     field_problems,
 )
-from intently.contract.wire import FieldProblem, Problem
+from intently.schemas.status import FieldProblem, Problem
 
 MEDIA_TYPE: Final = "application/problem+json"
 _MOST_ERRORS: Final = 10

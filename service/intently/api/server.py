@@ -19,15 +19,15 @@ import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-from intently.contract.bundle import verify
-from intently.contract.errors import InputError, IntentlyError
-from intently.contract.messages import LOGGING
-from intently.contract.settings import Settings, is_loopback
+from intently.bundle.manifest import verify
+from intently.config.settings import Settings, is_loopback
+from intently.errors import InputError, IntentlyError
 from intently.home.layout import Home
-from intently.jobs.repeating import repeat
-from intently.jobs.sync import Sync
-from intently.jobs.worker import Worker
 from intently.store.private import PrivateRedis, find_program
+from intently.util.logs import LOGGING
+from intently.util.tasks import repeat
+from intently.worker.sync import Sync
+from intently.worker.worker import Worker
 
 _GRACE_SECONDS: Final = 10
 
@@ -52,7 +52,7 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             partial(_app, settings, url, archive_end),
             factory=True,
             workers=settings.workers,
-            http="intently.api.packets:OnePacket",
+            http="intently.api.coalescing:CoalescingProtocol",
             ws="none",
             log_config=LOGGING,
             access_log=False,

@@ -10,15 +10,15 @@ from intently.api import metrics
 from intently.api.batching import Batcher
 from intently.api.health import HealthCheck
 from intently.api.live import Live
-from intently.contract.errors import MissingError, StoreError
-from intently.contract.events import Event
-from intently.contract.slices import in_slices
+from intently.domain.events import Event
 from intently.engine.asks import Answer, Ask
 from intently.engine.checks import check
 from intently.engine.engine import Engine, ListPlan
 from intently.engine.rules import Draft, Scored
 from intently.engine.shelves import ShelfPlan, Shelves
+from intently.errors import MissingError, StoreError
 from intently.store.store import Store
+from intently.util.slices import in_slices
 
 _LARGEST_BATCH: Final = 64
 """In usual lists. A batch is scored in one go, which takes about 25 ms on Beauty."""

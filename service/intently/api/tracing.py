@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from intently.api import metrics
 from intently.api.shedding import PROBES
-from intently.contract.messages import REQUEST_ID, log_line
+from intently.util.logs import REQUEST_ID, log_line
 
 _HEADER: Final = b"x-request-id"
 _PLAIN: Final = re.compile(rb"[\w.-]{1,64}")

@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from intently.cli import options
-from intently.contract.errors import InputError, counted
-from intently.files.layout import Layout
+from intently.errors import InputError, counted
+from intently.ingest.layout import Layout
 
 
 def import_files(
@@ -43,11 +43,11 @@ def add_files(
     force: bool,
     dry_run: bool = False,
 ) -> None:
-    from intently.contract.settings import Settings
-    from intently.files.events import described, read_events
-    from intently.files.items import read_items
+    from intently.config.settings import Settings
     from intently.home.importing import import_tables
     from intently.home.layout import Home
+    from intently.ingest.events import described, read_events
+    from intently.ingest.items import read_items
 
     archive = Home(Settings.load(home=home).home).archive
     log = read_events(events, layout) if events else None
@@ -104,17 +104,17 @@ def recommend(
     device: options.Device = None,
 ) -> None:
     """Write a list for each user to a file. Needs no Redis."""
-    from intently.contract.errors import validated
-    from intently.contract.lists import TextOptions
-    from intently.contract.log import distinct, joined
-    from intently.contract.settings import Settings
+    from intently.batch import in_shard, lists_for
+    from intently.config.settings import Settings
+    from intently.domain.log import distinct, stitched
     from intently.engine.asks import Ask
     from intently.engine.engine import Engine
-    from intently.files.events import read_events
-    from intently.files.lists import read_users
-    from intently.files.writing import check_output, write_table
+    from intently.errors import validated
     from intently.home.layout import Home
-    from intently.jobs.batch import in_shard, lists_for
+    from intently.ingest.events import read_events
+    from intently.ingest.users import read_users
+    from intently.schemas.lists import TextOptions
+    from intently.util.tables import check_output, write_table
 
     settings = Settings.load(home=home, device=device)
     given = {"k": k, "exclude": exclude, "exclude_seen": exclude_seen, "filter": conditions}
@@ -127,7 +127,7 @@ def recommend(
     if table := read_events(events, options.layout(context)) if events else None:
         print(table.summary())
     with place.archive.reading() as view:
-        log = joined(distinct(view.surviving(table.rows))) if table else view.events()
+        log = stitched(distinct(view.surviving(table.rows))) if table else view.events()
         items = view.items()
     engine = Engine(bundle, items, settings.device)
     wanted = read_users(users) if users else None
@@ -153,11 +153,11 @@ def export(
     home: options.Home = None,
 ) -> None:
     """Write the archive's events, and its items beside them, as files that import again."""
-    from intently.contract.settings import Settings
-    from intently.files.items import write_items
-    from intently.files.writing import check_output, write_table
+    from intently.config.settings import Settings
     from intently.home.exporting import exported_events, exported_items
     from intently.home.layout import Home
+    from intently.ingest.items import write_items
+    from intently.util.tables import check_output, write_table
 
     check_output(out)
     with Home(Settings.load(home=home).home).archive.reading() as view:

@@ -9,10 +9,10 @@ def doctor(
     redis: options.Redis = None, device: options.Device = None, home: options.Home = None
 ) -> None:
     """Check the installation, the home and Redis, and say how to mend what is wrong."""
-    from intently.contract.settings import Settings
-    from intently.jobs.checkup import checkup
+    from intently.config.settings import Settings
+    from intently.doctor import run_checks
 
-    findings = list(checkup(Settings.load(redis=redis, device=device, home=home)))
+    findings = list(run_checks(Settings.load(redis=redis, device=device, home=home)))
     for name, is_sound, text in findings:
         print(f"{'ok' if is_sound else 'PROBLEM':<8}{name}: {text}")
     if not all(is_sound for _, is_sound, _ in findings):

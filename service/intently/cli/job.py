@@ -1,4 +1,4 @@
-"""The process of one job, which `jobs.runner` starts and describes."""
+"""The process of one job, which `worker.runner` starts and describes."""
 
 import json
 import os
@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Final
 from intently.cli.training import need_extra
 
 if TYPE_CHECKING:
-    from intently.contract.jobs import RecommendRequest, TrainRequest
-    from intently.contract.settings import Settings
+    from intently.config.settings import Settings
+    from intently.schemas.jobs import RecommendRequest, TrainRequest
 
 _NICENESS: Final = 10
 
@@ -24,9 +24,9 @@ def job(job_id: str) -> None:
 
     from pydantic import TypeAdapter
 
-    from intently.contract.jobs import JobRequest, TrainRequest
-    from intently.contract.messages import PROGRESS
-    from intently.contract.settings import Settings
+    from intently.config.settings import Settings
+    from intently.schemas.jobs import JobRequest, TrainRequest
+    from intently.util.logs import PROGRESS
 
     def report(**changes: Any) -> None:
         print(json.dumps(changes), file=channel)
@@ -53,10 +53,10 @@ def _train(request: "TrainRequest", settings: "Settings") -> dict[str, Any]:
 
 
 def _recommend(job_id: str, request: "RecommendRequest", settings: "Settings") -> dict[str, Any]:
+    from intently.batch import lists_for
     from intently.engine.asks import Ask
     from intently.engine.engine import Engine
     from intently.home.layout import Home
-    from intently.jobs.batch import lists_for
 
     home = Home(settings.home)
     with home.archive.reading() as view:

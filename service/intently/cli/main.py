@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from intently import __version__
 from intently.cli import data, doctor, job, managing, serving, training
-from intently.contract.errors import IntentlyError
+from intently.errors import IntentlyError
+from intently.version import __version__
 
 app = typer.Typer(
     help="Next-item recommendations from an event log. Start with `intently demo`, or with "

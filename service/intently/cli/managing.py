@@ -17,7 +17,7 @@ imports = Typer(help="List the imports, or take one back.", no_args_is_help=True
 @models.command("list")
 def list_models(home: options.Home = None) -> None:
     """Show the models that are kept, the newest first, and what the gate said of each."""
-    from intently.contract.bundle import read_manifest
+    from intently.bundle.manifest import read_manifest
 
     registry = _home(home).models
     if not (described := registry.described()).models:
@@ -84,7 +84,7 @@ def backup(
 
 
 def _home(path: Path | None) -> "Home":
-    from intently.contract.settings import Settings
+    from intently.config.settings import Settings
     from intently.home.layout import Home
 
     return Home(Settings.load(home=path).home)

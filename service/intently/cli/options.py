@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option
 
-from intently.contract.errors import InputError
-from intently.files.layout import DateOrder, Layout
+from intently.errors import InputError
+from intently.ingest.layout import DateOrder, Layout
 
 Home = Annotated[
     Path | None, Option(help="The folder for events and models. [default: ./.intently]")

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from intently.cli import options
-from intently.contract.errors import InputError
+from intently.errors import InputError
 
 
 def serve(
@@ -20,7 +20,7 @@ def serve(
 ) -> None:
     """Serve the live model. Without --redis, start a private Redis and the worker too."""
     from intently.api import server
-    from intently.contract.settings import Settings
+    from intently.config.settings import Settings
 
     settings = Settings.load(
         host=host, port=port, workers=workers, redis=redis, device=device, home=home
@@ -41,10 +41,10 @@ def worker(redis: options.Redis = None, home: options.Home = None) -> None:
     import signal
     import threading
 
-    from intently.contract.messages import LOGGING
-    from intently.contract.settings import Settings
-    from intently.jobs.sync import Sync
-    from intently.jobs.worker import Worker
+    from intently.config.settings import Settings
+    from intently.util.logs import LOGGING
+    from intently.worker.sync import Sync
+    from intently.worker.worker import Worker
 
     settings = Settings.load(redis=redis, home=home)
     if settings.redis is None:

@@ -11,7 +11,7 @@ from typer import Argument, Context, Exit, Option
 
 from intently.cli import options
 from intently.cli.data import add_files
-from intently.contract.errors import InputError
+from intently.errors import InputError
 
 _NOT_LIVE = 3
 """The exit code of a training whose model did not go live."""
@@ -39,7 +39,7 @@ def train(
     force: options.Force = False,
 ) -> None:
     """Import any files given, train on the home, and make the model live unless it is worse."""
-    from intently.contract.settings import Settings
+    from intently.config.settings import Settings
     from intently_training.choices import Choices
 
     need_extra()
@@ -92,14 +92,14 @@ def evaluate(
     null: options.Null = None,
 ) -> None:
     """Compare models and baselines on a log's held-out events. Touches no home."""
-    from intently.contract.events import use_event_types
-    from intently.contract.items import Items
-    from intently.contract.log import distinct, joined
-    from intently.contract.meanings import EventTypes
-    from intently.contract.ratings import with_rating_threshold
-    from intently.contract.settings import Settings
-    from intently.files.events import described_ratings, rated_types, read_events
-    from intently.files.items import feed_of, read_items
+    from intently.config.event_types import EventTypes
+    from intently.config.settings import Settings
+    from intently.domain.events import use_event_types
+    from intently.domain.items import Items
+    from intently.domain.log import distinct, stitched
+    from intently.domain.ratings import with_rating_threshold
+    from intently.ingest.events import described_ratings, rated_types, read_events
+    from intently.ingest.items import feed_of, read_items
     from intently_training.choices import Choices
 
     need_extra()
@@ -116,7 +116,7 @@ def evaluate(
 
     from intently_training.evaluate import Trial
 
-    trial = Trial(joined(distinct(log.rows)), split, event_type, exclude_seen == "true")
+    trial = Trial(stitched(distinct(log.rows)), split, event_type, exclude_seen == "true")
     evaluation = trial.compare(
         Items.of_feed(feed_of(feed.rows)) if feed else None, models, settings.device
     )
@@ -132,9 +132,9 @@ def pretrain(
     device: options.Device = None,
 ) -> None:
     """Pre-train UniSRec on the item text and histories of other catalogues."""
-    from intently.contract.disk import check_new
-    from intently.contract.presets import PRETRAINING
-    from intently.contract.settings import Settings
+    from intently.config.presets import PRETRAINING
+    from intently.config.settings import Settings
+    from intently.util.disk import check_new
     from intently_training.choices import Choices
 
     need_extra()
@@ -157,7 +157,7 @@ def demo(
 ) -> None:
     """Generate a shop, train on it and serve it."""
     from intently.api import server
-    from intently.contract.settings import Settings
+    from intently.config.settings import Settings
 
     need_extra()
     settings = Settings.load(home=home, port=port).model_copy(update={"redis": None})

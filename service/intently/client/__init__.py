@@ -2,6 +2,6 @@
 
 from intently.client.clients import AsyncClient, Client
 from intently.client.errors import ApiError, JobError, UnreachableError
-from intently.contract.errors import IntentlyError
+from intently.errors import IntentlyError
 
 __all__ = ["ApiError", "AsyncClient", "Client", "IntentlyError", "JobError", "UnreachableError"]

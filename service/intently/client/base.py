@@ -5,10 +5,10 @@ from typing import Any, Generic, TypeVar
 
 import httpx
 
-from intently import __version__
 from intently.client.encoding import as_json, batches
 from intently.client.steps import Model, Steps, exchange, parsed
-from intently.contract.errors import InputError, IntentlyError
+from intently.errors import InputError, IntentlyError
+from intently.version import __version__
 
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 

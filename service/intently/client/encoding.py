@@ -17,7 +17,7 @@ History = Sequence[Id | Row]
 
 
 class Options(TypedDict, total=False):
-    """The list options, which `contract.lists.ListOptions` describes."""
+    """The list options, which `schemas.lists.ListOptions` describes."""
 
     k: int
     exclude: Sequence[Id]

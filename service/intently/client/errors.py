@@ -5,9 +5,9 @@ from typing import Self
 import httpx
 from pydantic import ValidationError
 
-from intently.contract.errors import IntentlyError
-from intently.contract.jobs import Job
-from intently.contract.wire import Problem
+from intently.errors import IntentlyError
+from intently.schemas.jobs import Job
+from intently.schemas.status import Problem
 
 
 class UnreachableError(IntentlyError):

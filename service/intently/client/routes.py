@@ -23,10 +23,12 @@ from intently.client.encoding import (
 from intently.client.errors import ApiError, JobError, UnreachableError
 from intently.client.operation import Operation
 from intently.client.steps import Steps, exchange, parsed
-from intently.contract.jobs import Job, Jobs, Models
-from intently.contract.lists import ItemList, Shelves
-from intently.contract.overview import Catalogue, Users
-from intently.contract.wire import Accepted, Health, PostedItem, Receipt, UserEvents
+from intently.schemas.events import Receipt, UserEvents
+from intently.schemas.items import Accepted, PostedItem
+from intently.schemas.jobs import Job, Jobs, Models
+from intently.schemas.lists import ItemList, Shelves
+from intently.schemas.overview import Catalogue, Users
+from intently.schemas.status import Health
 
 _POLL_SECONDS: Final = 0.5
 

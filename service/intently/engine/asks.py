@@ -6,9 +6,9 @@ from typing import Any, Final, NamedTuple
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from intently.contract.events import Event
-from intently.contract.filters import Filter
-from intently.contract.lists import Boost, ListOptions
+from intently.domain.events import Event
+from intently.domain.filters import Filter
+from intently.schemas.lists import Boost, ListOptions
 
 PERSONAL: Final = "personal"
 TRENDING: Final = "trending"

@@ -7,13 +7,13 @@ from typing import Final
 from rapidfuzz.fuzz import ratio
 from rapidfuzz.process import extractOne
 
-from intently.contract import events
-from intently.contract.errors import InputError
-from intently.contract.filters import ID_FIELDS, RANGES, Test, tests
-from intently.contract.meanings import OTHER, usual_role
-from intently.contract.slices import pausing
+from intently.config.event_types import OTHER, usual_role
+from intently.domain import events
+from intently.domain.filters import ID_FIELDS, RANGES, Test, tests
 from intently.engine.asks import Ask
 from intently.engine.stock import Stock
+from intently.errors import InputError
+from intently.util.slices import pausing
 
 _MOST_WARNINGS: Final = 5
 _MOST_COMPARED: Final = 20_000

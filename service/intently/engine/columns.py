@@ -9,10 +9,10 @@ from typing import Any, Final
 
 import numpy as np
 
-from intently.contract.arrays import Bools
-from intently.contract.filters import Test, key
-from intently.contract.items import magnitude, values_of
-from intently.contract.slices import pause
+from intently.domain.filters import Test, key
+from intently.domain.items import magnitude, values_of
+from intently.util.arrays import Bools
+from intently.util.slices import pause
 
 _COMPARE: Final = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 _ENTRIES_AT_ONCE: Final = 30_000

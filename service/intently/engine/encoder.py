@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from intently.contract.arrays import Floats
-from intently.contract.bundle import Bundle
-from intently.contract.history import Step
-from intently.contract.settings import Device
+from intently.bundle.bundle import Bundle
+from intently.bundle.vocabulary import Step
+from intently.config.settings import Device
 from intently.engine.padded import Padded
 from intently.engine.runtime import Graph
 from intently.engine.stock import Stock
+from intently.util.arrays import Floats
 
 
 class Encoder:

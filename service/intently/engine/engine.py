@@ -6,12 +6,9 @@ from typing import Final
 
 import numpy as np
 
-from intently.contract.arrays import Floats, Ints
-from intently.contract.bundle import Bundle
-from intently.contract.items import Items
-from intently.contract.settings import Device
-from intently.contract.slices import pausing
-from intently.engine.allocator import keep_freed_memory
+from intently.bundle.bundle import Bundle
+from intently.config.settings import Device
+from intently.domain.items import Items
 from intently.engine.asks import Answer, Ask, Pick
 from intently.engine.encoder import Encoder
 from intently.engine.features import Features
@@ -20,6 +17,9 @@ from intently.engine.rules import Draft, Scored
 from intently.engine.runtime import Graph
 from intently.engine.shortlist import Shortlists, Sources
 from intently.engine.stock import Stock
+from intently.util.allocator import keep_freed_memory
+from intently.util.arrays import Floats, Ints
+from intently.util.slices import pausing
 
 _CALLS: Final = {"cpu": (32, 100), "cuda": (256, 8_000)}
 """Most users in a model call, as larger ones fall out of the cache; and the steps of padding that

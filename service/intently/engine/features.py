@@ -25,14 +25,14 @@ from typing import Any, Final
 
 import numpy as np
 
-from intently.contract.arrays import BYTE_SCALE, Bools, Floats, Ints
-from intently.contract.bundle import Ranking
-from intently.contract.events import DAY
-from intently.contract.history import QUERY, Step
-from intently.contract.text import words
+from intently.bundle.bundle import Ranking
+from intently.bundle.vocabulary import QUERY, Step
+from intently.domain.events import DAY
 from intently.engine.padded import Padded
 from intently.engine.shortlist import Shortlists
 from intently.engine.stock import Stock
+from intently.search.text import words
+from intently.util.arrays import BYTE_SCALE, Bools, Floats, Ints
 
 WORD_CLASSES: Final = 4096
 WORDS: Final = 6

@@ -9,7 +9,7 @@ from typing import Any, Final
 
 import faiss
 
-from intently.contract.arrays import Floats, Ints
+from intently.util.arrays import Floats, Ints
 
 _SCRATCH_BYTES: Final = 2**29
 """What faiss gives itself on its smallest cards. On large ones it would take 1.5 GiB."""

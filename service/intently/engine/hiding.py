@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Final
 
-from intently.contract.events import Event, role_of
-from intently.contract.items import GROUP
-from intently.contract.slices import pausing
+from intently.domain.events import Event, role_of
+from intently.domain.items import GROUP
 from intently.engine.stock import Stock
+from intently.util.slices import pausing
 
 _BROWSING: Final = re.compile(r"view|click|search|detail|select|visit|^(open|pv)", re.IGNORECASE)
 """Types that are no change of mind: people open an item's page in order to return it."""

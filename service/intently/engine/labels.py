@@ -8,11 +8,11 @@ from typing import Final
 
 import numpy as np
 
-from intently.contract.history import QUERY, Step
-from intently.contract.items import values_of
-from intently.contract.slices import pausing
-from intently.contract.text import words
+from intently.bundle.vocabulary import QUERY, Step
+from intently.domain.items import values_of
 from intently.engine.stock import Stock
+from intently.search.text import words
+from intently.util.slices import pausing
 
 _NEWEST: Final = 12
 _LEADING: Final = 40

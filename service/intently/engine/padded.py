@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intently.contract.arrays import Bools, Floats, Ints
-from intently.contract.history import QUERY, Step, Vocabulary
-from intently.contract.lexicon import Blend
+from intently.bundle.vocabulary import QUERY, Step, Vocabulary
+from intently.search.index import Blend
+from intently.util.arrays import Bools, Floats, Ints
 
 Lookup = Callable[[Ints], Floats]
 """Gives items' vectors, by row."""

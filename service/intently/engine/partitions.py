@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 import faiss
 import numpy as np
 
-from intently.contract.arrays import Floats, Ints
 from intently.engine.pool import Pool
 from intently.engine.vectors import Table
+from intently.util.arrays import Floats, Ints
 
 _NEAR_ENOUGH: Final = 0.55
 """Of the way from the last searched part's centre to the first's. On a million generated items,

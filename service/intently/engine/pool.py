@@ -6,7 +6,7 @@ from functools import cached_property
 import faiss
 import numpy as np
 
-from intently.contract.arrays import Bools
+from intently.util.arrays import Bools
 
 
 class Pool:

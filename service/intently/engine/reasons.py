@@ -10,12 +10,12 @@ from typing import Final
 
 import numpy as np
 
-from intently.contract.arrays import Floats, Ints
-from intently.contract.history import QUERY
-from intently.contract.slices import pause
+from intently.bundle.vocabulary import QUERY
 from intently.engine.asks import Pick
 from intently.engine.shortlist import Shortlists
 from intently.engine.stock import Stock
+from intently.util.arrays import Floats, Ints
+from intently.util.slices import pause
 
 _MOST: Final = 3
 _FOCUS: Final = 8.0

@@ -9,14 +9,14 @@ from typing import Final, NamedTuple
 import faiss
 import numpy as np
 
-from intently.contract.arrays import Floats, Ints, best_first
-from intently.contract.settings import Device
-from intently.contract.slices import pausing
+from intently.config.settings import Device
 from intently.engine.gpu import GpuIndex, gpu_index
 from intently.engine.partitions import Partitions
 from intently.engine.pool import Pool
 from intently.engine.runtime import no_cuda
 from intently.engine.vectors import Table
+from intently.util.arrays import Floats, Ints, best_first
+from intently.util.slices import pausing
 
 TUNED_FOR: Final = 10
 SEARCHED: Final = 32

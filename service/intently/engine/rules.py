@@ -7,16 +7,16 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from intently.contract.arrays import Floats, Ints, unit
-from intently.contract.events import NOW, SEARCH, Event, role_of
-from intently.contract.filters import Filter, Test
-from intently.contract.history import QUERY, Step
-from intently.contract.items import GROUP
-from intently.contract.slices import pausing
+from intently.bundle.vocabulary import QUERY, Step
+from intently.domain.events import NOW, SEARCH, Event, role_of
+from intently.domain.filters import Filter, Test
+from intently.domain.items import GROUP
 from intently.engine.asks import PERSONAL, RELEVANCE, SIMILAR, TRENDING, Answer, Ask, Pick
 from intently.engine.hiding import hidden_items
 from intently.engine.pool import Pool
 from intently.engine.stock import Stock
+from intently.util.arrays import Floats, Ints, unit
+from intently.util.slices import pausing
 
 _MOST_STEPS: Final = 1_000
 _MOST_SEARCHES: Final = 30

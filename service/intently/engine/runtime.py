@@ -8,8 +8,8 @@ from typing import Any, Final
 import numpy as np
 import onnxruntime as ort
 
-from intently.contract.errors import InputError
-from intently.contract.settings import Device
+from intently.config.settings import Device
+from intently.errors import InputError
 
 _CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _DTYPES: Final = {"tensor(float)": np.float32, "tensor(int64)": np.int64, "tensor(bool)": np.bool_}

@@ -7,13 +7,13 @@ from typing import Final, NamedTuple
 import msgspec
 import numpy as np
 
-from intently.contract.arrays import Floats, unit
-from intently.contract.slices import pausing
 from intently.engine.asks import Ask, Pick
 from intently.engine.engine import Engine
 from intently.engine.labels import label_of
 from intently.engine.padded import Padded
 from intently.engine.rules import Draft, Scored
+from intently.util.arrays import Floats, unit
+from intently.util.slices import pausing
 
 _MOST: Final = 5
 _ALIKE: Final = 0.15

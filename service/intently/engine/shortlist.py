@@ -7,12 +7,9 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from intently.contract.arrays import Floats, Ints, best_first
-from intently.contract.bundle import Bundle
-from intently.contract.history import QUERY, Step
-from intently.contract.lexicon import Matches
-from intently.contract.settings import Device
-from intently.contract.slices import pause
+from intently.bundle.bundle import Bundle
+from intently.bundle.vocabulary import QUERY, Step
+from intently.config.settings import Device
 from intently.engine.padded import Padded
 from intently.engine.pool import Pool
 from intently.engine.retrieval import (
@@ -24,6 +21,9 @@ from intently.engine.retrieval import (
 )
 from intently.engine.rules import Draft, relevance
 from intently.engine.stock import Stock
+from intently.search.index import Matches
+from intently.util.arrays import Floats, Ints, best_first
+from intently.util.slices import pause
 
 _NEWEST: Final = 3
 """Neighbours come from this many of the newest items."""

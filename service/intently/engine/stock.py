@@ -6,16 +6,16 @@ from typing import Any, Final
 
 import numpy as np
 
-from intently.contract.arrays import Bools
-from intently.contract.bundle import Bundle
-from intently.contract.caching import SizedCache
-from intently.contract.filters import Filter, Test, filter_size, key
-from intently.contract.items import GROUP, Change, Items, values_of
-from intently.contract.slices import pause, pausing
-from intently.contract.text import item_terms, wording_mark
+from intently.bundle.bundle import Bundle
+from intently.domain.filters import Filter, Test, filter_size, key
+from intently.domain.items import GROUP, Change, Items, values_of
 from intently.engine.columns import Column
 from intently.engine.pool import Pool
 from intently.engine.vectors import Vectors
+from intently.search.text import item_terms, wording_mark
+from intently.util.arrays import Bools
+from intently.util.caching import SizedCache
+from intently.util.slices import pause, pausing
 
 _POOL_BYTES: Final = 2**26
 """Room for 3,000 narrow filters on 12,000 items."""

@@ -5,10 +5,10 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
-from intently.contract.arrays import BYTE_SCALE, Floats, Ints, as_bytes, unit
-from intently.contract.bundle import Bundle
-from intently.contract.lexicon import Blend
-from intently.contract.slices import pausing
+from intently.bundle.bundle import Bundle
+from intently.search.index import Blend
+from intently.util.arrays import BYTE_SCALE, Floats, Ints, as_bytes, unit
+from intently.util.slices import pausing
 
 _ROWS_AT_ONCE: Final = 2**16
 """Scoring this many for one user takes a few milliseconds."""

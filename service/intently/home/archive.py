@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from intently.contract.disk import appearing, locked
-from intently.contract.errors import InputError, check_format
-from intently.contract.events import use_event_types
-from intently.home.contents import FORMAT, Contents
+from intently.domain.events import use_event_types
+from intently.errors import InputError, check_format
 from intently.home.edit import Edit
+from intently.home.manifest import FORMAT, ArchiveManifest
 from intently.home.upgrade import upgraded
 from intently.home.view import View
+from intently.util.disk import atomic_write, locked
 
 
 class Archive:
@@ -36,7 +36,7 @@ class Archive:
         self.folder.mkdir(parents=True, exist_ok=True)
         with locked(self._lock):
             if self._is_new():
-                self.commit(Contents())
+                self.commit(ArchiveManifest())
             edit = Edit(self.folder, self.adopt())
             try:
                 yield edit
@@ -56,13 +56,13 @@ class Archive:
                     (stand_in.folder / name).symlink_to((self.folder / name).absolute())
             yield stand_in
 
-    def adopt(self) -> Contents:
+    def adopt(self) -> ArchiveManifest:
         """Read the contents, and put their event types in force in this process."""
         contents = self.contents()
         use_event_types(contents.event_types)
         return contents
 
-    def contents(self) -> Contents:
+    def contents(self) -> ArchiveManifest:
         if self._is_new():
             raise InputError(
                 f"There are no events in {self.folder.parent} yet. Run `intently train events.csv`"
@@ -71,17 +71,17 @@ class Archive:
         try:
             stored = upgraded(json.loads(self._manifest.read_bytes()), self.folder.parent)
             check_format(self._manifest, stored["format"], FORMAT)
-            return Contents.model_validate(stored)
+            return ArchiveManifest.model_validate(stored)
         except (FileNotFoundError, ValueError, LookupError, TypeError) as error:
             raise InputError(
                 f"{self._manifest} is missing or damaged. Restore it from a backup."
             ) from error
 
-    def commit(self, contents: Contents) -> None:
+    def commit(self, contents: ArchiveManifest) -> None:
         """Make an edit's contents the archive's. Call it only while editing."""
         text = contents.model_dump_json(indent=2).encode()
         if not self._manifest.exists() or text != self._manifest.read_bytes():
-            with appearing(self._manifest) as draft:
+            with atomic_write(self._manifest) as draft:
                 draft.write_bytes(text)
 
     def _is_new(self) -> bool:

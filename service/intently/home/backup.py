@@ -4,19 +4,19 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from intently.contract.bundle import verify
-from intently.contract.disk import appearing, check_new, locked
+from intently.bundle.manifest import verify
 from intently.home.archive import Archive
-from intently.home.contents import new_id
 from intently.home.layout import Home
+from intently.home.manifest import new_id
 from intently.home.registry import Registry
+from intently.util.disk import atomic_write, check_new, locked
 
 
 def copy_home(home: Home, out: Path) -> Home:
     """Only reads `home`. The copy appears whole and undamaged, or not at all."""
     check_new(out)
     home.archive.contents()  # Says so if there is nothing to copy.
-    with appearing(out) as draft:
+    with atomic_write(out) as draft:
         copy = Home(draft)
         draft.mkdir()
         # Models first, so that none has learnt from rows that the copied archive lacks.
@@ -27,12 +27,12 @@ def copy_home(home: Home, out: Path) -> Home:
 
 
 def _copy_models(models: Registry, out: Path) -> None:
-    with locked(models.folder / "lock", shared=True), appearing(out) as draft:
+    with locked(models.folder / "lock", shared=True), atomic_write(out) as draft:
         draft.mkdir()
         if models.state().live:
             verify(models.live())
         for path in models.folder.glob("[!.]*"):
-            with appearing(draft / path.name) as copy:
+            with atomic_write(draft / path.name) as copy:
                 if path.is_dir():
                     shutil.copytree(path, copy)
                 else:
@@ -41,7 +41,7 @@ def _copy_models(models: Registry, out: Path) -> None:
 
 def _copy_archive(archive: Archive, out: Path) -> None:
     """A file never changes, so most are copied before the lock, which holds up the worker."""
-    with appearing(out) as draft:
+    with atomic_write(out) as draft:
         draft.mkdir()
         early = set()
         for name in archive.contents().files:

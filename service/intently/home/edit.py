@@ -14,25 +14,25 @@ from typing import Final, Literal, NamedTuple
 import msgspec
 import polars as pl
 
-from intently.contract.disk import checksum
-from intently.contract.erasure import event_tombstones, tombstones
-from intently.contract.events import event_types, use_event_types
-from intently.contract.items import Change, Item, Items, feed_changes
-from intently.contract.log import (
+from intently.domain.erasure import event_tombstones, tombstones
+from intently.domain.events import event_types, use_event_types
+from intently.domain.items import Change, Item, Items, feed_changes
+from intently.domain.log import (
     IDENTITY,
     IS_ANONYMOUS,
     IS_LOGIN,
     TIME,
     distinct,
     histories,
-    joined,
     of_users,
+    stitched,
 )
-from intently.contract.ratings import with_rating_threshold
-from intently.files.writing import write_parquet
-from intently.home.contents import Segment
+from intently.domain.ratings import with_rating_threshold
 from intently.home.identities import may_be_in
+from intently.home.manifest import Segment
 from intently.home.view import CHANGES, ERASURES, View
+from intently.util.disk import checksum
+from intently.util.tables import write_parquet
 
 _LARGEST_MERGE: Final = 500_000
 
@@ -88,7 +88,7 @@ class Edit(View):
         visitor's id.
         """
         user, visitor = pl.col("user_id"), pl.col("anonymous_id")
-        rows = joined(of_users(self.scan(), pl.Series(list(times), dtype=pl.String)))
+        rows = stitched(of_users(self.scan(), pl.Series(list(times), dtype=pl.String)))
         theirs = rows.filter(user.is_in(list(times)))
         logins = theirs.drop_nulls("anonymous_id").select("anonymous_id", "user_id").unique()
         visitors = dict(sorted(((v, times[u]) for v, u in logins.iter_rows()), key=itemgetter(1)))

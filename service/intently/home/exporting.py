@@ -2,17 +2,17 @@
 
 import polars as pl
 
-from intently.contract.items import Item
-from intently.contract.log import joined
-from intently.files.events import UNTIMED_COLUMN
+from intently.domain.items import Item
+from intently.domain.log import stitched
 from intently.home.view import View
+from intently.ingest.events import UNTIMED_COLUMN
 
 
 def exported_events(view: View, user_id: str | None) -> pl.DataFrame:
     """All, or one user's together with what they did as a visitor."""
     log = view.scan().collect()
     if user_id is not None:
-        own = joined(log).filter(user_id=user_id)["arrival"]
+        own = stitched(log).filter(user_id=user_id)["arrival"]
         is_named = (pl.col("user_id") == user_id) | (pl.col("anonymous_id") == user_id)
         log = log.filter(is_named | pl.col("arrival").is_in(own.implode()))
     if 0 < log["timestamp"].null_count() < log.height:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from intently.contract.log import IDENTITY_HASH
+from intently.domain.log import IDENTITY_HASH
 
 _indexes: dict[Path, NDArray[np.uint64]] = {}
 """The sorted hashes of each file's events, at 8 bytes an event. A file never changes. They are not

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import polars as pl
 
-from intently.contract.errors import InputError
-from intently.contract.items import Change, Items, last_feed
-from intently.files.events import rated_types
-from intently.files.items import feed_of
-from intently.files.tables import Table
+from intently.domain.items import Change, Items, last_feed
+from intently.errors import InputError
 from intently.home.archive import Archive
-from intently.home.contents import Import
+from intently.home.manifest import Import
 from intently.home.view import View
+from intently.ingest.events import rated_types
+from intently.ingest.items import feed_of
+from intently.ingest.tables import Table
 
 _ENOUGH_TO_TELL = 10
 """With fewer items than this on either side, no overlap proves nothing."""

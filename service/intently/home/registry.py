@@ -9,19 +9,19 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from intently.contract.bundle import (
+from intently.bundle.bundle import Bundle
+from intently.bundle.manifest import (
     MANIFEST,
-    Bundle,
     Manifest,
     UnknownFormatError,
     Verdict,
     read_manifest,
     verify,
 )
-from intently.contract.disk import appearing, locked
-from intently.contract.errors import BundleError, ConflictError, IntentlyError, MissingError
-from intently.contract.jobs import Findings, Model, Models
-from intently.contract.settings import limits
+from intently.config.settings import limits
+from intently.errors import BundleError, ConflictError, IntentlyError, MissingError
+from intently.schemas.jobs import Findings, Model, Models
+from intently.util.disk import atomic_write, locked
 
 
 class State(BaseModel):
@@ -129,7 +129,7 @@ class Registry:
     def _changing(self) -> Iterator[State]:
         with locked(self.folder / "lock"):
             yield (state := self.state())
-            with appearing(self._state) as draft:
+            with atomic_write(self._state) as draft:
                 draft.write_text(state.model_dump_json(indent=2))
 
 

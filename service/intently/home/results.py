@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from intently.contract.jobs import KEPT_SECONDS
-from intently.files.writing import write_parquet
+from intently.schemas.jobs import KEPT_SECONDS
+from intently.util.tables import write_parquet
 
 
 class Results:

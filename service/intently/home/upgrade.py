@@ -4,15 +4,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
-from intently.contract.bundle import read_manifest
-from intently.contract.errors import IntentlyError
-from intently.contract.meanings import OTHER, Meaning
+from intently.bundle.manifest import read_manifest
+from intently.config.event_types import OTHER, EventType
+from intently.errors import IntentlyError
 from intently.home.registry import Registry
 
 _BUILT_INTO_FORMAT_1: Final = {
-    OTHER: Meaning(),
-    **dict.fromkeys(("dislike", "return"), Meaning(role="hide")),
-    **dict.fromkeys(("impression", "remove_from_cart", "identify"), Meaning(role="ignore")),
+    OTHER: EventType(),
+    **dict.fromkeys(("dislike", "return"), EventType(role="hide")),
+    **dict.fromkeys(("impression", "remove_from_cart", "identify"), EventType(role="ignore")),
 }
 
 
@@ -23,7 +23,7 @@ def upgraded(manifest: dict[str, Any], home: Path) -> dict[str, Any]:
     return manifest
 
 
-def _types_of_live_model(home: Path) -> dict[str, Meaning]:
+def _types_of_live_model(home: Path) -> dict[str, EventType]:
     """In format 1, only a model recorded INTENTLY_EVENT_TYPES, mixed with the built-in types."""
     with suppress(IntentlyError):
         recorded = read_manifest(Registry(home / "models").live()).event_types

@@ -9,12 +9,12 @@ from typing import Final
 import msgspec
 import polars as pl
 
-from intently.contract.disk import checksum
-from intently.contract.erasure import event_key, user_key, visitor_key
-from intently.contract.errors import InputError
-from intently.contract.items import Change, Items
-from intently.contract.log import IS_ANONYMOUS, SCHEMA, TIME, compact, histories, in_order, joined
-from intently.home.contents import Contents, Segment
+from intently.domain.erasure import event_key, user_key, visitor_key
+from intently.domain.items import Change, Items
+from intently.domain.log import IS_ANONYMOUS, SCHEMA, TIME, compact, histories, in_order, stitched
+from intently.errors import InputError
+from intently.home.manifest import ArchiveManifest, Segment
+from intently.util.disk import checksum
 
 CHANGES: Final = pl.Schema({"time": pl.Int64(), "change": pl.String()})
 ERASURES: Final = pl.Schema({"hash": pl.Binary(), "erased": pl.Int64()})
@@ -22,7 +22,7 @@ _read_change = msgspec.json.Decoder(Change).decode
 
 
 class View:
-    def __init__(self, folder: Path, contents: Contents) -> None:
+    def __init__(self, folder: Path, contents: ArchiveManifest) -> None:
         self.folder, self.contents = folder, contents
 
     def scan(
@@ -43,7 +43,7 @@ class View:
 
     def events(self) -> pl.DataFrame:
         """With visitors joined to their users."""
-        return compact(joined(self.scan().collect()))
+        return compact(stitched(self.scan().collect()))
 
     def ids_since(self, arrival: int) -> pl.Series:
         """The users and visitors of the rows that were added or withdrawn from `arrival` on."""
@@ -77,7 +77,7 @@ class View:
         as_visitor = self.erased(anonymous["user_id"].unique(), visitor_key)
         if as_user.is_empty() and as_visitor.is_empty():
             return events
-        owned = joined(events).join(as_user, "user_id")
+        owned = stitched(events).join(as_user, "user_id")
         sent = [events.join(as_user, "user_id"), anonymous.join(as_visitor, "user_id")]
         covered = [rows.filter(pl.col("erased") >= TIME)["arrival"] for rows in (owned, *sent)]
         later = pl.concat(sent).filter(pl.col("erased") < TIME)

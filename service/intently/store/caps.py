@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from intently.contract.events import IDENTIFY, SEARCH, Event, role_of
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
+from intently.domain.events import IDENTIFY, SEARCH, Event, role_of
 
 
 def capped(events: Sequence[Event], settings: Settings) -> list[Event]:

@@ -6,9 +6,9 @@ from typing import Final, NamedTuple
 
 import msgspec
 
-from intently.contract.errors import FullError
-from intently.contract.events import SECOND
-from intently.contract.items import Change
+from intently.domain.events import SECOND
+from intently.domain.items import Change
+from intently.errors import FullError
 from intently.store import keys
 from intently.store.connection import Connection, script
 

@@ -17,7 +17,7 @@ from redis.exceptions import (
     RedisError,
 )
 
-from intently.contract.errors import DeniedError, FullError, StoreError
+from intently.errors import DeniedError, FullError, StoreError
 from intently.store.link import Link, checked
 
 Call = tuple[Sequence[str], Sequence[Any]]

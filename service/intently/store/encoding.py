@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple, Self
 import msgspec
 from msgspec.structs import astuple
 
-from intently.contract.events import Event
+from intently.domain.events import Event
 
 HEAD: Final = struct.Struct(">BBdBI")
 """MessagePack for the start of [newest time, events], at a fixed size."""

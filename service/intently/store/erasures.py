@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Final
 
-from intently.contract.chunks import batched
-from intently.contract.erasure import Tombstone, tombstones, user_key
-from intently.contract.events import shard_of
+from intently.domain.erasure import Tombstone, tombstones, user_key
+from intently.domain.events import shard_of
 from intently.store import keys
 from intently.store.connection import Connection, script
 from intently.store.encoding import decode
 from intently.store.histories import Histories
+from intently.util.chunks import batched
 
 _ERASE: Final = script("erase.lua")
 _ADD: Final = script("tombstones.lua")

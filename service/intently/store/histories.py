@@ -7,14 +7,14 @@ from typing import Final, NamedTuple
 
 import msgspec
 
-from intently.contract.chunks import batched
-from intently.contract.errors import StoreError
-from intently.contract.events import Event, shard_of
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
+from intently.domain.events import Event, shard_of
+from intently.errors import StoreError
 from intently.store import keys
 from intently.store.caps import capped
 from intently.store.connection import READ_SECONDS, Connection, script
 from intently.store.encoding import Rewrite, decode
+from intently.util.chunks import batched
 
 BYTES_PER_TRIP: Final = 2**19
 """Redis does nothing else during a script. Histories of this size take it up to about 30 ms."""

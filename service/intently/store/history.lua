@@ -1,6 +1,6 @@
 -- Reading and writing one user's history. The scripts that need this begin with it.
 
-local TIME, ITEM, TYPE, QUERY, EVENT_ID, VISITOR = 1, 2, 3, 4, 5, 6 -- contract.events.Event
+local TIME, ITEM, TYPE, QUERY, EVENT_ID, VISITOR = 1, 2, 3, 4, 5, 6 -- domain.events.Event
 local DEFAULTS = {false, '', 'view', '', '', ''} -- At an event's end, these are not stored.
 -- A history is MessagePack for [newest time, events], with a head of fixed size. Most writes can
 -- then add to its end without unpacking it, which would take most of their time.
@@ -11,7 +11,7 @@ local clock = seconds[1] * 1000000 + seconds[2]
 
 local function has_id(event) return (event[EVENT_ID] or '') ~= '' end
 
--- Equal for two copies of one event, as contract.log.IDENTITY is.
+-- Equal for two copies of one event, as domain.log.IDENTITY is.
 local function identity(event)
   if has_id(event) then return cmsgpack.pack(event[EVENT_ID], event[ITEM] or '') end
   return cmsgpack.pack(event[TIME], event[ITEM] or '', event[TYPE] or 'view', event[QUERY] or '')

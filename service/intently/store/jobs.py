@@ -3,8 +3,8 @@
 import secrets
 from typing import Final, NamedTuple
 
-from intently.contract.errors import ConflictError, MissingError
-from intently.contract.jobs import KEPT_SECONDS, Job
+from intently.errors import ConflictError, MissingError
+from intently.schemas.jobs import KEPT_SECONDS, Job
 from intently.store import keys
 from intently.store.connection import READ_SECONDS, Connection, script
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Final
 
-from intently.contract.events import shard_of
+from intently.domain.events import shard_of
 
 FORMAT: Final = 2
 """Redis of an earlier format version is filled again. Its streams and histories read the same."""

@@ -11,7 +11,7 @@ from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as LostConnection
 from redis.exceptions import RedisError
 
-from intently.contract.errors import InputError
+from intently.errors import InputError
 
 _WAIT_MS: Final = 1_000
 _MOST_TRIPS: Final = 48

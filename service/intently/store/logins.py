@@ -1,6 +1,6 @@
 """The quick move at a login: a visitor's anonymous events go to the user who logged in.
 
-It sees only what Redis holds. `contract.log.joined` is the rule, and the worker rebuilds the
+It sees only what Redis holds. `domain.log.stitched` is the rule, and the worker rebuilds the
 histories for which the two differ.
 """
 
@@ -11,7 +11,7 @@ from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
-from intently.contract.events import NOW, Event
+from intently.domain.events import NOW, Event
 
 Posted = tuple[str, Event]
 """An event, and the id that it was sent under: its user's, or else its visitor's."""

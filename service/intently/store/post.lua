@@ -8,7 +8,7 @@
 local NOW = -1
 local PER_ENTRY = 10 -- So that the stream's length bounds its memory.
 local HASH_BYTES = 17
-local AS_VISITOR = 'v' -- contract.erasure has the kinds of tombstone.
+local AS_VISITOR = 'v' -- domain.erasure has the kinds of tombstone.
 local MOST_SCANNED = 2^18 -- Bytes. A scan that often meets its first byte is slower than unpacking.
 local stream, tombstones = KEYS[1], KEYS[2]
 if redis.call('XLEN', stream) >= rules.backlog then return {} end

@@ -7,16 +7,16 @@ from typing import Final
 
 import msgspec
 
-from intently.contract.chunks import batched
-from intently.contract.erasure import user_key
-from intently.contract.errors import FullError, StoreError
-from intently.contract.events import NOW, SECOND, SHARDS, Event
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
+from intently.domain.erasure import user_key
+from intently.domain.events import NOW, SECOND, SHARDS, Event
+from intently.errors import FullError, StoreError
 from intently.store import keys
 from intently.store.connection import Connection, script
 from intently.store.encoding import HEAD, newest_time
 from intently.store.histories import BYTES_PER_TRIP, USERS_PER_READ, Histories, by_shard
 from intently.store.logins import Posted, ids_in, is_login, visits_by_owner, with_times, with_visits
+from intently.util.chunks import batched
 
 _POST: Final = script("history.lua", "post.lua")
 _EVENTS_PER_TRIP: Final = 500

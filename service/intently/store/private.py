@@ -15,8 +15,8 @@ from urllib.parse import quote
 
 import redis
 
-from intently.contract.disk import claimed
-from intently.contract.errors import InputError, StoreError
+from intently.errors import InputError, StoreError
+from intently.util.disk import claimed
 
 _OPTIONS: Final = {
     "port": "0",

@@ -8,9 +8,9 @@ from typing import Final, Self
 
 import msgspec
 
-from intently.contract.errors import check_format
-from intently.contract.events import SHARDS
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
+from intently.domain.events import SHARDS
+from intently.errors import check_format
 from intently.store import keys
 from intently.store.changes import Changes
 from intently.store.connection import READ_SECONDS, Connection
@@ -32,7 +32,7 @@ histories that were nearly due, and a stop that lasts longer costs one refill.""
 _RENEWAL_SECONDS: Final = 60
 
 
-class Held(msgspec.Struct, frozen=True):
+class Watermark(msgspec.Struct, frozen=True):
     """Which archive Redis holds."""
 
     archive: str
@@ -61,13 +61,13 @@ class Store:
         async with Connection.open(url, settings.redis_replicas) as redis:
             yield cls(redis, settings, secret)
 
-    async def held(self) -> Held | None:
+    async def watermark(self) -> Watermark | None:
         (stored,) = await self.redis.get_quickly([keys.HELD], 2 * READ_SECONDS)
         if stored is None:
             return None
         if (found := json.loads(stored).get("format")) not in range(1, keys.FORMAT):
             check_format("The data in Redis", found, keys.FORMAT)
-        return msgspec.json.decode(stored, type=Held)
+        return msgspec.json.decode(stored, type=Watermark)
 
     async def check_room(self) -> None:
         """Raises FullError. These writes change nothing, but a full Redis refuses them."""
@@ -87,14 +87,14 @@ class Store:
             await self.redis.calls([("EXPIRE", name, life) for name in _CANARIES])
         return True
 
-    async def start_afresh(self, old: Held | None, archive: str) -> None:
+    async def start_afresh(self, old: Watermark | None, archive: str) -> None:
         """Record that Redis belongs to `archive`, and must be filled."""
-        if await self.swap_held(old, Held(archive, secrets.token_hex(8))):
+        if await self.swap_watermark(old, Watermark(archive, secrets.token_hex(8))):
             await self.redis.calls(
                 [("SET", name, 1, "EX", self._canary_seconds) for name in _CANARIES]
             )
 
-    async def swap_held(self, old: Held | None, new: Held) -> bool:
+    async def swap_watermark(self, old: Watermark | None, new: Watermark) -> bool:
         encode = msgspec.json.encode
         return await self.swap(keys.HELD, encode(old) if old else None, encode(new))
 

@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 
 import msgspec
 
-from intently.contract.events import SHARDS, Event
+from intently.domain.events import SHARDS, Event
 from intently.store import keys
 from intently.store.connection import READ_SECONDS, Connection
 

@@ -13,9 +13,9 @@ import pytest
 
 from intently.api.health import HealthCheck
 from intently.api.live import Live
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
 from intently.home.layout import Home
-from intently.jobs.sync import Sync
+from intently.worker.sync import Sync
 from tests.clusters import client_of, limit_memory
 from tests.support import (
     archived,

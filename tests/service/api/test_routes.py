@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from intently.contract.lists import ItemList
+from intently.schemas.lists import ItemList
 from tests.support import BAGS, ODD_IDS, TEAS, ids, walks
 
 

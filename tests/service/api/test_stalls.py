@@ -12,9 +12,9 @@ import pytest
 
 from intently.api.app import create_app
 from intently.api.live import Live
-from intently.contract.errors import StoreError
-from intently.contract.items import Change
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
+from intently.domain.items import Change
+from intently.errors import StoreError
 from tests.support import TEAS, with_store
 
 MOST_CALLS = 50_000

@@ -8,14 +8,14 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from intently.contract.events import Event
-from intently.contract.items import Change
-from intently.contract.log import from_histories
-from intently.files.events import read_events
-from intently.files.items import read_items
-from intently.files.layout import Layout
+from intently.domain.events import Event
+from intently.domain.items import Change
+from intently.domain.log import from_histories
 from intently.home.exporting import exported_events
 from intently.home.importing import import_tables
+from intently.ingest.events import read_events
+from intently.ingest.items import read_items
+from intently.ingest.layout import Layout
 from intently_training import demo
 from tests.support import (
     TEAS,

@@ -3,8 +3,8 @@
 from typing import assert_type
 
 import intently
-from intently.contract.jobs import Job
-from intently.contract.lists import ItemList
+from intently.schemas.jobs import Job
+from intently.schemas.lists import ItemList
 
 
 def blocking(client: intently.Client) -> None:

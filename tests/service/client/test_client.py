@@ -11,8 +11,8 @@ import pytest
 
 import intently
 from intently.client.encoding import Options
-from intently.contract.lists import ListOptions
-from intently.contract.wire import PostedEvent
+from intently.schemas.events import PostedEvent
+from intently.schemas.lists import ListOptions
 from tests.support import serving
 
 KEY = "boss-key"

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
+from intently.bundle.manifest import Verdict
 from intently.console import FILES
-from intently.contract.bundle import Verdict
 from tests.support import ids, serving
 
 KEYS = {"INTENTLY_API_KEY": "shop-key", "INTENTLY_ADMIN_KEY": "boss-key"}

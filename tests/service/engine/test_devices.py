@@ -6,11 +6,11 @@ import faiss
 import onnxruntime
 import pytest
 
-from intently.contract.errors import InputError
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.engine.retrieval import Searcher
 from intently.engine.vectors import Table
+from intently.errors import InputError
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 WORKING_FAISS = """

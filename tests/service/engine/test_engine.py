@@ -8,16 +8,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intently.contract.events import NOW, Event
-from intently.contract.filters import parse_filter
-from intently.contract.log import histories
+from intently.batch import in_shard, lists_for
+from intently.domain.events import NOW, Event
+from intently.domain.filters import parse_filter
+from intently.domain.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.engine.pool import Pool
 from intently.engine.retrieval import SEARCHED, Search, Searcher
 from intently.engine.runtime import Graph
 from intently.engine.vectors import Table
-from intently.jobs.batch import in_shard, lists_for
 from intently_training.index import build_index
 from tests.support import BAGS, ODD_IDS, TEAS
 
@@ -182,7 +182,7 @@ def test_a_search_leaves_the_callers_threads_as_they_were(space, retrieve):
 
 
 def test_batch_output_in_threads_and_shards_obeys_a_filter(shop, shop_bundle, monkeypatch):
-    monkeypatch.setattr("intently.jobs.batch.ASKS_AT_ONCE", 5)
+    monkeypatch.setattr("intently.batch.ASKS_AT_ONCE", 5)
     monkeypatch.setattr("intently.engine.columns.values_of", lambda cell: time.sleep(0) or [cell])
     log, items = shop
     engine = Engine(shop_bundle, items)

@@ -1,7 +1,7 @@
 import pytest
 
-from intently.contract.events import NOW, Event
-from intently.contract.items import Items
+from intently.domain.events import NOW, Event
+from intently.domain.items import Items
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from tests.support import TEAS

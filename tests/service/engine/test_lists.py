@@ -5,10 +5,10 @@ import copy
 import numpy as np
 import pytest
 
-from intently.contract.events import DAY, NOW, Event
-from intently.contract.filters import parse_filter
-from intently.contract.items import Change
-from intently.contract.log import histories
+from intently.domain.events import DAY, NOW, Event
+from intently.domain.filters import parse_filter
+from intently.domain.items import Change
+from intently.domain.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.engine.features import _repeats

@@ -6,8 +6,8 @@ import weakref
 
 import pytest
 
-from intently.contract.filters import parse_filter
-from intently.contract.items import Change, Items
+from intently.domain.filters import parse_filter
+from intently.domain.items import Change, Items
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from tests.support import TEAS
@@ -38,7 +38,7 @@ def test_filters_with_long_values_do_not_pile_up(engine):
 
 
 def test_long_queries_do_not_pile_up(engine, monkeypatch):
-    monkeypatch.setattr("intently.contract.lexicon.words", lambda _: ["tea"])  # To be quick.
+    monkeypatch.setattr("intently.search.index.words", lambda _: ["tea"])  # To be quick.
 
     def search(number):
         engine.vocabulary.match(f"tea {number}" + " " * MIB)

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intently.contract.events import NOW, Event
-from intently.contract.items import Change, Items
-from intently.contract.lists import ListOptions
+from intently.domain.events import NOW, Event
+from intently.domain.items import Change, Items
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
+from intently.schemas.lists import ListOptions
 from tests.support import BAGS, TEAS
 
 IDS = [*TEAS, *BAGS, "new1", "new2"]

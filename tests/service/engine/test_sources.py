@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from intently.contract.events import NOW, Event
+from intently.domain.events import NOW, Event
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 

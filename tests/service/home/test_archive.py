@@ -1,8 +1,8 @@
 import pytest
 
-from intently.contract.errors import InputError
-from intently.contract.events import Event
-from intently.contract.log import from_histories, histories
+from intently.domain.events import Event
+from intently.domain.log import from_histories, histories
+from intently.errors import InputError
 from intently.home.backup import copy_home
 from tests.support import add, archived
 

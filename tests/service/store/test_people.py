@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from intently.contract.events import NOW, SECOND, Event
-from intently.contract.log import histories
+from intently.domain.events import NOW, SECOND, Event
+from intently.domain.log import histories
 from intently.home.importing import take_back
 from intently.home.layout import Home
-from intently.jobs.sync import Sync
 from intently.store.histories import Histories
 from intently.store.streams import Streams
+from intently.worker.sync import Sync
 from tests.clusters import client_of
 from tests.support import add, archived, with_store, work
 

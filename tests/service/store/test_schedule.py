@@ -3,11 +3,11 @@ import threading
 
 import pytest
 
-from intently.contract.errors import InputError
-from intently.contract.settings import Settings
-from intently.jobs.runner import Runner
-from intently.jobs.schedule import retrain_if_due
+from intently.config.settings import Settings
+from intently.errors import InputError
 from intently.store import keys
+from intently.worker.runner import Runner
+from intently.worker.schedule import retrain_if_due
 from tests.support import with_store
 
 

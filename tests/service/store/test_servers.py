@@ -10,14 +10,14 @@ from contextlib import asynccontextmanager, suppress
 import pytest
 import redis
 
-from intently.contract.errors import FullError, StoreError
-from intently.contract.events import NOW, Event
-from intently.contract.items import Change
-from intently.contract.settings import Settings
-from intently.jobs.sync import Sync
+from intently.config.settings import Settings
+from intently.domain.events import NOW, Event
+from intently.domain.items import Change
+from intently.errors import FullError, StoreError
 from intently.store import changes
 from intently.store.private import PrivateRedis
 from intently.store.store import Store
+from intently.worker.sync import Sync
 from tests.clusters import redis_cluster
 from tests.support import add, eventually, free_port, redis_server, with_store
 

@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from intently.contract.errors import InputError
-from intently.contract.events import NOW, Event, shard_of
-from intently.contract.log import histories
+from intently.domain.events import NOW, Event, shard_of
+from intently.domain.log import histories
+from intently.errors import InputError
 from intently.home.layout import Home
-from intently.jobs.sync import Sync
 from intently.store import keys
 from intently.store.connection import Connection
 from intently.store.streams import Streams
+from intently.worker.sync import Sync
 from tests.clusters import client_of
 from tests.support import add, archived, with_store, work
 

@@ -7,16 +7,16 @@ import polars as pl
 import pytest
 
 from intently.api.live import Live
-from intently.contract.errors import InputError
-from intently.contract.events import NOW, Event
-from intently.contract.items import Change
-from intently.contract.settings import Settings
+from intently.config.settings import Settings
+from intently.domain.events import NOW, Event
+from intently.domain.items import Change
+from intently.errors import InputError
 from intently.home.backup import copy_home
 from intently.home.layout import Home
-from intently.jobs.schedule import retrain_if_due
-from intently.jobs.sync import Sync
-from intently.jobs.worker import Worker
 from intently.store import keys
+from intently.worker.schedule import retrain_if_due
+from intently.worker.sync import Sync
+from intently.worker.worker import Worker
 from tests.clusters import client_of
 from tests.support import add, archived, with_store, work
 

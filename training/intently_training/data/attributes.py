@@ -6,9 +6,9 @@ from typing import Final
 
 import numpy as np
 
-from intently.contract.arrays import Ints
-from intently.contract.items import PROSE_FIELDS, Item, content
-from intently.contract.text import words
+from intently.domain.items import PROSE_FIELDS, Item, content
+from intently.search.text import words
+from intently.util.arrays import Ints
 
 _MOST_FIELDS: Final = 4
 _MOST_VALUES: Final = 2_000

@@ -5,8 +5,8 @@ from typing import Final, Self
 
 import polars as pl
 
-from intently.contract.events import DAY
-from intently.contract.log import is_item_interest
+from intently.domain.events import DAY
+from intently.domain.log import is_item_interest
 
 _FEWEST_USERS: Final = 50
 """Fewer returning users than this could be a bot and some wrong clocks."""

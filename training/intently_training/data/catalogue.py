@@ -8,12 +8,12 @@ from typing import Final
 import numpy as np
 import polars as pl
 
-from intently.contract.arrays import Floats, Ints
-from intently.contract.errors import InputError
-from intently.contract.events import DAY, VIEW
-from intently.contract.history import KINDS, Vocabulary
-from intently.contract.items import Items, content
-from intently.contract.log import NEWEST, TIME, by_type, is_item_interest
+from intently.bundle.vocabulary import KINDS, Vocabulary
+from intently.domain.events import DAY, VIEW
+from intently.domain.items import Items, content
+from intently.domain.log import NEWEST, TIME, by_type, is_item_interest
+from intently.errors import InputError
+from intently.util.arrays import Floats, Ints
 from intently_training.data.attributes import attribute_ids, item_groups
 from intently_training.data.text import Content, content_of, index_terms
 from intently_training.data.text_encoder import encode_texts

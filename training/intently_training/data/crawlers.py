@@ -11,8 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from intently.contract.arrays import Ints
-from intently.contract.log import is_item_interest
+from intently.domain.log import is_item_interest
+from intently.util.arrays import Ints
 
 # Round values, with which nobody is flagged in the 14 public logs of docs/retraining.md.
 _FEWEST_IDS: Final = 30

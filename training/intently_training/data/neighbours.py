@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from intently.contract.arrays import Floats, Ints
+from intently.util.arrays import Floats, Ints
 from intently_training.data.sequences import Sequences
 from intently_training.data.text import Content
 from intently_training.index import nearest_rows

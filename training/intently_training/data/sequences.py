@@ -11,11 +11,11 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from intently.contract.arrays import Floats, Ints
-from intently.contract.events import Event
-from intently.contract.history import QUERY, Vocabulary
-from intently.contract.lexicon import MATCHES
-from intently.contract.log import histories
+from intently.bundle.vocabulary import QUERY, Vocabulary
+from intently.domain.events import Event
+from intently.domain.log import histories
+from intently.search.index import MATCHES
+from intently.util.arrays import Floats, Ints
 
 
 class Batch(NamedTuple):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from intently.contract.events import SEARCH, Event
-from intently.contract.history import interests
-from intently.contract.log import TIME, histories, in_order, is_item_interest
+from intently.bundle.vocabulary import interests
+from intently.domain.events import SEARCH, Event
+from intently.domain.log import TIME, histories, in_order, is_item_interest
 from intently_training.data.usable import is_interest
 
 _MOST_PER_USER = 100

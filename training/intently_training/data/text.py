@@ -9,10 +9,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from intently.contract.arrays import Ints, as_bytes, unit
-from intently.contract.items import Item
-from intently.contract.lexicon import Lexicon, Postings
-from intently.contract.text import item_terms, wording_mark
+from intently.domain.items import Item
+from intently.search.index import InvertedIndex, Postings
+from intently.search.text import item_terms, wording_mark
+from intently.util.arrays import Ints, as_bytes, unit
 
 _TEXT_WIDTH = 256
 _MOST_ITEMS, _MOST_TERMS = 50_000, 100_000
@@ -28,7 +28,7 @@ class Content(NamedTuple):
     """[items, terms] Before the reduction."""
 
 
-def index_terms(items: Sequence[Item]) -> tuple[Lexicon, sparse.csr_matrix]:
+def index_terms(items: Sequence[Item]) -> tuple[InvertedIndex, sparse.csr_matrix]:
     """The lexicon, and the same weights as [items, terms]."""
     names, matrix = np.empty(0, object), sparse.csr_matrix((len(items), 0), dtype=np.float32)
     if any(map(item_terms, items)):
@@ -39,7 +39,7 @@ def index_terms(items: Sequence[Item]) -> tuple[Lexicon, sparse.csr_matrix]:
         names, matrix = names[kept], normalize(matrix[:, kept])
     by_term, marks = matrix.tocsc(), np.array(list(map(wording_mark, items)), np.uint32)
     postings = Postings(by_term.indptr, by_term.indices, by_term.data, marks)
-    return Lexicon(names.tolist(), postings), matrix
+    return InvertedIndex(names.tolist(), postings), matrix
 
 
 def content_of(matrix: sparse.csr_matrix) -> Content | None:

@@ -12,9 +12,9 @@ import numpy as np
 import onnxruntime as ort
 import polars as pl
 
-from intently.contract.arrays import Floats
-from intently.contract.disk import appearing
-from intently.contract.errors import InputError
+from intently.errors import InputError
+from intently.util.arrays import Floats
+from intently.util.disk import atomic_write
 from intently_training.progress import stage
 
 _GRAPHS: Final = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
@@ -36,7 +36,7 @@ def encode_texts(texts: Sequence[str], encoder: str) -> Floats:
     if missing := sorted(set(texts).difference(*(part["text"] for part in cached)), key=_size):
         cached.append(pl.DataFrame({"text": missing, "vector": _run(missing, tokenizer, graph)}))
         folder.mkdir(parents=True, exist_ok=True)
-        with appearing(folder / f"{uuid.uuid4().hex}.parquet") as draft:
+        with atomic_write(folder / f"{uuid.uuid4().hex}.parquet") as draft:
             cached[-1].write_parquet(draft)
     known = pl.concat(cached).unique("text")
     return wanted.join(known, on="text", maintain_order="left")["vector"].to_numpy(writable=True)

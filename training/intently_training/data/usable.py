@@ -5,8 +5,8 @@ from typing import Final
 import numpy as np
 import polars as pl
 
-from intently.contract.events import SEARCH, meaning
-from intently.contract.log import by_type, is_item_interest, only_newest
+from intently.domain.events import SEARCH, meaning
+from intently.domain.log import by_type, is_item_interest, only_newest
 
 _FLOOD_BOUNDS: Final = 300, 5_000
 """Of one user and type: within these bounds, twenty times what a busy user has."""

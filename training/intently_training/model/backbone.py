@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, silu
 
-from intently.contract.config import ModelConfig
-from intently.contract.history import GAP_CLASSES, KINDS
+from intently.bundle.vocabulary import GAP_CLASSES, KINDS
+from intently.config.training import ModelConfig
 from intently_training.model.decoupled import SideScores
 from intently_training.model.layers import Dropout, by_head, offsets
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from intently.contract.config import ModelConfig
+from intently.config.training import ModelConfig
 from intently_training.model.layers import by_head
 
 

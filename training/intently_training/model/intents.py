@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from intently.contract.config import ModelConfig
+from intently.config.training import ModelConfig
 from intently_training.model.layers import unit
 
 _FOCUS = 8.0

@@ -6,7 +6,7 @@ from typing import Final, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from intently.contract.config import ModelConfig, RankerConfig
+from intently.config.training import ModelConfig, RankerConfig
 from intently.engine.features import WORD_CLASSES
 from intently_training.model.backbone import Block
 from intently_training.model.layers import MASKED, masked_softmax, offsets

@@ -6,8 +6,8 @@ from typing import Final
 import torch
 from torch import Tensor, nn
 
-from intently.contract.config import RankerConfig
-from intently.contract.history import GAP_CLASSES, KINDS
+from intently.bundle.vocabulary import GAP_CLASSES, KINDS
+from intently.config.training import RankerConfig
 from intently.engine.features import REPEAT_FEATURES
 from intently_training.model.interests import Interests, Reading
 from intently_training.model.layers import Dropout, offsets

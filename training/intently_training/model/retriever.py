@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, normalize
 
-from intently.contract.config import ModelConfig
-from intently.contract.errors import InputError
+from intently.config.training import ModelConfig
+from intently.errors import InputError
 from intently_training.data.catalogue import Catalogue
 from intently_training.data.sequences import Batch
 from intently_training.model.backbone import Backbone

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from intently.contract.arrays import BYTE_SCALE
-from intently.contract.config import ModelConfig
-from intently.contract.errors import InputError
+from intently.config.training import ModelConfig
+from intently.errors import InputError
+from intently.util.arrays import BYTE_SCALE
 from intently_training.data.catalogue import Catalogue
 from intently_training.model.layers import Dropout
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from intently.contract.arrays import Ints
+from intently.util.arrays import Ints
 from intently_training.objectives.base import Objective, Pass
 
 

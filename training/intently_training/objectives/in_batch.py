@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from intently.contract.arrays import Floats
+from intently.util.arrays import Floats
 from intently_training.objectives.base import Objective, Pass
 from intently_training.objectives.views import drop
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
-from intently.contract.config import LossConfig
+from intently.config.training import LossConfig
 from intently_training.data.sequences import Sequences, by_length
 from intently_training.model.layers import MASKED, masked_mean
 from intently_training.model.retriever import Retriever

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from intently.contract.config import LossConfig
-from intently.contract.events import meaning
+from intently.config.training import LossConfig
+from intently.domain.events import meaning
 from intently_training.data.sequences import Batch, Sequences
 from intently_training.model.layers import MASKED
 from intently_training.model.retriever import Retriever

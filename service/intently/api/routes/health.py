@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from intently.api import metrics
 from intently.api.calls import ADMIN, ServiceArg, json_response, new_router
-from intently.contract.wire import Health
+from intently.schemas.status import Health
 
 router = new_router()
 

@@ -6,34 +6,33 @@ import msgspec
 from fastapi import Body, Response
 
 from intently.api.calls import ADMIN, ServiceArg, new_router
-from intently.contract import wire
-from intently.contract.errors import InputError
-from intently.contract.items import Change
-from intently.contract.settings import limits
-from intently.contract.slices import in_slices, pausing
+from intently.config.settings import limits
+from intently.domain.items import Change
+from intently.errors import InputError
+from intently.schemas.fields import Id
+from intently.schemas.items import Accepted, ItemPatch, PostedItem, PostedItems
+from intently.util.slices import in_slices, pausing
 
 router = new_router()
 
 
 @router.put("/v1/items", tags=[ADMIN])
-async def put_items(
-    service: ServiceArg, body: Annotated[wire.PostedItems, Body()]
-) -> wire.Accepted:
+async def put_items(service: ServiceArg, body: Annotated[PostedItems, Body()]) -> Accepted:
     """Add items, each replacing its former self. One invalid item refuses them all."""
     changes = await in_slices(lambda: [Change(i.item_id, "put", i.given()) for i in pausing(body)])
     await service.live.change(changes)
-    return wire.Accepted(accepted=len(body))
+    return Accepted(accepted=len(body))
 
 
-@router.get("/v1/items/{item_id}", response_model=wire.PostedItem)
-async def get_item(service: ServiceArg, item_id: wire.Id) -> Response:
+@router.get("/v1/items/{item_id}", response_model=PostedItem)
+async def get_item(service: ServiceArg, item_id: Id) -> Response:
     """The item as it is now."""
     item = await service.item(item_id)
     return Response(msgspec.json.encode(item), media_type="application/json")
 
 
-@router.patch("/v1/items/{item_id}", tags=[ADMIN], response_model=wire.PostedItem)
-async def patch_item(service: ServiceArg, item_id: wire.Id, body: wire.ItemPatch) -> Response:
+@router.patch("/v1/items/{item_id}", tags=[ADMIN], response_model=PostedItem)
+async def patch_item(service: ServiceArg, item_id: Id, body: ItemPatch) -> Response:
     """Change some fields, and give the whole item."""
     if body.item_id not in {None, item_id}:
         raise InputError("item_id: an item's id cannot change. Put a new item, and delete this.")
@@ -45,8 +44,8 @@ async def patch_item(service: ServiceArg, item_id: wire.Id, body: wire.ItemPatch
     return await get_item(service, item_id)
 
 
-@router.delete("/v1/items/{item_id}", tags=[ADMIN], response_model=wire.PostedItem)
-async def delete_item(service: ServiceArg, item_id: wire.Id) -> Response:
+@router.delete("/v1/items/{item_id}", tags=[ADMIN], response_model=PostedItem)
+async def delete_item(service: ServiceArg, item_id: Id) -> Response:
     """Remove the item, and give it as it was. Events on it still inform histories."""
     former = await get_item(service, item_id)
     await service.live.change([Change(item_id, "delete")])

@@ -9,11 +9,11 @@ from fastapi.responses import StreamingResponse
 from intently.api.bodies import streamed
 from intently.api.calls import ServiceArg, new_router
 from intently.api.service import Request, Service
-from intently.contract import lists
-from intently.contract.messages import REQUEST_ID
-from intently.contract.slices import in_slices, pausing
-from intently.contract.wire import Id
 from intently.engine.asks import Ask
+from intently.schemas import lists
+from intently.schemas.fields import Id
+from intently.util.logs import REQUEST_ID
+from intently.util.slices import in_slices, pausing
 
 _MOST_UNSTREAMED: Final = 100
 """Items with `fields` in an answer that is written at once: at most 6.4 MB, or a few ms."""

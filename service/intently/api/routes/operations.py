@@ -9,13 +9,15 @@ from fastapi import Body, Query, Response
 
 from intently.api.calls import ADMIN, RawBody, ServiceArg, json_response, new_router
 from intently.api.service import Service
-from intently.contract import jobs, wire
-from intently.contract.errors import ConflictError, InputError, MissingError
-from intently.contract.settings import limits
-from intently.contract.slices import in_slices
+from intently.config.settings import limits
 from intently.engine.asks import Ask
 from intently.engine.checks import check
-from intently.files.writing import spreadsheet_safe
+from intently.errors import ConflictError, InputError, MissingError
+from intently.schemas import jobs
+from intently.schemas.fields import Body as RequestBody
+from intently.schemas.fields import Id
+from intently.util.slices import in_slices
+from intently.util.tables import spreadsheet_safe
 
 _CANCEL_POLLS: Final = 30
 _JOB_SHARE: Final = 4
@@ -25,7 +27,7 @@ router = new_router()
 router.tags.append(ADMIN)
 
 
-class ResultOptions(wire.Body):
+class ResultOptions(RequestBody):
     format: Literal["csv", "parquet"] = "csv"
     """Of a job's lists. In CSV, a cell that a spreadsheet would run gets a leading apostrophe."""
 
@@ -57,13 +59,13 @@ async def get_jobs(service: ServiceArg) -> jobs.Jobs:
 
 
 @router.get("/v1/jobs/{job_id}")
-async def get_job(service: ServiceArg, job_id: wire.Id) -> jobs.Job:
+async def get_job(service: ServiceArg, job_id: Id) -> jobs.Job:
     """Its status, progress, log and result."""
     return await service.store.jobs.get(job_id)
 
 
 @router.delete("/v1/jobs/{job_id}")
-async def delete_job(service: ServiceArg, job_id: wire.Id) -> jobs.Job:
+async def delete_job(service: ServiceArg, job_id: Id) -> jobs.Job:
     """Cancel it. One that has ended stays as it is."""
     queue = service.store.jobs
     if (job := await queue.get(job_id)).is_active:
@@ -77,7 +79,7 @@ async def delete_job(service: ServiceArg, job_id: wire.Id) -> jobs.Job:
 
 @router.get("/v1/jobs/{job_id}/result", response_class=Response)
 async def get_result(
-    service: ServiceArg, job_id: wire.Id, query: Annotated[ResultOptions, Query()]
+    service: ServiceArg, job_id: Id, query: Annotated[ResultOptions, Query()]
 ) -> Response:
     """A training's outcome as JSON, or the lists as a file."""
     job = await service.store.jobs.get(job_id)
@@ -112,7 +114,7 @@ async def post_rollback(service: ServiceArg) -> jobs.Models:
 
 
 @router.post("/v1/models/{version}/promote")
-async def post_promotion(service: ServiceArg, version: wire.Id) -> jobs.Models:
+async def post_promotion(service: ServiceArg, version: Id) -> jobs.Models:
     """Make a model live, whatever the gate said of it."""
     await asyncio.to_thread(service.live.home.models.promote, version)
     return await _switched(service)

@@ -4,8 +4,8 @@ import asyncio
 from typing import Final
 
 from intently.api.calls import ADMIN, ServiceArg, new_router
-from intently.contract.overview import Catalogue, User, Users
 from intently.home.archive import Archive
+from intently.schemas.overview import Catalogue, User, Users
 
 _NEWEST_EVENTS: Final = 2_000
 _MOST_USERS: Final = 20

@@ -6,34 +6,33 @@ from fastapi import Body, Response
 
 from intently.api import metrics
 from intently.api.calls import ADMIN, ServiceArg, new_router
-from intently.contract import wire
-from intently.contract.slices import in_slices, pausing
+from intently.schemas.events import PostedEvents, Receipt, StoredEvent, UserEvents
+from intently.schemas.fields import Id
+from intently.util.slices import in_slices, pausing
 
 router = new_router()
 
 
 @router.post("/v1/events")
-async def post_events(
-    service: ServiceArg, body: Annotated[wire.PostedEvents, Body()]
-) -> wire.Receipt:
+async def post_events(service: ServiceArg, body: Annotated[PostedEvents, Body()]) -> Receipt:
     """Store one event or an array. One invalid event refuses them all."""
     events = await in_slices(lambda: [(posted.user, posted.event()) for posted in pausing(body)])
     accepted = await service.post(events)
     metrics.EVENTS.labels("accepted").inc(accepted)
     metrics.EVENTS.labels("duplicate").inc(len(body) - accepted)
-    return wire.Receipt(accepted=accepted, duplicates=len(body) - accepted)
+    return Receipt(accepted=accepted, duplicates=len(body) - accepted)
 
 
 @router.get("/v1/users/{user_id}/events", tags=[ADMIN])
-async def get_events(service: ServiceArg, user_id: wire.Id) -> wire.UserEvents:
+async def get_events(service: ServiceArg, user_id: Id) -> UserEvents:
     """The user's recent history, oldest first."""
     events = (await service.store.histories.of([user_id])).get(user_id, [])
-    stored = await in_slices(lambda: [wire.StoredEvent.of(user_id, e) for e in pausing(events)])
-    return wire.UserEvents(events=stored)
+    stored = await in_slices(lambda: [StoredEvent.of(user_id, e) for e in pausing(events)])
+    return UserEvents(events=stored)
 
 
 @router.delete("/v1/users/{user_id}", tags=[ADMIN], status_code=204)
-async def delete_user(service: ServiceArg, user_id: wire.Id) -> Response:
+async def delete_user(service: ServiceArg, user_id: Id) -> Response:
     """Erase the user, and the visitors that joined them, from Redis and the archive."""
     await service.store.erasures.erase(user_id)
     return Response(status_code=204)

@@ -1,0 +1,1 @@
+"""A trained model as plain data: its manifest, its vocabulary, and its files."""

@@ -1,0 +1,100 @@
+"""A bundle's manifest: what the model needs, how it was trained, and its files' checksums."""
+
+import json
+from pathlib import Path
+from typing import Any, Final
+
+from pydantic import BaseModel, ValidationError
+
+from intently.config.event_types import EventType
+from intently.errors import BundleError, InputError, field_problems
+from intently.util.disk import checksum
+
+FORMAT: Final = 1
+"""Bundles of every earlier format must stay readable. A new manifest field needs no new format,
+but it needs a default that describes the bundles which lack it."""
+MANIFEST: Final = "manifest.json"
+_REMEDY: Final = "Copy the whole bundle again, or run `intently train` for a new one."
+
+
+class UnknownFormatError(InputError):
+    """A bundle is not damaged, but another release wrote it and this one cannot read it."""
+
+
+class Plan(BaseModel, frozen=True):
+    """What the ranker is given."""
+
+    candidates: int
+    """From the retriever, at least."""
+    related: int
+    """From the history and its neighbours, at most."""
+    trending: int = 0
+    steps: int
+    interests: bool = False
+
+
+class Verdict(BaseModel, frozen=True):
+    """Whether a candidate model passed the gate, and why."""
+
+    passed: bool = True
+    reason: str = "There was no live model to compare it with."
+    rival: str | None = None
+
+
+class Manifest(BaseModel, frozen=True):
+    format: int = FORMAT
+    version: str
+    window: int
+    """How many of a history's newest steps the encoder reads."""
+    plan: Plan | None = None
+    offset: float = 0
+    """Taken from every logit, so that a score is roughly the chance of being next."""
+    event_types: dict[str, EventType] = {}
+    """What the types meant in training."""
+    archive_mark: int = 0
+    """The model learnt from the archive's rows below this arrival number."""
+    withheld: list[int] = []
+    """Except for the rows with these numbers, on which the gate compared it and may again."""
+    fingerprint: str = ""
+    """Of the data and the settings."""
+    verdict: Verdict = Verdict()
+    preset: str = ""
+    choices: dict[str, Any] = {}
+    """The settings that were chosen; `config` adds those that followed from the data."""
+    config: dict[str, Any] = {}
+    report: dict[str, Any] = {}
+    checksums: dict[str, str] = {}
+    """SHA-256 of every other file."""
+
+    def scores(self) -> dict[str, Any]:
+        """On its own held-out events."""
+        return dict(self.report.get("scores", {}).get(self.report.get("served"), {}))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path, remedy = folder / MANIFEST, "Upgrade intently to the release that wrote it."
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise UnknownFormatError(
+                f"{path} has format version {stored['format']}, but this release of intently "
+                f"reads up to version {FORMAT}. {remedy}"
+            )
+        return Manifest.model_validate(stored)
+    except ValidationError as error:
+        field, problem = field_problems(error.errors())[0]
+        raise UnknownFormatError(
+            f"{path} has a layout that this release cannot read ({field}: {problem}). {remedy}"
+        ) from error
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise BundleError(f"{path} is missing or damaged. {_REMEDY}") from error
+
+
+def verify(folder: Path) -> Manifest:
+    """Check that a bundle's files are the ones that its manifest lists, and return that."""
+    manifest = read_manifest(folder)
+    for name, expected in manifest.checksums.items():
+        path = folder / name
+        if not path.is_file() or checksum(path) != expected:
+            raise BundleError(f"{path} is missing, damaged or from another model. {_REMEDY}")
+    return manifest

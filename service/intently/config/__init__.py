@@ -1,0 +1,1 @@
+"""What users can set: the service's settings, event types, and training configuration."""

@@ -1,1 +1,0 @@
-"""What the trainer and the server share. Nothing here knows of HTTP or Redis."""

@@ -1,0 +1,1 @@
+"""Events, items and filters, and the rules that hold for them wherever they are stored."""

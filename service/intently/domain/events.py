@@ -1,0 +1,122 @@
+"""The one definition of an event, its time, and what its type means."""
+
+import re
+import zlib
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Final
+
+import msgspec
+
+from intently.config.event_types import EventType, EventTypes, Role
+from intently.config.settings import limits
+
+VIEW: Final = "view"
+SEARCH: Final = "search"
+IDENTIFY: Final = "identify"
+RATE: Final = "rate"
+
+SHARDS: Final = 16
+"""Users hash to this many groups, each with its own stream in Redis."""
+
+SECOND: Final = 1_000_000
+DAY: Final = 86_400 * SECOND
+EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+NOW: Final = -1
+"""The time of a posted event that has none yet."""
+UNTIMED: Final = -(2**52)
+"""Row n of the archive, if it has no time, sorts at UNTIMED + n: in order, before timed events."""
+LAST_TIME: Final = 84_006 * DAY
+"""The year 2200. Redis scripts count in doubles, which hold microseconds exactly until 2255."""
+MOST_AHEAD: Final = DAY
+"""A time further in the future is a wrong clock, and would stay its user's newest event."""
+EPOCH_UNITS: Final = ((1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (float("inf"), 1e-3))
+"""(bound, microseconds per unit): a number is in the first unit whose bound it is under."""
+COMPACT_DATE: Final = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
+"""20261005 is a date, not a moment in August 1970."""
+TIME_FORMS: Final = (
+    "ISO 8601, such as 2026-10-05T03:31:00Z, or seconds, milliseconds or microseconds since 1970"
+)
+
+
+class Event(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+    """One thing that one user did. Absent text is empty.
+
+    Redis holds these as MessagePack arrays, so the order of fields is part of its format.
+    """
+
+    time: int
+    """Microseconds since 1970. Negative when there is no time: see NOW and UNTIMED."""
+    item_id: str = ""
+    type: str = VIEW
+    query: str = ""
+    event_id: str = ""
+    anonymous_id: str = ""
+    value: float | None = None
+
+    @property
+    def timestamp(self) -> datetime | None:
+        return EPOCH + timedelta(microseconds=self.time) if self.time >= 0 else None
+
+    @property
+    def is_interest(self) -> bool:
+        return role_of(self.type, self.value) == "interest"
+
+
+_remembered = EventTypes()
+
+
+def use_event_types(remembered: EventTypes) -> None:
+    """From now on, types mean in this process what a home remembers of them."""
+    global _remembered
+    if remembered != _remembered:
+        _remembered = remembered
+        meaning.cache_clear()
+        role_of.cache_clear()
+
+
+def event_types() -> EventTypes:
+    """The types in force: the home's, with INTENTLY_EVENT_TYPES as the chosen ones if it is set."""
+    if "event_types" in limits().model_fields_set:
+        return _remembered.model_copy(update={"chosen": limits().event_types})
+    return _remembered
+
+
+@lru_cache(4_096)
+def meaning(event_type: str) -> EventType:
+    return event_types().meaning(event_type)
+
+
+@lru_cache(4_096)
+def role_of(event_type: str, value: float | None) -> Role:
+    role, min_value = meaning(event_type).role, meaning(event_type).min_value
+    is_low = value is not None and min_value is not None and value < min_value
+    return "seen" if role == "interest" and is_low else role
+
+
+def shard_of(user_id: str) -> int:
+    return zlib.crc32(user_id.encode()) % SHARDS
+
+
+def parse_time(value: str | float) -> int:
+    """Read one of TIME_FORMS as microseconds since 1970. A time without a zone is in UTC."""
+    text = re.sub(COMPACT_DATE, r"\1-\2-\3", str(value))
+    try:
+        time = _from_number(float(text))
+    except ValueError:
+        time = _from_iso(text)
+    if not 0 <= time < LAST_TIME:
+        raise ValueError(f"must be between 1970 and 2200, given as {TIME_FORMS}")
+    return round(time)
+
+
+def _from_number(number: float) -> float:
+    return next((number * unit for bound, unit in EPOCH_UNITS if number < bound), number)
+
+
+def _from_iso(text: str) -> int:
+    try:
+        moment = datetime.fromisoformat(text.removesuffix(" UTC"))
+    except ValueError:
+        raise ValueError(f"must be {TIME_FORMS}") from None
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)

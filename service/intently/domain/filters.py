@@ -1,0 +1,97 @@
+"""The filter language, from JSON to conditions that can be compared and cached."""
+
+import math
+from collections.abc import Iterator
+from itertools import count
+from sys import getsizeof
+from typing import Any, Final, NamedTuple
+
+from intently.config.settings import within_limit
+from intently.domain.items import GROUP, Scalar, as_number, as_text, magnitude
+from intently.util.slices import pause, pausing
+
+RANGES: Final = ("gt", "gte", "lt", "lte")
+ID_FIELDS: Final = frozenset({"item_id", GROUP})
+_TEST_BYTES: Final = 200
+
+
+class Test(NamedTuple):
+    field: str
+    operator: str
+    """`in`, `not_in`, or one of RANGES."""
+    operand: frozenset[str] | float
+
+
+class AnyOf(NamedTuple):
+    choices: tuple["Filter", ...]
+
+
+Filter = tuple[Test | AnyOf, ...]
+"""All of its conditions must hold."""
+
+
+def parse_filter(given: Any) -> Filter:
+    return _conditions(given, 1, count(1))
+
+
+def tests(conditions: Filter) -> Iterator[Test]:
+    for condition in conditions:
+        if isinstance(condition, Test):
+            yield condition
+        else:
+            for choice in condition.choices:
+                yield from tests(choice)
+
+
+def key(field: str, value: Scalar) -> str:
+    """Equal for values that a filter takes as equal. Ids are opaque."""
+    if field in ID_FIELDS:
+        return str(value)
+    return as_text(as_number(value) if isinstance(value, str) else value)
+
+
+def filter_size(conditions: Filter) -> int:
+    """Roughly the bytes that the conditions hold."""
+    size = 0
+    for field, _, operand in pausing(tests(conditions)):
+        size += _TEST_BYTES + getsizeof(field) + getsizeof(operand)
+        size += sum(map(getsizeof, operand)) if isinstance(operand, frozenset) else 0
+    return size
+
+
+def _conditions(given: Any, depth: int, parts: Iterator[int]) -> Filter:
+    within_limit(depth, "max_filter_depth")
+    if not isinstance(given, dict):
+        raise ValueError('must be a JSON object, such as {"price": {"lte": 50}}')
+    if not given:
+        within_limit(next(parts), "max_filter_tests")
+    conditions: list[Test | AnyOf] = []
+    for field, wanted in given.items():
+        within_limit(next(parts), "max_filter_tests")
+        if field == "any":
+            if not isinstance(wanted, list) or not wanted:
+                raise ValueError("any takes an array of one or more filters")
+            conditions.append(AnyOf(tuple(_conditions(each, depth + 1, parts) for each in wanted)))
+        elif isinstance(wanted, dict) and wanted:
+            conditions += (_test(field, *each) for each in wanted.items())
+        else:
+            conditions.append(_test(field, "in", [wanted]))
+    return tuple(conditions)
+
+
+def _test(field: str, operator: str, operand: Any) -> Test:
+    pause()
+    if operator in RANGES:
+        if not isinstance(operand, str | int | float) or math.isnan(bound := magnitude(operand)):
+            raise ValueError(f"{field[:100]}: {operator} takes a number or an ISO 8601 date")
+        return Test(field, operator, bound)
+    if operator not in {"in", "not_in"}:
+        raise ValueError(
+            f"{field[:100]}: {operator[:40]} is none of in, not_in, {', '.join(RANGES)}"
+        )
+    if not isinstance(operand, list) or not all(isinstance(v, str | int | float) for v in operand):
+        raise ValueError(
+            f'{field[:100]}: give text, a number, true or false, or several as {{"in": [...]}}'
+        )
+    within_limit(len(operand), "max_batch")
+    return Test(field, operator, frozenset(key(field, value) for value in operand))

@@ -1,0 +1,165 @@
+"""Many users' events as one table: its columns, identity and order."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, groupby
+from operator import itemgetter
+from typing import Final
+
+import msgspec
+import polars as pl
+
+from intently.config.event_types import EventType
+from intently.domain.events import UNTIMED, Event, meaning
+
+SCHEMA: Final = pl.Schema(
+    {
+        "user_id": pl.String(),
+        "timestamp": pl.Datetime("us", "UTC"),
+        "item_id": pl.String(),
+        "type": pl.String(),
+        "query": pl.String(),
+        "event_id": pl.String(),
+        "anonymous_id": pl.String(),
+        "value": pl.Float64(),
+        # In a file without times, how many equal rows came before. Otherwise 0.
+        "repeat": pl.UInt32(),
+        # The row's number in the archive, or in its file until it is archived.
+        "arrival": pl.Int64(),
+    }
+)
+"""Absent values are null."""
+
+IDENTITY: Final = [
+    *map(pl.col, ("user_id", "event_id", "item_id")),
+    *(
+        pl.when(pl.col("event_id").is_null()).then(name)
+        for name in ("type", "query", "timestamp", "repeat")
+    ),
+]
+"""What makes two events the same: their user, item and id, or without an id, their content."""
+IDENTITY_HASH: Final = pl.struct(IDENTITY).hash()
+
+TIME: Final = pl.col("timestamp").dt.epoch("us").fill_null(pl.col("arrival") + UNTIMED)
+"""`Event.time` of each row."""
+NEWEST: Final = 0.995
+"""A log's "now" is this quantile of its times, so that one wrong clock cannot age all the rest."""
+IS_LOGIN: Final = pl.col("anonymous_id") != pl.col("user_id")
+"""The row was sent with both ids, and so joins a visitor to a user."""
+IS_ANONYMOUS: Final = pl.col("anonymous_id") == pl.col("user_id")
+"""The row was sent under an `anonymous_id` alone, which then stands in for its user."""
+
+_ROWS_AT_ONCE: Final = 65_536
+_TEXT: Final = ("item_id", "type", "query", "event_id", "anonymous_id")
+
+
+def by_type(number: Callable[[EventType], float | None]) -> pl.Expr:
+    """A number from the meaning of each row's type."""
+
+    def look_up(types: pl.Series) -> pl.Series:
+        numbers = {name: number(meaning(name)) for name in types.unique()}
+        return types.replace_strict(numbers, default=None, return_dtype=pl.Float64)
+
+    return pl.col("type").map_batches(look_up, pl.Float64)
+
+
+def is_item_interest() -> pl.Expr:
+    """The row has an item, and its `Event.is_interest`."""
+    is_low = (pl.col("value") < by_type(lambda own: own.min_value)).fill_null(False)
+    is_interest = by_type(lambda own: float(own.role == "interest")) == 1
+    return pl.col("item_id").is_not_null() & is_interest & ~is_low
+
+
+def stitched(log: pl.DataFrame) -> pl.DataFrame:
+    """Give each anonymous event to the user who next logged in as its visitor, if one did.
+
+    A new column, `login`, has the arrival of that login. It is null in the rows that did not move.
+    """
+    logins = log.filter(IS_LOGIN).select(
+        "anonymous_id", owner="user_id", time=TIME, login="arrival"
+    )
+    if logins.is_empty():
+        return log.with_columns(login=pl.lit(None, pl.Int64))
+    visits = log.filter(IS_ANONYMOUS).with_columns(time=TIME).sort("time")
+    visits = visits.join_asof(
+        logins.sort("time", "login"),
+        on="time",
+        by="anonymous_id",
+        strategy="forward",
+        check_sortedness=False,
+    )
+    visits = visits.with_columns(user_id=pl.coalesce("owner", "user_id")).drop("owner", "time")
+    return pl.concat([log.remove(IS_ANONYMOUS), visits], how="diagonal")
+
+
+def of_users(log: pl.LazyFrame, user_ids: pl.Series) -> pl.DataFrame:
+    """The rows that `stitched` needs to give these users' histories: their own, and all that name
+    them, or a visitor who logged in as one of them, as the visitor."""
+    is_theirs = pl.col("user_id").is_in(user_ids.implode())
+    visitors = log.filter(is_theirs, IS_LOGIN).select("anonymous_id").unique().collect().to_series()
+    is_visit = pl.col("anonymous_id").is_in(pl.concat([user_ids, visitors]).implode())
+    return log.filter(is_theirs | is_visit).collect()
+
+
+def distinct(log: pl.DataFrame) -> pl.DataFrame:
+    """Keep the first of the rows that are one event."""
+    hashes = log.select(IDENTITY_HASH).to_series()  # Far quicker to compare.
+    if hashes.n_unique() == log.height:
+        return log
+    suspects = hashes.is_duplicated()
+    firsts = log.filter(suspects).select(pl.struct(IDENTITY).is_first_distinct()).to_series()
+    return log.filter((~suspects).scatter(suspects.arg_true(), firsts))
+
+
+def compact(log: pl.DataFrame) -> pl.DataFrame:
+    """Keep a column that has one value throughout as that value. Most logs have several."""
+    same = [c for c in log if c.head(1_000).n_unique() == 1 and c.eq_missing(c.head(1)).all()]
+    return log.with_columns(pl.lit(c.head(1)).first().alias(c.name) for c in same)
+
+
+def in_order(log: pl.DataFrame) -> pl.DataFrame:
+    """Sort by user, then time, then arrival. Of equal times, what a login moved comes first, and
+    a later login's before an earlier one's: Redis can tell that order, and not the arrivals'."""
+    return log[_order(log)]
+
+
+def _order(log: pl.DataFrame) -> pl.Series:
+    """Sorting by numbers that stand for the users is several times quicker than by their ids."""
+    user = pl.col("user_id").cast(pl.Enum(log["user_id"].unique().sort())).to_physical()
+    moved = [(-pl.col("login")).fill_null(1)] if "login" in log and log["login"].count() else []
+    return log.select(pl.arg_sort_by(user, TIME, *moved, "arrival")).to_series()
+
+
+def only_newest(log: pl.DataFrame, most: int) -> pl.DataFrame:
+    """Keep at most this many events of each user and type."""
+    heavy = log["user_id"].value_counts().filter(pl.col("count") > most)["user_id"]
+    if heavy.is_empty():
+        return log
+    theirs = in_order(log.filter(pl.col("user_id").is_in(heavy.implode())))
+    older = theirs.filter(pl.int_range(pl.len()).reverse().over("user_id", "type") >= most)
+    return log.remove(pl.col("arrival").is_in(older["arrival"].implode()))
+
+
+def histories(log: pl.DataFrame) -> Iterator[tuple[str, list[Event]]]:
+    """Each user and their events, following `in_order(log)`."""
+    order = _order(log)
+
+    def some(first: int) -> Iterator[tuple[str, Event]]:
+        rows = log[order[first : first + _ROWS_AT_ONCE]]
+        fields = rows.select(TIME, pl.col(_TEXT).fill_null(""), "value")
+        events = map(Event, *(column.to_list() for column in fields))
+        return zip(rows["user_id"].to_list(), events, strict=True)
+
+    rows = chain.from_iterable(map(some, range(0, len(order), _ROWS_AT_ONCE)))
+    for user_id, own in groupby(rows, key=itemgetter(0)):
+        yield user_id, list(map(itemgetter(1), own))
+
+
+def from_histories(posted: Iterable[tuple[str, list[Event]]]) -> pl.DataFrame:
+    """The table of users' timed events, arriving in the order given."""
+    rows = [(user, *msgspec.structs.astuple(event)) for user, own in posted for event in own]
+    schema = dict(list(SCHEMA.items())[:-2]) | {"timestamp": pl.Int64()}
+    return (
+        pl.DataFrame(rows, schema=schema, orient="row")
+        .with_columns(pl.col(_TEXT).replace("", None), repeat=0, arrival=pl.int_range(pl.len()))
+        .cast(SCHEMA)
+    )

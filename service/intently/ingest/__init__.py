@@ -1,0 +1,1 @@
+"""Reading the event and item files that users bring."""

@@ -1,0 +1,64 @@
+"""Reading a column of times: as `parse_time` reads one, and as people write dates."""
+
+import polars as pl
+
+from intently.domain.events import COMPACT_DATE, EPOCH_UNITS, LAST_TIME
+from intently.ingest.layout import DateOrder
+
+LOCAL_DATE = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}),?"
+_COMPACT = COMPACT_DATE.replace("$", r"([0-2]\d[0-5]\d)?$")
+"""With hours and minutes it is not read, but must not pass for milliseconds of 1976."""
+_ISO_FORMS = (
+    "%Y-%m-%dT%H:%M:%S%.f%#z",
+    "%Y-%m-%dT%H:%M:%S%.f",
+    "%Y-%m-%d",
+    "%Y-%m-%dT%H:%M%#z",
+    "%Y-%m-%dT%H:%M",
+    "%Y-%m-%dT%I:%M:%S%p",
+    "%Y-%m-%dT%I:%M%p",
+)
+
+
+def parse_times(values: pl.Series, order: DateOrder | None = None) -> pl.Series:
+    """Microseconds since 1970, null where a value is neither one of TIME_FORMS nor, with an
+    `order`, a LOCAL_DATE."""
+    if isinstance(values.dtype, pl.Datetime | pl.Date):
+        times = values.dt.epoch("us")
+    else:
+        numbers = values.cast(pl.Float64, strict=False)
+        if _are_compact_dates(numbers.drop_nulls()):
+            values = values.cast(pl.String).str.strip_suffix(".0")
+            values = values.str.replace(COMPACT_DATE, "${1}-${2}-${3}")
+            numbers = numbers.clear(len(numbers))
+        times = _from_numbers(numbers)
+        if values.dtype == pl.String and times.has_nulls():
+            if order:
+                iso = "${3}-${2}-${1}" if order == "day-first" else "${3}-${1}-${2}"
+                values = values.str.replace(LOCAL_DATE, iso)
+            times = _from_iso(values, times)
+    return pl.select(pl.when(times.is_between(0, LAST_TIME, "left")).then(times)).to_series()
+
+
+def _are_compact_dates(numbers: pl.Series) -> bool:
+    """Most of them. The first few settle it for other files, without turning all into text."""
+    return all(
+        2 * own.cast(pl.Int64, strict=False).cast(pl.String).str.contains(_COMPACT).sum() > len(own)
+        for own in (numbers[:99], numbers)
+    )
+
+
+def _from_numbers(numbers: pl.Series) -> pl.Series:
+    scaled = pl.coalesce(pl.when(numbers < bound).then(unit) for bound, unit in EPOCH_UNITS)
+    return pl.select((scaled * numbers).round().cast(pl.Int64, strict=False)).to_series()
+
+
+def _from_iso(values: pl.Series, times: pl.Series) -> pl.Series:
+    # Warehouses put a space for the T, or before the zone, and some write UTC for Z.
+    text = values.str.replace(r"^(\d{4})[/-](\d\d?)[/-](\d\d?)[ T]?", "${1}-${2}-${3}T")
+    text = text.str.replace(" ?UTC$", "Z").str.replace(" ", "", literal=True).str.strip_suffix("T")
+    text = text.set(~text.str.contains(r"^\d{4}-"), None)
+    for form in _ISO_FORMS:
+        unread = text.set(times.is_not_null(), None)
+        parsed = unread.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        times = times.fill_null(parsed.dt.epoch("us"))
+    return times

@@ -1,0 +1,138 @@
+"""The bodies that hold events."""
+
+import hashlib
+import time
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    model_validator,
+)
+
+from intently.domain.events import (
+    IDENTIFY,
+    MOST_AHEAD,
+    NOW,
+    RATE,
+    SEARCH,
+    SECOND,
+    TIME_FORMS,
+    VIEW,
+    Event,
+    event_types,
+)
+from intently.schemas.fields import Body, Id, Query, Time, as_array, at_most
+from intently.util.slices import pause
+
+
+def _as_step(value: Any) -> Any:
+    pause()
+    return value if isinstance(value, dict | BaseModel) else {"item_id": value}
+
+
+class HistoryEvent(Body):
+    item_id: Id | None = None
+    """Needed, except in a search without a click and in an `identify`."""
+    type: Annotated[Id, AfterValidator(str.lower)] | None = None
+    """`view` if absent. Case does not count."""
+    timestamp: Time | None = Field(
+        None, description=f"{TIME_FORMS}. The server's, if absent or over a day ahead."
+    )
+    query: Query | None = None
+    """What a `search` looked for."""
+    event_id: Id | None = None
+    """Makes the event safe to send again: a user's id counts once for each item."""
+    user_id: Id | None = None
+    anonymous_id: Id | None = None
+    """Stands in for `user_id` when that is absent. With both, the visitor joins the user."""
+    value: FiniteFloat | None = None
+    """A rating or an amount."""
+    rating: FiniteFloat | None = None
+    """A `value` that is a rating. With no `type`, it is of the type that holds ratings."""
+
+    @model_validator(mode="after")
+    def _has_a_subject(self) -> Self:
+        if self.type == SEARCH and not self.query:
+            raise ValueError("a search needs a query")
+        if self.type not in {SEARCH, IDENTIFY} and not self.item_id:
+            raise ValueError("item_id is missing; every event but a search or identify needs one")
+        if self.value is not None and self.rating is not None:
+            raise ValueError("give value or rating, not both")
+        return self
+
+    def event(self) -> Event:
+        moment, event_id = NOW if self.timestamp is None else self.timestamp, self.event_id
+        if moment > time.time() * SECOND + MOST_AHEAD:
+            # It gets the server's time, so it needs an id for a retry to be known.
+            content = repr((moment, self.item_id, self.type, self.query)).encode()
+            moment, event_id = NOW, event_id or hashlib.sha256(content).hexdigest()[:32]
+        return Event(
+            moment,
+            self.item_id or "",
+            self.type or (VIEW if self.rating is None or event_types().is_rating(VIEW) else RATE),
+            self.query or "",
+            event_id or "",
+            "" if self.anonymous_id == self.user_id else self.anonymous_id or "",
+            self.value if self.rating is None else self.rating,
+        )
+
+
+class PostedEvent(HistoryEvent):
+    @model_validator(mode="after")
+    def _has_a_user(self) -> Self:
+        if not self.user:
+            raise ValueError("user_id is missing; give it, or an anonymous_id")
+        return self
+
+    @property
+    def user(self) -> str:
+        return self.user_id or self.anonymous_id or ""
+
+
+PostedEvents = Annotated[
+    list[PostedEvent],
+    Field(fail_fast=True),
+    at_most("max_batch"),
+    BeforeValidator(as_array, json_schema_input_type=PostedEvent | list[PostedEvent]),
+]
+HistoryStep = Annotated[
+    HistoryEvent, BeforeValidator(_as_step, json_schema_input_type=str | int | HistoryEvent)
+]
+
+
+class Receipt(BaseModel):
+    accepted: int
+    duplicates: int
+
+
+class StoredEvent(BaseModel):
+    user_id: str
+    item_id: str | None
+    type: str
+    timestamp: datetime | None
+    query: str | None
+    event_id: str | None
+    anonymous_id: str | None
+    value: float | None
+
+    @classmethod
+    def of(cls, user_id: str, event: Event) -> Self:
+        return cls(
+            user_id=user_id,
+            item_id=event.item_id or None,
+            type=event.type,
+            timestamp=event.timestamp,
+            query=event.query or None,
+            event_id=event.event_id or None,
+            anonymous_id=event.anonymous_id or None,
+            value=event.value,
+        )
+
+
+class UserEvents(BaseModel):
+    events: list[StoredEvent]

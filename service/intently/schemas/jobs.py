@@ -1,0 +1,143 @@
+"""Jobs and models, as the API, the worker and the commands describe them."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Final, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from intently.config.presets import PRESETS, Tree, configured, merged, nested
+from intently.errors import InputError
+from intently.schemas.fields import Body, Ids
+from intently.schemas.lists import ListOptions
+
+KEPT_SECONDS: Final = 7 * 86_400
+"""For a job's record and its result."""
+
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+class TrainRequest(Body):
+    kind: Literal["train"]
+    preset: str | None = Field(None, json_schema_extra={"examples": list(PRESETS)})
+    """If absent, the preset and the settings that the live model was trained with."""
+    settings: dict[str, Any] = Field(default_factory=dict, max_length=100)
+    """Training settings to change, such as `{"fit.epochs": 8}`."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+
+    @model_validator(mode="after")
+    def _is_valid(self) -> Self:
+        tree: Tree = merged({}, *(nested(key[:100], v) for key, v in self.settings.items()))
+        try:
+            configured(self.preset or "default", tree)
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        if "text_encoder" in tree.get("model", ()):
+            raise ValueError("model.text_encoder names files, so only `intently train` can set it")
+        return self
+
+
+class RecommendRequest(ListOptions):
+    kind: Literal["recommend"]
+    users: Ids | None = None
+    """Every user of the archive, if absent."""
+
+
+JobRequest = Annotated[TrainRequest | RecommendRequest, Field(discriminator="kind")]
+
+
+class Job(BaseModel, use_attribute_docstrings=True):
+    id: str
+    kind: str
+    status: Status = "queued"
+    created: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    finished: datetime | None = None
+    stage: str = ""
+    progress: float = 0
+    """The share of the stage that is done."""
+    error: str | None = None
+    interrupted: bool = False
+    """Whether it failed because its worker or its process was ended."""
+    result: dict[str, Any] | None = None
+    log: list[str] = []
+    """The newest lines."""
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in {"queued", "running"}
+
+
+class Jobs(BaseModel):
+    jobs: list[Job]
+
+
+class Outcome(BaseModel, use_attribute_docstrings=True):
+    """Of a training."""
+
+    model: str
+    trained: bool
+    """False if that model already had the same data and settings."""
+    promoted: bool
+    """Whether it is live."""
+    reason: str
+
+
+class Accuracy(BaseModel, use_attribute_docstrings=True):
+    """Of lists of ten."""
+
+    hit_rate: float
+    ndcg: float
+    mrr: float
+    margins: dict[str, float]
+    """Half the width of each one's 95% confidence interval."""
+    coverage: float
+    """The share of items that are in at least one list."""
+
+
+class RepeatAccuracy(BaseModel, use_attribute_docstrings=True):
+    """Both kinds of list, on all held-out events: those that return to a seen item too."""
+
+    cases: int
+    share: float
+    """Of those events, the ones that return to a seen item."""
+    default: Accuracy
+    seen_left_in: Accuracy
+    """With `exclude_seen=false`."""
+
+
+class Findings(BaseModel, use_attribute_docstrings=True):
+    """The public part of a training's report."""
+
+    counts: dict[str, int]
+    """Of `events`, `users` and `items`, among others."""
+    cases: int
+    """How many held-out events the scores are from."""
+    exclude_seen: bool = True
+    """Whether the scores are of the default list. False for some models of release 0.1.0."""
+    scores: dict[str, Accuracy]
+    """Of the `popularity` baseline, the `retriever` and, if one was trained, `with ranker`."""
+    repeats: RepeatAccuracy | None = None
+    """Absent if users seldom return to an item."""
+    served: str
+    """Which of the scores is this model's."""
+    curve: list[float]
+    """The retriever's NDCG@50 after each epoch."""
+
+
+class Model(BaseModel, use_attribute_docstrings=True):
+    version: str
+    live: bool
+    preset: str
+    ndcg: float | None
+    """On its own held-out events."""
+    passed: bool
+    """Whether it passed the gate."""
+    reason: str
+    report: Findings | None
+
+
+class Models(BaseModel, use_attribute_docstrings=True):
+    live: str | None
+    automatic: bool
+    """False from a rollback until the next promotion: new models are then kept, not promoted."""
+    models: list[Model]
+    """The newest first."""

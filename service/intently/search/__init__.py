@@ -1,0 +1,1 @@
+"""Matching text: tokenising, the inverted index, and spelling correction."""

@@ -1,0 +1,1 @@
+"""Helpers that know nothing of recommendations: arrays, caches, files, logs and tasks."""

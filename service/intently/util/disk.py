@@ -1,0 +1,72 @@
+"""Writing files so that a crash leaves the old state or the new one, and locking them."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from intently.errors import InputError
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yield a hidden path to write a file or folder at; on success, sync it and rename it."""
+    draft = path.with_name(f".draft-{uuid.uuid4().hex}")
+    try:
+        yield draft
+        for written in (*draft.glob("*"), draft):
+            _sync(written)
+        draft.replace(path)
+        _sync(path.parent)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+def check_new(path: Path) -> None:
+    if path.exists() or not path.parent.is_dir():
+        raise InputError(f"Cannot create {path}. Give -o a new name in a folder that exists.")
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
+    """Wait for a lock. A shared one only reads its file, so it works in a read-only home."""
+    with path.open("r" if shared else "a") as file:
+        fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def claimed(path: Path, refusal: str, *, wait_seconds: float = 0) -> Iterator[IO[str]]:
+    """Take a lock or refuse. It lasts as long as any process holds the yielded file open."""
+    deadline = time.monotonic() + wait_seconds
+    with path.open("a") as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise InputError(refusal) from None
+                time.sleep(0.05)
+        yield file

@@ -1,0 +1,53 @@
+"""Writing tables."""
+
+from pathlib import Path
+from typing import Final
+
+import polars as pl
+
+from intently.errors import InputError
+from intently.util.disk import atomic_write
+
+_FORMULA: Final = r"^[=+\-@\t\r]"
+_NUMBER: Final = r"^[+-]?\d+(\.\d+)?$"
+
+
+def check_output(path: Path, *inputs: Path | None) -> None:
+    if path.resolve() in (each.resolve() for each in inputs if each):
+        raise InputError(f"Writing {path} would replace the input. Give -o another name.")
+    if path.suffix not in {".csv", ".parquet"}:
+        raise InputError(f"Cannot tell the format of {path}. End its name with .csv or .parquet.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
+
+
+def spreadsheet_safe(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """Put an apostrophe before each cell that a spreadsheet would run, and count those."""
+    text = pl.col(pl.String)
+    runnable = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    safe = table.with_columns(pl.when(runnable).then("'" + text).otherwise(text).name.keep())
+    return safe, int(table.select(pl.sum_horizontal(runnable).sum()).item())
+
+
+def write_parquet(table: pl.LazyFrame, path: Path) -> None:
+    """Whole or not at all."""
+    with atomic_write(path) as draft:
+        try:
+            table.sink_parquet(draft)
+        except pl.exceptions.ComputeError as error:  # Polars reports a full disk as this.
+            raise OSError(f"Cannot write {path}: {error}") from error
+
+
+def write_table(table: pl.DataFrame, path: Path) -> str:
+    """Write the file whole or not at all. Returns what the user should know of it, if anything."""
+    if path.suffix == ".parquet":
+        write_parquet(table.lazy(), path)
+        return ""
+    with atomic_write(path) as draft:
+        safe, marked = spreadsheet_safe(table)
+        safe.write_csv(draft)
+    warning = (
+        f"\n{marked:,} cells got a leading ' so that spreadsheets do not run them as formulas. "
+        "Write .parquet for the exact text."
+    )
+    return warning if marked else ""

@@ -1,0 +1,101 @@
+"""The worker: archiving and upkeep in one thread, and the schedule and jobs in another.
+
+Work on the archive can take long or wait for an import, and must not silence a running job.
+"""
+
+import asyncio
+import math
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Final
+
+import polars as pl
+
+from intently.config.settings import Settings
+from intently.home.layout import Home
+from intently.store.private import PrivateRedis
+from intently.util.tasks import Task, outlasted, repeat
+from intently.worker.runner import Runner
+from intently.worker.schedule import retrain_if_due
+from intently.worker.sync import Sync
+
+_UPKEEP_SECONDS: Final = 3600
+_SCRUB_SECONDS: Final = 600
+
+
+class Worker:
+    def __init__(self, url: str, settings: Settings, private: PrivateRedis | None = None) -> None:
+        self._url, self._settings, self._private = url, settings, private
+        self._home = Home(settings.home)
+        self._upkept = self._scrubbed = -math.inf
+        self._clock_offset = math.inf
+        """The wall clock less the monotonic one, at the last upkeep."""
+        self._tombstones = self._scrubbed_tombstones = 0
+        """How many the archive had after the last round, and at the last scrub."""
+        self._is_stuck = False
+
+    async def run(self, sync: Sync, stop: threading.Event) -> None:
+        """Work until `stop` is set, then archive once more."""
+        store = sync.store
+        runner = Runner(store.jobs, self._settings, partial(self._in_thread, Sync.settle))
+        tasks: list[Task] = [partial(runner.run_next, stop), partial(self._show, sync)]
+        tasks.append(partial(self._in_thread, partial(self._keep_archive, stop)))
+        if rule := self._settings.retrain:
+            tasks.append(partial(retrain_if_due, rule, self._home, store))
+        if self._private:
+            tasks += partial(asyncio.to_thread, self._private.revive), self._scrub
+        await asyncio.gather(*(repeat(task, stop) for task in tasks))
+        await outlasted(partial(self._settle, sync))
+        await outlasted(partial(self._scrub, pause_seconds=0))
+
+    def upkeep(self) -> None:
+        """A clock that has jumped ahead is not believed until the next upkeep, as deleting by it
+        could empty the archive."""
+        former, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
+        now = datetime.fromtimestamp(time.monotonic() + min(former, self._clock_offset), UTC)
+        with self._home.archive.editing() as edit:
+            self._home.results.prune()
+            if former == math.inf:  # Only at the start, or it would undo a later training's.
+                edit.remember_event_types()
+            if days := self._settings.retention_days:
+                edit.remove(pl.col("timestamp") < now - timedelta(days))
+
+    async def _in_thread(self, use: Callable[[Sync], Awaitable[None]]) -> None:
+        async def connected() -> None:
+            async with Sync.open(self._url, self._settings) as sync:
+                await use(sync)
+
+        await asyncio.to_thread(asyncio.run, connected())
+
+    async def _keep_archive(self, stop: threading.Event, sync: Sync) -> None:
+        async def one_round() -> None:
+            try:
+                await self._settle(sync)
+                if time.monotonic() > self._upkept + _UPKEEP_SECONDS:
+                    self.upkeep()
+                    self._upkept = time.monotonic()
+            except Exception:
+                self._is_stuck = True
+                raise
+            self._is_stuck = False
+
+        await repeat(one_round, stop)
+
+    async def _settle(self, sync: Sync) -> None:
+        await sync.settle()
+        self._tombstones = sum(part.rows for part in self._home.archive.contents().erasures)
+
+    async def _show(self, sync: Sync) -> None:
+        """A worker that cannot archive must count as missing."""
+        if not self._is_stuck:
+            await sync.store.jobs.show_worker()
+
+    async def _scrub(self, pause_seconds: float = _SCRUB_SECONDS) -> None:
+        """Redis's files have every write since they were last rewritten, an erased user's too."""
+        tombstones, is_due = self._tombstones, time.monotonic() >= self._scrubbed + pause_seconds
+        if self._private and is_due and tombstones != self._scrubbed_tombstones:
+            await asyncio.to_thread(self._private.rewrite_files)
+            self._scrubbed_tombstones, self._scrubbed = tombstones, time.monotonic()

@@ -1,0 +1,48 @@
+import pytest
+
+from intently.bundle.vocabulary import QUERY, interests
+from intently.domain.events import NOW, SECOND, Event
+from intently.search.text import words
+
+
+def test_a_repeat_within_seconds_counts_once_and_a_later_one_counts():
+    times = [(0, "A"), (1, "B"), (2, "A"), (3600, "A")]
+    events = [Event(time * SECOND, item) for time, item in times]
+    assert interests(events) == [events[0], events[1], events[3]]
+
+
+def test_repeats_without_times_or_of_another_type_count():
+    events = [Event(NOW, "A"), Event(NOW, "A"), Event(0, "A"), Event(1, "A", "purchase")]
+    assert interests(events) == events
+
+
+@pytest.mark.parametrize("kind", ["dislike", "return", "impression", "remove_from_cart"])
+def test_types_that_are_no_interest_are_no_steps(bundle, kind):
+    assert bundle.vocabulary.steps([Event(0, "A1", kind)]) == []
+
+
+def test_a_search_is_a_step_and_its_click_is_another(bundle):
+    vocabulary = bundle.vocabulary
+    events = [Event(0, "A1", "search", "tea"), Event(1, "", "search", "zzz"), Event(2, "unknown")]
+    assert [step.row for step in vocabulary.steps(events)] == [QUERY, vocabulary.rows["A1"]]
+
+
+def test_a_query_is_mostly_the_item_with_all_its_words(bundle):
+    rows, shares = bundle.vocabulary.match("LEATHER b7")
+    assert bundle.vocabulary.item_ids[rows[0]] == "B7"
+    assert shares[0] > 0.9
+    assert shares.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Crème BRÛLÉE, 2-pack", ["creme", "brulee", "2", "pack"]),
+        ("Boxes, glasses, berries: cookies, cookie", ["box", "glass", "berry", "cooky", "cooky"]),
+        ("Чай", ["чаи"]),
+        ("緑茶 set", ["緑", "茶", "緑茶", "set"]),
+        ("हिन्दी किताब", ["हिन्दी", "किताब"]),
+    ],
+)
+def test_words(text, expected):
+    assert words(text) == expected
