@@ -25,7 +25,7 @@ and a non-zero exit.
 
 An option of the same name, such as `--port`, comes before its variable.
 
-| Variable | Default | EventType |
+| Variable | Default | Meaning |
 |---|---|---|
 {variables}
 
@@ -40,7 +40,7 @@ preset before [what follows from the data](model.md#training) and the defaults h
 epochs = 8
 ```
 
-| Setting | Default | EventType |
+| Setting | Default | Meaning |
 |---|---|---|
 {training}
 """

@@ -76,9 +76,7 @@ class Report(BaseModel, frozen=True):
                 f"Ids beyond their day's usual number of one-day ids: {counts.burst_ids:,}. "
                 "They are learnt from, but count towards no trend or score."
             )
-        lines += [
-            f"Watermark out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."
-        ]
+        lines += [f"Held out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."]
         lines += ["", score_table(self.scores), ""]
         ours, theirs = (self.scores[name].hit_rate for name in (self.served, "popularity"))
         lines.append(
