@@ -10,9 +10,9 @@ from intently.config.event_types import EventTypes
 from intently.domain.events import use_event_types
 from intently.home.layout import Home
 from intently.util.disk import locked
-from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.pipeline import train
+from intently_training.trainer.choices import Choices
 from tests.clusters import redis_cluster
 from tests.support import (
     forget_settings,

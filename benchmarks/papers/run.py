@@ -26,11 +26,11 @@ from intently.domain.items import Items
 from intently.ingest.events import read_events
 from intently.ingest.items import feed_of, read_items
 from intently.ingest.layout import Layout
-from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
-from intently_training.evaluate import Trial
+from intently_training.evaluation.benchmark import Trial
 from intently_training.pipeline import train
 from intently_training.pretrain import pretrain
+from intently_training.trainer.choices import Choices
 
 SOURCES = ("beauty", "games")
 """The domains that UniSRec is pre-trained on."""

@@ -66,8 +66,8 @@ def train(
 ) -> Recommender:
     """As `intently train`, from pandas or polars frames, or paths. Give a `home` to keep the
     result for `intently serve`. `columns` and `settings` are its `--column` and `--set`."""
-    from intently_training.choices import Choices
     from intently_training.publish import train_and_publish
+    from intently_training.trainer.choices import Choices
 
     choices, layout = Choices.of(preset, overrides=settings), Layout(columns or {})
     log = read_events(_source(events), layout)

@@ -10,8 +10,8 @@ from intently.domain.log import histories
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.errors import InputError
-from intently_training.choices import Choices
 from intently_training.pipeline import train
+from intently_training.trainer.choices import Choices
 
 HAS_RUNTIME = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
 CAN_SERVE = HAS_RUNTIME and faiss.get_num_gpus() > 0

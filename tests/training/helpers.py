@@ -1,6 +1,6 @@
 import torch
 
-from intently_training.model.retriever import Steps
+from intently_training.retriever.model import Steps
 
 
 def steps_of(items):

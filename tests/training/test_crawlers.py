@@ -3,7 +3,7 @@ import random
 import polars as pl
 import pytest
 
-from intently_training.data.audience import Audience
+from intently_training.data.bursts import Audience
 from intently_training.data.crawlers import crawler_ids
 from tests.support import log_of, walks
 

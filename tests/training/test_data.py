@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intently.domain.log import histories
-from intently_training.data.catalogue import Catalogue
+from intently_training.data.items import Catalogue
 from intently_training.data.sequences import Sequences
 from intently_training.data.shop import generate_shop
 from intently_training.data.splits import leave_last_out

@@ -8,11 +8,11 @@ import pytest
 
 from intently.domain.events import Event
 from intently.errors import InputError
-from intently_training.choices import Choices
 from intently_training.data.splits import Case
-from intently_training.evaluate import Trial
-from intently_training.metrics import Judge
-from intently_training.pipeline import train
+from intently_training.evaluation.benchmark import Trial
+from intently_training.evaluation.metrics import Judge
+from intently_training.pipeline import run_benchmark, train
+from intently_training.trainer.choices import Choices
 from tests.support import in_process, log_of, walks
 
 
@@ -36,8 +36,8 @@ def random_log(tmp_path_factory):
 def test_nothing_leaks_on_a_random_log(random_log, split):
     log = random_log.remove(item_id="late") if split else random_log
     trial = Trial(log, split)
-    evaluation = trial.compare(
-        None, [Choices.of(overrides={"fit.epochs": 3, "ranker.fit.epochs": 3})]
+    evaluation = run_benchmark(
+        trial, None, [Choices.of(overrides={"fit.epochs": 3, "ranker.fit.epochs": 3})]
     )
     assert list(evaluation.results) == ["default", "item-knn", "popularity"]
     assert all(result.hit_rate < 0.02 for result in evaluation.results.values())

@@ -9,9 +9,9 @@ from intently.config.settings import limits
 from intently.domain.events import NOW, Event
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently_training.choices import Choices
-from intently_training.metrics import Judge
+from intently_training.evaluation.metrics import Judge
 from intently_training.publish import train_and_publish
+from intently_training.trainer.choices import Choices
 from tests.support import TEAS, add, in_process, intently, walks
 
 CRIPPLED = {"fit.epochs": 1, "fit.learning_rate": 1e-7}

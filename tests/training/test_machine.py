@@ -16,9 +16,9 @@ from packaging.version import Version
 
 from intently.config.training import FitConfig
 from intently.errors import InputError
-from intently_training import team
-from intently_training.fit import fit, follow
-from intently_training.machine import prepare_machine
+from intently_training.trainer import distributed
+from intently_training.trainer.loop import fit, follow
+from intently_training.trainer.machine import prepare_machine
 
 ROOT = Path(__file__).parents[2]
 
@@ -64,7 +64,7 @@ def test_a_gpu_without_kernels_is_passed_over_unless_it_was_asked_for(monkeypatc
         raise RuntimeError("CUDA error: no kernel image is available\nA page of advice")
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(team, "own_gpu", lambda: torch.device("cuda", 0))
+    monkeypatch.setattr(distributed, "own_gpu", lambda: torch.device("cuda", 0))
     monkeypatch.setattr(torch, "ones", no_kernel)
     assert prepare_machine("auto", 0).type == "cpu"
     assert "no kernel image is available)" in capsys.readouterr().err
@@ -86,11 +86,15 @@ def test_a_follower_gets_the_leaders_weights_on_its_own_device(monkeypatch):
     messages, received, task = [], [], torch.nn.Linear(2, 2)
     with monkeypatch.context() as leader, suppress(SentError):
         leader.setattr(torch.serialization, "location_tag", lambda _: "cuda:0")
-        leader.setattr(team, "size", lambda: 2)
-        leader.setattr(team, "broadcast", send)
+        leader.setattr(distributed, "size", lambda: 2)
+        leader.setattr(distributed, "broadcast", send)
         fit(task, FitConfig(), print)
-    monkeypatch.setattr(team, "broadcast", lambda _: messages and pickle.loads(messages.pop()))
-    monkeypatch.setattr("intently_training.fit.fit", lambda copy, *_: received.append(copy))
+    monkeypatch.setattr(
+        distributed, "broadcast", lambda _: messages and pickle.loads(messages.pop())
+    )
+    monkeypatch.setattr(
+        "intently_training.trainer.loop.fit", lambda copy, *_: received.append(copy)
+    )
     with suppress(RuntimeError):  # It names the device that this process lacks.
         follow(torch.device("cpu"))
     assert [copy.weight.tolist() for copy in received] == [task.weight.tolist()]

@@ -5,9 +5,9 @@ import torch
 from intently.config.training import ModelConfig
 from intently.domain.events import NOW, Event
 from intently.engine.engine import Engine
-from intently_training.model.layers import Dropout
-from intently_training.model.retriever import HistoryEncoder
-from intently_training.objectives.next_item import _Rivals
+from intently_training.retriever.layers import Dropout
+from intently_training.retriever.model import HistoryEncoder
+from intently_training.retriever.next_item import _Rivals
 from tests.training.helpers import steps_of
 
 VARIANTS = [

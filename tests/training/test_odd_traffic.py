@@ -12,9 +12,9 @@ from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.home.importing import take_back
 from intently.home.layout import Home
-from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.publish import train_and_publish
+from intently_training.trainer.choices import Choices
 from tests.support import add, log_of, walks
 
 END, DAY = 1_790_000_000, 86_400

@@ -7,23 +7,23 @@ import torch
 from torch.testing import assert_close
 
 from intently.config.training import ModelConfig, RankerConfig
-from intently_training.model.backbone import Block
-from intently_training.model.decoupled import Fusion
-from intently_training.model.intents import PrototypeIntents
-from intently_training.model.interests import CoAttention, Interests, Side
-from intently_training.model.layers import ages
-from intently_training.model.tower import WhiteningExperts
-from intently_training.objectives import views
-from intently_training.objectives.attributes import attribute_loss
-from intently_training.objectives.in_batch import contrast
-from intently_training.objectives.intent_contrast import (
+from intently_training.papers import augmentations as views
+from intently_training.papers.difsr.attention import Fusion
+from intently_training.papers.difsr.loss import attribute_loss
+from intently_training.papers.dssrec.head import PrototypeIntents
+from intently_training.papers.dssrec.loss import backwards_to, confident, seq2seq_terms
+from intently_training.papers.iclrec.loss import (
     cluster_contrast,
     k_means,
     sequence_contrast,
 )
-from intently_training.objectives.next_item import softmax_losses
-from intently_training.objectives.search import picking, split_loss, triplet
-from intently_training.objectives.seq2seq import backwards_to, confident, seq2seq_terms
+from intently_training.papers.sesrec.interests import CoAttention, Interests, Side
+from intently_training.papers.sesrec.loss import picking, split_loss, triplet
+from intently_training.papers.unisrec.adaptor import WhiteningExperts
+from intently_training.papers.unisrec.loss import contrast
+from intently_training.retriever.backbone import Block
+from intently_training.retriever.layers import ages
+from intently_training.retriever.next_item import softmax_losses
 from tests.training.helpers import floats, steps_of
 
 EYE = torch.eye(2)

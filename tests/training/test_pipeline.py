@@ -9,9 +9,9 @@ from intently.domain.events import NOW, Event
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.errors import BundleError, InputError
-from intently_training.choices import Choices
-from intently_training.export import check_agreement
+from intently_training.export.graphs import check_agreement
 from intently_training.pipeline import train
+from intently_training.trainer.choices import Choices
 from tests.support import BAGS, TEAS, items_of, log_of, walks, written
 
 QUICK = Choices.of(overrides={"fit.epochs": 2})

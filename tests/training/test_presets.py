@@ -13,14 +13,14 @@ from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.errors import InputError
 from intently.home.layout import Home
-from intently_training.choices import Choices
-from intently_training.data import text_encoder as encoding
-from intently_training.data.catalogue import Catalogue
+from intently_training.data.items import Catalogue
 from intently_training.data.sequences import Sequences
-from intently_training.fit import fit
-from intently_training.model.tower import ItemTower
+from intently_training.papers.unisrec import text_encoder as encoding
 from intently_training.pipeline import train
-from intently_training.retrieval_task import RetrievalTask
+from intently_training.retriever.task import RetrievalTask
+from intently_training.retriever.tower import ItemTower
+from intently_training.trainer.choices import Choices
+from intently_training.trainer.loop import fit
 from tests.support import in_process
 
 SEARCH = Event(NOW, "", "search", "leather backpack")

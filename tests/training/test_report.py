@@ -3,10 +3,10 @@
 import polars as pl
 
 from intently.home.layout import Home
-from intently_training.choices import Choices
-from intently_training.evaluate import Trial
+from intently_training.evaluation.benchmark import Trial
+from intently_training.evaluation.report import Report
 from intently_training.pipeline import train
-from intently_training.report import Report
+from intently_training.trainer.choices import Choices
 from tests.support import add, log_of, walks
 
 QUICK = Choices.of(overrides={"fit.epochs": 1, "ranker.enabled": False})

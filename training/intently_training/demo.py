@@ -12,9 +12,9 @@ from intently.home.layout import Home
 from intently.ingest.events import read_events
 from intently.ingest.items import read_items
 from intently.ingest.layout import Layout
-from intently_training.choices import Choices
 from intently_training.data.shop import generate_shop
 from intently_training.publish import train_and_publish
+from intently_training.trainer.choices import Choices
 
 _EVENTS, _ITEMS = "generated-events.csv", "generated-items.csv"
 

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Final
@@ -17,8 +18,8 @@ from intently.domain.items import Items
 from intently.engine.engine import Engine
 from intently.errors import InputError
 from intently.home.registry import new_version
-from intently_training.choices import Choices
-from intently_training.data.catalogue import Catalogue
+from intently_training.data.counts import Counts
+from intently_training.data.items import Catalogue
 from intently_training.data.sequences import Sequences
 from intently_training.data.splits import (
     FEWEST_USERS,
@@ -27,19 +28,27 @@ from intently_training.data.splits import (
     is_timed,
     repeat_share,
 )
-from intently_training.export import export_ranker, export_retriever
-from intently_training.fit import fit
-from intently_training.gate import Gate
-from intently_training.machine import prepare_machine
-from intently_training.metrics import Judge, Repeats, Scores, intent_overlap, typical_total
-from intently_training.progress import stage
-from intently_training.ranking_tables import RankingTables
-from intently_training.ranking_task import Examples, RankingTask
-from intently_training.report import Counts, Report
-from intently_training.retrieval_task import RetrievalTask
-from intently_training.sizing import RARE_REPEATS, defaults_for
-from intently_training.training_data import TrainingData
-from intently_training.validation import Validation
+from intently_training.data.training_data import TrainingData
+from intently_training.evaluation.benchmark import Evaluation, Trial
+from intently_training.evaluation.gate import Gate
+from intently_training.evaluation.metrics import (
+    Judge,
+    Repeats,
+    Scores,
+    intent_overlap,
+    typical_total,
+)
+from intently_training.evaluation.report import Report
+from intently_training.evaluation.validation import Validation
+from intently_training.export.graphs import export_ranker, export_retriever
+from intently_training.ranker.tables import RankingTables
+from intently_training.ranker.task import Examples, RankingTask
+from intently_training.retriever.task import RetrievalTask
+from intently_training.trainer.choices import Choices
+from intently_training.trainer.defaults import RARE_REPEATS, defaults_for
+from intently_training.trainer.loop import fit
+from intently_training.trainer.machine import prepare_machine
+from intently_training.trainer.progress import stage
 
 _MOST_CASES: Final = 30_000
 _MOST_JUDGED: Final = 4_000
@@ -106,6 +115,18 @@ def train(
         config=config.model_dump(),
         report=report.model_dump(),
     )
+
+
+def run_benchmark(
+    benchmark: Trial, items: Items | None, models: Sequence[Choices], device: Device = "auto"
+) -> Evaluation:
+    """`intently evaluate`: train each model on the benchmark's training set, and score it."""
+
+    def trained(choices: Choices) -> Bundle:
+        print(f"Preset {choices.preset}", file=sys.stderr)
+        return train(benchmark.given, items, choices, device)
+
+    return benchmark.compare(items, map(trained, models))
 
 
 class _Run:

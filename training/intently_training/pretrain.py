@@ -13,16 +13,16 @@ from intently.errors import InputError
 from intently.ingest.events import read_events
 from intently.ingest.items import feed_of, read_items
 from intently.ingest.layout import Layout
-from intently_training.choices import Choices
-from intently_training.data.catalogue import Catalogue
+from intently_training.data.items import Catalogue
 from intently_training.data.sequences import Sequences
 from intently_training.data.usable import usable
-from intently_training.fit import fit
-from intently_training.machine import prepare_machine
-from intently_training.pretrained import Pretrained
-from intently_training.progress import stage
-from intently_training.retrieval_task import RetrievalTask
-from intently_training.sizing import defaults_for
+from intently_training.retriever.task import RetrievalTask
+from intently_training.trainer.choices import Choices
+from intently_training.trainer.defaults import defaults_for
+from intently_training.trainer.loop import fit
+from intently_training.trainer.machine import prepare_machine
+from intently_training.trainer.pretrained import Pretrained
+from intently_training.trainer.progress import stage
 
 
 def pretrain(folders: Sequence[Path], choices: Choices, device: Device = "auto") -> Pretrained:

@@ -17,23 +17,23 @@ from intently.home.manifest import ArchiveManifest
 from intently.schemas.jobs import Outcome
 from intently.util.disk import claimed
 from intently.version import __version__
-from intently_training import team
-from intently_training.choices import Choices
 from intently_training.data.usable import is_interest
-from intently_training.fit import follow
-from intently_training.machine import prepare_machine
+from intently_training.evaluation.report import Report
 from intently_training.pipeline import train
-from intently_training.report import Report
+from intently_training.trainer import distributed
+from intently_training.trainer.choices import Choices
+from intently_training.trainer.loop import follow
+from intently_training.trainer.machine import prepare_machine
 
 
 def train_in_team(home: Home, choices: Choices, device: Device) -> Outcome | None:
     """As one of the processes that `torchrun` started, or alone. None for all but the leader."""
-    with team.assembled():
-        if team.rank():
+    with distributed.assembled():
+        if distributed.rank():
             follow(prepare_machine(device, choices.plain.seed))
             return None
         outcome = train_and_publish(home, choices, device)
-        team.broadcast(None)
+        distributed.broadcast(None)
         return outcome
 
 

@@ -42,8 +42,8 @@ def job(job_id: str) -> None:
 def _train(request: "TrainRequest", settings: "Settings") -> dict[str, Any]:
     need_extra()
     from intently.home.layout import Home
-    from intently_training.choices import Choices
     from intently_training.publish import train_and_publish
+    from intently_training.trainer.choices import Choices
 
     home = Home(settings.home)
     live = [each for each in home.models.manifests() if each.version == home.models.state().live]

@@ -40,7 +40,7 @@ def train(
 ) -> None:
     """Import any files given, train on the home, and make the model live unless it is worse."""
     from intently.config.settings import Settings
-    from intently_training.choices import Choices
+    from intently_training.trainer.choices import Choices
 
     need_extra()
     settings = Settings.load(home=home, device=device)
@@ -100,7 +100,7 @@ def evaluate(
     from intently.domain.ratings import with_rating_threshold
     from intently.ingest.events import described_ratings, rated_types, read_events
     from intently.ingest.items import feed_of, read_items
-    from intently_training.choices import Choices
+    from intently_training.trainer.choices import Choices
 
     need_extra()
     _refuse_team("evaluate")
@@ -114,11 +114,12 @@ def evaluate(
     for table in filter(None, (log, feed)):
         print(table.summary(), file=sys.stderr)
 
-    from intently_training.evaluate import Trial
+    from intently_training.evaluation.benchmark import Trial
+    from intently_training.pipeline import run_benchmark
 
     trial = Trial(stitched(distinct(log.rows)), split, event_type, exclude_seen == "true")
-    evaluation = trial.compare(
-        Items.of_feed(feed_of(feed.rows)) if feed else None, models, settings.device
+    evaluation = run_benchmark(
+        trial, Items.of_feed(feed_of(feed.rows)) if feed else None, models, settings.device
     )
     print(evaluation.model_dump_json(indent=2) if as_json else evaluation)
 
@@ -135,7 +136,7 @@ def pretrain(
     from intently.config.presets import PRETRAINING
     from intently.config.settings import Settings
     from intently.util.disk import check_new
-    from intently_training.choices import Choices
+    from intently_training.trainer.choices import Choices
 
     need_extra()
     _refuse_team("pretrain")

@@ -9,8 +9,8 @@ from intently.domain.log import from_histories, is_item_interest
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.errors import InputError
-from intently_training.choices import Choices
 from intently_training.pipeline import train
+from intently_training.trainer.choices import Choices
 from tests.support import add, eventually, ids, in_process, log_of, serving, written
 
 SETTING = '{"Skip": "hide", "ping": "ignore", "return": 1, "rate": {"min_value": 4}, "buy": 20}'

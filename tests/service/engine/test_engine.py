@@ -18,7 +18,7 @@ from intently.engine.pool import Pool
 from intently.engine.retrieval import SEARCHED, Search, Searcher
 from intently.engine.runtime import Graph
 from intently.engine.vectors import Table
-from intently_training.index import build_index
+from intently_training.export.index import build_index
 from tests.support import BAGS, ODD_IDS, TEAS
 
 OFFERED = [*TEAS, *BAGS, *ODD_IDS, "Y"]
@@ -117,7 +117,7 @@ def retrieve(space, request):
     vectors, intents = space
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "partitioned":
-            patch.setattr("intently_training.index._UNPARTITIONED_UP_TO", 0)
+            patch.setattr("intently_training.data.nearest._UNPARTITIONED_UP_TO", 0)
         return Searcher(build_index(vectors, intents[50:]), Table(vectors))
 
 

@@ -1,1 +1,1 @@
-"""Sequences, splits and batches, and the generated shop."""
+"""From an event log to training data: cleaning, splits, item features and batches."""

@@ -11,9 +11,9 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from intently.util.arrays import Floats, Ints
+from intently_training.data.nearest import nearest_rows
 from intently_training.data.sequences import Sequences
 from intently_training.data.text import Content
-from intently_training.index import nearest_rows
 
 _REACH: Final = 12
 """Two items co-occur if they are at most this many steps apart."""

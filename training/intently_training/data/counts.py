@@ -1,0 +1,32 @@
+"""The size of a log, for the training report."""
+
+from typing import Self
+
+import polars as pl
+from pydantic import BaseModel
+
+from intently.domain.items import Items
+from intently.domain.log import is_item_interest
+
+
+class Counts(BaseModel, frozen=True):
+    events: int
+    users: int
+    items: int
+    """Those that users showed interest in."""
+    not_in_feed: int = 0
+    without_events: int = 0
+    crawler_ids: int = 0
+    burst_ids: int = 0
+
+    @classmethod
+    def of(cls, log: pl.DataFrame, items: Items | None, **id_counts: int) -> Self:
+        named, items = set(log.filter(is_item_interest())["item_id"].unique()), items or Items()
+        return cls(
+            events=log.height,
+            users=log["user_id"].n_unique(),
+            items=len(named),
+            not_in_feed=len(named - items.listed.keys()) if items.has_feed else 0,
+            without_events=len(items.listed.keys() - named),
+            **id_counts,
+        )

@@ -1,0 +1,45 @@
+"""The gate's test set: events that are withheld from all of training."""
+
+from typing import Final
+
+import numpy as np
+import polars as pl
+
+from intently.bundle.bundle import Bundle
+from intently_training.data.splits import Case, leave_newest_out
+from intently_training.data.usable import is_interest
+
+_PANEL: Final = 5
+"""Events are withheld from one user in this many, so the model learns the newest from the rest."""
+_WITHHELD_SHARE: Final = 0.02
+"""On the demo's log, this gives an interval of about 5% of NDCG."""
+_MOST_WITHHELD: Final = 4_000
+_FEWEST_WITHHELD: Final = 100
+"""A first model withholds none if this is over its share, as nothing needs comparing yet."""
+_FEWEST_CASES: Final = 50
+
+
+def withhold(
+    log: pl.DataFrame, live: Bundle | None, returning_ids: pl.Series | None
+) -> tuple[pl.DataFrame, list[Case]]:
+    """The log that a candidate may learn, and cases from the rest, which no model has learnt.
+
+    They are the newest events of a fixed panel of users, and of returning ones if the log has
+    such. Where the panel has done little since, they are those withheld from the live model.
+    """
+    user_id, arrival = pl.col("user_id"), pl.col("arrival")
+    is_eligible = user_id.hash() % _PANEL == 0
+    if returning_ids is not None:
+        is_eligible &= user_id.is_in(returning_ids.implode())
+    count = min(int(_WITHHELD_SHARE * log.select(is_interest().sum()).item()), _MOST_WITHHELD)
+    if live:
+        is_new = arrival >= live.manifest.archive_mark
+        new_events = log.select((is_eligible & is_new & is_interest()).sum()).item()
+        count, enough = max(count, _FEWEST_WITHHELD), max(count // 3, _FEWEST_WITHHELD)
+        if new_events >= enough:  # Where trends move, older cases favour the older model.
+            count = int(np.clip(new_events // 2, enough, count))
+        is_eligible &= is_new | arrival.is_in(live.manifest.withheld)
+    elif count < _FEWEST_WITHHELD:
+        return log, []
+    given, cases = leave_newest_out(log, np.random.default_rng(0), is_eligible, count)
+    return (given, cases) if len(cases) >= _FEWEST_CASES else (log, [])

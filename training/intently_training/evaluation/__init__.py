@@ -1,0 +1,1 @@
+"""Offline evaluation: metrics, baselines, early stopping, the gate and the report."""

@@ -1,0 +1,70 @@
+"""What a training run found. It is printed, and kept in the bundle's manifest."""
+
+from pydantic import BaseModel
+
+from intently_training.data.counts import Counts
+from intently_training.evaluation.metrics import Repeats, Scores
+from intently_training.evaluation.tables import protocol, repeats_table, score_table
+
+
+class Report(BaseModel, frozen=True):
+    counts: Counts
+    cases: int
+    exclude_seen: bool = True
+    scores: dict[str, Scores]
+    """Of the default list, on the cases that are not repeats."""
+    repeats: Repeats | None = None
+    served: str
+    """Which of the scores is the published model's."""
+    searches_unread: bool
+    intent_overlap: float | None
+    curve: list[float]
+    """The early-stopping score after each epoch."""
+    device: str
+    last_fit_undone: str = ""
+    """If the last fit made the model worse, by how much."""
+
+    def __str__(self) -> str:
+        counts = self.counts
+        lines = [f"{counts.events:,} events, {counts.users:,} users, {counts.items:,} items."]
+        if counts.not_in_feed:
+            lines.append(
+                f"Items in the log but not in the item file: {counts.not_in_feed:,}. "
+                "They inform histories and are not recommended."
+            )
+        if self.searches_unread:
+            lines.append("No search matches any item's words. Give --items a file with titles.")
+        if counts.without_events:
+            lines.append(
+                f"Items in the item file with no events: {counts.without_events:,}. "
+                "They are recommended by their text and attributes."
+            )
+        if counts.crawler_ids:
+            lines.append(
+                f"Left out as a crawler: {counts.crawler_ids:,} ids that keep to a few items which "
+                "others seldom want. If they are people, use --set data.drop_crawlers=false."
+            )
+        if counts.burst_ids:
+            lines.append(
+                f"Ids beyond their day's usual number of one-day ids: {counts.burst_ids:,}. "
+                "They are learnt from, but count towards no trend or score."
+            )
+        lines += [f"Held out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."]
+        lines += ["", score_table(self.scores), ""]
+        ours, theirs = (self.scores[name].hit_rate for name in (self.served, "popularity"))
+        lines.append(
+            f"The next {'new ' if self.repeats else ''}item was in the model's top ten {ours:.1%} "
+            f"of the time, and in the ten most popular {theirs:.1%}."
+        )
+        if self.repeats:
+            lines += ["", repeats_table({self.served: self.repeats}), ""]
+        if self.last_fit_undone:
+            lines.append(
+                f"The last fit was undone, as it made the model worse: {self.last_fit_undone}. "
+                "Lower last_fit.rate_share with --set."
+            )
+        if self.served == "retriever" and "with ranker" in self.scores:
+            lines.append("The ranker gained nothing, so the retriever serves alone.")
+        if self.intent_overlap is not None:
+            lines.append(f"Two intents of a user share {self.intent_overlap:.0%} of their top ten.")
+        return "\n".join(lines)

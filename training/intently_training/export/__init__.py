@@ -1,0 +1,1 @@
+"""From trained PyTorch models to a bundle's ONNX graphs and faiss index."""

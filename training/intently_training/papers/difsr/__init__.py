@@ -1,0 +1,1 @@
+"""Xie et al., Decoupled Side Information Fusion for Sequential Recommendation (SIGIR 2022)."""

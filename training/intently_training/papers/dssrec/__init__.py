@@ -1,0 +1,1 @@
+"""Ma et al., Disentangled Self-Supervision in Sequential Recommenders (KDD 2020)."""

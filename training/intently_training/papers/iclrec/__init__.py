@@ -1,0 +1,1 @@
+"""Chen et al., Intent Contrastive Learning for Sequential Recommendation (WWW 2022)."""

@@ -1,0 +1,1 @@
+"""Si et al., When Search Meets Recommendation (SIGIR 2023)."""

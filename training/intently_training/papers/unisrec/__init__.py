@@ -1,0 +1,2 @@
+"""Hou et al., Towards Universal Sequence Representation Learning for Recommender Systems
+(KDD 2022)."""

@@ -1,0 +1,1 @@
+"""The second stage: a small network that re-scores the retriever's candidates."""

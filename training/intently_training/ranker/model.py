@@ -1,0 +1,88 @@
+"""The second stage: scores each candidate from how it relates to the history's newest steps."""
+
+from collections.abc import Mapping
+from typing import Final
+
+import torch
+from torch import Tensor, nn
+
+from intently.bundle.vocabulary import GAP_CLASSES, KINDS
+from intently.config.training import RankerConfig
+from intently.engine.features import REPEAT_FEATURES
+from intently_training.papers.sesrec.interests import Interests, Reading
+from intently_training.retriever.layers import Dropout, offsets
+
+_POOLS: Final = 4
+_MATCH: Final = 3.0
+"""What matching the newest search adds to a logit, until a log with searches says otherwise."""
+
+
+class Ranker(nn.Module):
+    """Its inputs are made by `intently.engine.features`, which describes them."""
+
+    match_at_first: Tensor
+
+    def __init__(self, config: RankerConfig, example: Mapping[str, Tensor]) -> None:
+        super().__init__()
+        self.config = config
+        # Each pool is a weighting of the steps. They start as the last, the one before, the
+        # recent and all, and learn how much each type of event and each pause should count.
+        age = torch.arange(config.steps - 1, -1, -1.0)
+        pools = [age == 0, age == 1, 0.4 * 0.7**age, torch.full_like(age, 0.1)]
+        self.by_age = nn.Parameter(torch.stack(pools, dim=1))
+        self.by_kind, self.by_pause = offsets(KINDS, _POOLS), offsets(GAP_CLASSES, _POOLS)
+        self.last_kind = offsets(KINDS, config.width)
+        self.from_own = nn.Linear(example["own"].shape[1], config.width)
+        # A log without repeats leaves these as they start.
+        nn.init.zeros_(self.from_own.weight[:, -REPEAT_FEATURES:])
+        self.match_by_pause = offsets(GAP_CLASSES, 1)
+        self.match_by_age = nn.Parameter(torch.zeros(config.steps, 1))
+        self.register_buffer("match_at_first", _MATCH * 0.7 ** age[:, None], persistent=False)
+        self.from_pairs = nn.Linear(
+            example["pairs"].shape[2] * (_POOLS + 1), config.width, bias=False
+        )
+        self.interests = Interests(config, example["items"].shape[-1]) if config.interests else None
+        if self.interests:
+            self.dropout = Dropout(0.5)
+            self.from_interests = nn.Linear(self.interests.width, config.width)
+            nn.init.zeros_(self.from_interests.weight)
+        self.score = nn.Linear(config.width, 1, bias=False)
+        self.trust = nn.Parameter(torch.tensor(0.7))
+        """In the retriever's logit."""
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        """The served graph: logits [B, C]."""
+        return self.logits(*inputs)[0]
+
+    def logits(
+        self,
+        logits: Tensor,
+        own: Tensor,
+        pairs: Tensor,
+        matches: Tensor,
+        context: Tensor,
+        real: Tensor,
+        *rest: Tensor,
+    ) -> tuple[Tensor, Reading | None]:
+        kinds, pauses, newest = context[..., 0], context[..., 1], slice(-context.shape[1], None)
+        logits = self.trust * logits
+        if self.config.searches:
+            by_age = self.match_at_first * (3 * self.match_by_age).exp()
+            worth = by_age[newest] * self.match_by_pause(pauses).exp()
+            logits = logits + (worth.transpose(1, 2) @ (matches * matches))[:, 0]
+        # Candidates stay on the last axis, which spares the graph a copy of every feature.
+        bias = self.from_own.bias + self.last_kind(kinds[:, -1])
+        hidden = self.from_own.weight @ own + bias[..., None]  # [B, width, C]
+        reading = None
+        if self.interests:
+            items, words, candidates = rest
+            reading = self.interests.read(items, words, real)
+            found = self.from_interests(self.dropout(self.interests(reading, candidates)))
+            hidden = hidden + found.transpose(1, 2)
+        if self.config.pairs:
+            weights = self.by_age[newest] * (self.by_kind(kinds) + self.by_pause(pauses)).exp()
+            flat = pairs.flatten(2)  # [B, L, P * C], zero at padding
+            pooled = torch.cat([weights.transpose(1, 2) @ flat, flat.amax(1, True).relu()], dim=1)
+            features = pooled.reshape(pooled.shape[0], self.from_pairs.in_features, -1)
+            hidden = hidden + self.from_pairs.weight @ features
+        return logits + (self.score.weight @ hidden.relu())[:, 0], reading

@@ -1,0 +1,97 @@
+"""Training the ranker on held-out cases, with the candidates and features that serving makes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from intently.config.training import RankerConfig
+from intently.domain.events import meaning
+from intently.engine.asks import Ask
+from intently.engine.engine import ASKS_AT_ONCE, Engine
+from intently.util.arrays import Ints
+from intently_training.data.splits import Case
+from intently_training.papers.sesrec.loss import Alignment, split_loss
+from intently_training.ranker.model import Ranker
+from intently_training.retriever.backbone import block_matrices
+from intently_training.retriever.layers import MASKED, masked_softmax
+from intently_training.trainer.loop import Task
+from intently_training.trainer.progress import Watcher
+
+
+class Examples:
+    """The cases whose target is among their candidates; the rest teach a ranker nothing."""
+
+    def __init__(self, engine: Engine, cases: Sequence[Case], exclude_seen: bool, watch: Watcher):
+        parts, rows, features = [], engine.vocabulary.rows, engine.features
+        assert features
+        for first in range(0, len(cases), ASKS_AT_ONCE):
+            some = cases[first : first + ASKS_AT_ONCE]
+            wanted = {engine.draft(Ask(c.events, 1, (), exclude_seen)): c.target for c in some}
+            for drafts, lists in engine.shortlists(list(wanted)):
+                targets = np.array([rows.get(wanted[draft].item_id, -2) for draft in drafts])
+                weights = np.array([meaning(wanted[d].type).weight for d in drafts], np.float32)
+                part = features(lists) | {"valid": lists.rows >= 0, "weights": weights}
+                part["is_target"] = lists.rows == targets[:, None]
+                hits = part["is_target"].any(axis=1)
+                parts.append(part := {name: array[hits] for name, array in part.items()})
+                part["pairs"] = part["pairs"].astype(np.float16)  # It is most of the memory.
+            watch(first / len(cases), "finding candidates")
+        self._arrays = {
+            name: _stacked([part.pop(name) for part in parts])
+            for name in (list(parts[0]) if parts else ())
+        }
+
+    def __len__(self) -> int:
+        return len(self._arrays.get("weights", ()))
+
+    def batch(
+        self, chosen: Ints, device: torch.device
+    ) -> tuple[dict[str, Tensor], Tensor, Tensor, Tensor]:
+        """The ranker's inputs, which candidates are real, which is the target, and its weight."""
+        inputs = {name: array[chosen].to(device) for name, array in self._arrays.items()}
+        inputs["pairs"] = inputs["pairs"].float()
+        return inputs, inputs.pop("valid"), inputs.pop("is_target"), inputs.pop("weights")
+
+
+def _stacked(parts: Sequence[NDArray[Any]]) -> Tensor:
+    """Join along the first axis. Every other is padded with zeros on the left."""
+    shape = np.max([part.shape[1:] for part in parts], axis=0).astype(int)
+    stacked, first = np.zeros((sum(map(len, parts)), *shape), parts[0].dtype), 0
+    for part in parts:
+        stacked[first : first + len(part), *(slice(-n, None) for n in part.shape[1:])] = part
+        first += len(part)
+    return torch.from_numpy(stacked)
+
+
+class RankingTask(Task):
+    def __init__(self, config: RankerConfig, examples: Examples, rng: np.random.Generator) -> None:
+        super().__init__()
+        self._config, self._examples, self._rng = config, examples, rng
+        self.model = Ranker(config, self.sample())
+        self.alignment = Alignment()
+
+    def sample(self) -> dict[str, Tensor]:
+        return self._examples.batch(np.arange(len(self._examples))[:50], torch.device("cpu"))[0]
+
+    def matrices(self) -> list[Tensor]:
+        return block_matrices(self)
+
+    def epoch(self, batch_size: int) -> Sequence[Ints]:
+        count = len(self._examples)
+        return np.array_split(self._rng.permutation(count), -(-count // batch_size))
+
+    def forward(self, chosen: Ints) -> Tensor:
+        inputs, valid, is_target, weights = self._examples.batch(chosen, self.model.trust.device)
+        logits, reading = self.model.logits(*inputs.values())
+        opinion = masked_softmax(inputs["logits"], valid)
+        wanted = is_target.float().lerp(opinion, self._config.smoothing)
+        loss = cross_entropy(logits.masked_fill(~valid, MASKED), wanted * weights[:, None])
+        if reading:
+            loss = loss + self._config.alignment * self.alignment(reading)
+            loss = loss + self._config.triplet * split_loss(reading)
+        return loss

@@ -1,0 +1,82 @@
+"""Training the retriever: its data, and the losses that its settings switch on."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from intently.config.training import Config
+from intently.util.arrays import Ints
+from intently_training.data.items import Catalogue
+from intently_training.data.neighbours import spectral_vectors
+from intently_training.data.sequences import Sequences
+from intently_training.papers.difsr.loss import PredictAttribute
+from intently_training.papers.dssrec.loss import SeqToSeq
+from intently_training.papers.iclrec.loss import IntentContrast
+from intently_training.papers.unisrec.loss import WORDS_DROPPED, DropContrast, InBatch
+from intently_training.papers.unisrec.text_encoder import encode_items
+from intently_training.retriever.backbone import block_matrices
+from intently_training.retriever.model import Retriever
+from intently_training.retriever.next_item import NextItem
+from intently_training.retriever.objective import Objective, Pass
+from intently_training.trainer.loop import Task
+from intently_training.trainer.machine import uses_bfloat16
+
+
+class RetrievalTask(Task):
+    def __init__(
+        self, config: Config, catalogue: Catalogue, sequences: Sequences, rng: np.random.Generator
+    ) -> None:
+        super().__init__()
+        self.model, self.sequences, self._rng = Retriever(config.model, catalogue), sequences, rng
+        tower = self.model.tower
+        if tower.ids and tower.text is None:
+            # From random vectors alone, a model can spend most of its epochs on popularity.
+            start = spectral_vectors(sequences, len(catalogue), config.model.width)
+            tower.ids.weight.data.mul_(0.5).add_(torch.from_numpy(start), alpha=0.15)
+        self._weighted = list(_objectives(config, catalogue, rng))
+        self.objectives = nn.ModuleList(objective for _, objective in self._weighted)
+
+    def go_on_with(self, sequences: Sequences, negatives: int | None) -> None:
+        self.sequences = sequences
+        for objective in self.objectives:
+            if negatives and isinstance(objective, NextItem):
+                objective.draws = negatives
+
+    def matrices(self) -> list[Tensor]:
+        return block_matrices(self)
+
+    def epoch(self, batch_size: int) -> Sequence[Ints]:
+        for _, objective in self._weighted:
+            objective.begin_epoch(self.model, self.sequences)
+        return self.sequences.epoch(self.model.config.window, batch_size, self._rng)
+
+    def forward(self, chosen: Ints) -> Tensor:
+        batch = self.sequences.batch(chosen, self.model.device)
+        steps = self.model.inputs(batch)
+        # The losses stay in single precision: a logit near 14 would be rounded to a sixteenth.
+        with torch.autocast("cuda", torch.bfloat16, enabled=uses_bfloat16(self.model.device)):
+            hidden, intents = self.model.encoder.encode(steps, slice(None))
+        run = Pass(self.model, batch, steps, hidden.float(), intents.float())
+        return torch.stack([weight * objective(run) for weight, objective in self._weighted]).sum()
+
+
+def _objectives(
+    config: Config, catalogue: Catalogue, rng: np.random.Generator
+) -> Iterator[tuple[float, Objective]]:
+    loss = config.loss
+    if loss.next_item:
+        yield loss.next_item, NextItem(loss, rng)
+    if loss.seq2seq:
+        yield loss.seq2seq, SeqToSeq(loss.seq2seq_share)
+    if loss.intent_contrast or loss.sequence_contrast:
+        yield 1, IntentContrast(loss)
+    if loss.in_batch:
+        yield loss.in_batch, InBatch()
+    if loss.drop_contrast:
+        shortened = encode_items(catalogue.texts(), config.model.text_encoder, WORDS_DROPPED)
+        yield loss.drop_contrast, DropContrast(shortened)
+    if loss.attributes:
+        for values in catalogue.attributes:
+            yield loss.attributes, PredictAttribute(values, config.model.width)
