@@ -1,4 +1,4 @@
-"""Who may call what. One check stands before all routes, and before any body is read."""
+"""Authentication, which runs before routing and before any body is read."""
 
 import hmac
 import re
@@ -26,8 +26,8 @@ _PROXY_HEADERS: Final = frozenset(
 _HOST: Final = re.compile(rb"\[(.*)\]|([^:]*)")
 
 
-class Access:
-    """Middleware."""
+class AccessMiddleware:
+    """Middleware that refuses unknown callers, and sets `scope["is_admin"]` for the others."""
 
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app, self._settings = app, settings
@@ -50,14 +50,15 @@ class Access:
         return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
 
 
-def _matches(given: bytes, *keys: SecretStr | None) -> bool:
+def _matches(sent: bytes, *keys: SecretStr | None) -> bool:
+    """Compare the key that was sent with the configured ones, in constant time."""
     wanted = (key.get_secret_value().strip().encode() for key in keys if key)
-    return any(hmac.compare_digest(given.strip(), key) for key in wanted)
+    return any(hmac.compare_digest(sent.strip(), key) for key in wanted)
 
 
 def _check_local(scope: Scope, headers: dict[bytes, bytes]) -> Response | None:
-    """Without a key, serve only programs on this machine and this server's own pages. A foreign
-    Host is a proxy, or a page whose name was pointed at the loopback address."""
+    """When no key is configured, admit only local programs and same-origin pages. A Host header
+    that is not a loopback name means a proxy or DNS rebinding."""
     host = headers.get(b"host", b"")
     name = b"".join(_HOST.findall(host)[0]).decode("latin-1")
     scope["is_admin"] = (

@@ -1,4 +1,4 @@
-"""The application that each server process runs."""
+"""The FastAPI application of one server process: its lifespan, middleware and routes."""
 
 import asyncio
 import multiprocessing
@@ -14,23 +14,26 @@ from fastapi.middleware.cors import CORSMiddleware
 from starlette.types import Receive, Scope, Send
 
 from intently.api import problems
-from intently.api.access import PUBLIC_PATHS, Access
+from intently.api.access import PUBLIC_PATHS, AccessMiddleware
 from intently.api.live import Live
 from intently.api.routes import ROUTES
 from intently.api.service import Service
-from intently.api.shedding import Shedding
-from intently.api.tracing import Tracing
+from intently.api.shedding import LoadSheddingMiddleware
+from intently.api.tracing import TracingMiddleware
 from intently.config.settings import Settings
 from intently.home.layout import Home
 from intently.store.store import Store
 from intently.version import __version__
 
 _SWITCH_SECONDS: Final = 0.0002
-"""While a thread loads a model, the loop waits this long for Python's lock after each system call
-or array operation. A list makes dozens, so the default of 5 ms would add tenths of a second."""
+"""The GIL's switch interval. While a thread loads a model, the event loop waits this long after
+every system call or array operation. A list makes dozens, so Python's default of 5 ms would add
+tenths of a second. This is a round value well below that."""
 
 
 def create_app(settings: Settings, redis_url: str, archive_end: int) -> FastAPI:
+    """Create the app, which reports ready once Redis holds the archive up to `archive_end`."""
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Service]]:
         _stop_with_parent()
@@ -57,8 +60,9 @@ def create_app(settings: Settings, redis_url: str, archive_end: int) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     problems.add_handlers(app)
-    app.add_middleware(Shedding, most=settings.max_in_flight)
-    app.add_middleware(Access, settings=settings)
+    # The middleware that is added last runs first.
+    app.add_middleware(LoadSheddingMiddleware, max_in_flight=settings.max_in_flight)
+    app.add_middleware(AccessMiddleware, settings=settings)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,
@@ -67,21 +71,23 @@ def create_app(settings: Settings, redis_url: str, archive_end: int) -> FastAPI:
             allow_headers=["Authorization", "X-Request-ID"],
             expose_headers=["X-Request-ID", "Retry-After"],
         )
-    app.add_middleware(Tracing, log_requests=settings.log_requests)
+    app.add_middleware(TracingMiddleware, log_requests=settings.log_requests)
     return app
 
 
 class _App(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """Route before decoding, or the id `a/similar` would name another route."""
+        """Route on the percent-encoded path, or the id `a/similar` would match another route."""
         if scope["type"] == "http":
             scope["path"] = scope["raw_path"].decode("latin-1")
+            # No route reads cookies, but FastAPI would parse any amount in one call, at 40 ms a MB.
+            scope["headers"] = [header for header in scope["headers"] if header[0] != b"cookie"]
             if scope["path"] == self.openapi_url and not self.openapi_schema:
-                await asyncio.to_thread(self.openapi)  # It takes a few tenths of a second.
+                await asyncio.to_thread(self.openapi)  # Building it takes tenths of a second.
         await super().__call__(scope, receive, send)
 
     def openapi(self) -> dict[str, Any]:
-        """Add what FastAPI cannot see: the keys, and the media type of errors."""
+        """Build the OpenAPI document, adding the bearer keys and the media type of errors."""
         if self.openapi_schema:
             return self.openapi_schema
         schema = super().openapi()
@@ -95,7 +101,7 @@ class _App(FastAPI):
 
 
 def _stop_with_parent() -> None:
-    """A process that outlived a killed `intently serve` would keep its port from the next one."""
+    """Stop this process when the supervisor dies, since an orphan would keep the port."""
     if parent := multiprocessing.parent_process():
         loop = asyncio.get_running_loop()
 

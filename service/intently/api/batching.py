@@ -1,4 +1,4 @@
-"""Joining concurrent calls into one."""
+"""Dynamic batching: concurrent calls are gathered and run as one batch."""
 
 import asyncio
 from collections import deque
@@ -10,7 +10,8 @@ Out = TypeVar("Out")
 
 
 class Batcher(Generic[In, Out]):
-    """A lone call runs at once. Calls that arrive while one is running go together in the next."""
+    """A dynamic batcher with no timer: a lone call runs at once, and the calls that arrive while
+    a batch runs form the next batch."""
 
     def __init__(
         self,
@@ -19,9 +20,9 @@ class Batcher(Generic[In, Out]):
         cost: Callable[[In], int] = lambda _: 1,
         turns: int = 1,
     ) -> None:
-        """`run` gives an exception in place of one call's result, or raises for all. A batch
-        takes calls until their `cost` comes to `most`. After each, the event loop gets some
-        `turns`, in which more calls can arrive."""
+        """`run` processes a batch. It returns an exception to fail one call, or raises to fail all.
+        A batch takes calls until their total `cost` reaches `most`. Between batches, the event loop
+        runs for `turns` iterations, so that more calls can arrive."""
         self._run, self._most, self._cost, self._turns = run, most, cost, turns
         self._waiting: deque[tuple[In, asyncio.Future[Out]]] = deque()
         self._draining: asyncio.Task[None] | None = None
@@ -35,16 +36,16 @@ class Batcher(Generic[In, Out]):
 
     async def _drain(self) -> None:
         while self._waiting:
-            batch, room = [], self._most
-            while self._waiting and room > 0:
+            batch, budget = [], self._most
+            while self._waiting and budget > 0:
                 batch.append(self._waiting.popleft())
-                room -= self._cost(batch[-1][0])
+                budget -= self._cost(batch[-1][0])
             try:
                 outcomes = await self._run([argument for argument, _ in batch])
             except Exception as error:
                 outcomes = [error] * len(batch)
             for (_, result), outcome in zip(batch, outcomes, strict=True):
-                if result.done():  # Its caller has gone.
+                if result.done():  # The caller was cancelled.
                     continue
                 if isinstance(outcome, Exception):
                     result.set_exception(outcome)

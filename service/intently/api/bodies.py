@@ -1,29 +1,46 @@
-"""Reading and writing large JSON bodies in slices. One call of a parser on 16 MB would hold up
-every other request."""
+"""Incremental parsing and streaming of large JSON bodies. Parsing 16 MB in one call would block
+the event loop, and so every other request."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Final
 
 import msgspec
+from fastapi import HTTPException, Request
 from msgspec import Raw
 from pydantic_core import from_json
 
-from intently.config.settings import within_limit
+from intently.config.settings import limits, within_limit
 from intently.engine.shelves import Shelf
 from intently.errors import InputError
 from intently.util.slices import pause, pausing
 
-WHOLE_BYTES: Final = 2**16
-"""This much JSON is parsed, or written, in about a millisecond."""
-_MOST_LEVELS: Final = 32
-"""Each level of a large value scans its text again. The deepest filter by default has 20."""
+CHUNK_BYTES: Final = 2**16
+"""This much JSON is parsed, or written, in one call, which takes about a millisecond."""
+_MAX_DEPTH: Final = 32
+"""A large value may nest this deep, since every level scans its text again. This is a round value
+above the 20 levels of the deepest filter that the default limits allow."""
 _split_array = msgspec.json.Decoder(list[Raw]).decode
 _split_object = msgspec.json.Decoder(dict[str, Raw]).decode
 
 
-def parsed(content: bytearray) -> Any:
-    """The body as Python objects."""
+async def receive(request: Request) -> bytearray:
+    """Read a request's body, and refuse it with 413 as soon as it is known to be over the limit."""
+    content, limit = bytearray(), limits().max_body_bytes
+    if int(request.headers.get("content-length", 0)) <= limit:
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > limit:
+                break
+        else:
+            return content
+    raise HTTPException(
+        413, f"The body is over {limit:,} bytes; send less, or raise INTENTLY_MAX_BODY_BYTES."
+    )
+
+
+def parse(content: bytearray) -> Any:
+    """Parse a JSON body into Python objects. Under `in_slices`, other requests run meanwhile."""
     try:
         within_limit(sum(map(content.count, pausing(b",[{"))), "max_body_values")
     except ValueError as error:
@@ -35,10 +52,11 @@ def parsed(content: bytearray) -> Any:
 
 
 def _value(text: memoryview, level: int) -> Any:
+    """Parse a small value at once, and a large array or object member by member."""
     pause()
-    if len(text) <= WHOLE_BYTES or text[0] not in b"[{":
+    if len(text) <= CHUNK_BYTES or text[0] not in b"[{":
         return from_json(bytes(text))
-    if level > _MOST_LEVELS:
+    if level > _MAX_DEPTH:
         raise ValueError("it is nested too deeply")
     if text[0] in b"[":
         return [_value(memoryview(part), level + 1) for part in _split_array(text)]
@@ -46,11 +64,11 @@ def _value(text: memoryview, level: int) -> Any:
 
 
 async def streamed(answer: dict[str, Any]) -> AsyncIterator[bytes]:
-    """A list's answer as JSON, in chunks. With `fields` it may be hundreds of megabytes."""
+    """Encode a list response as JSON chunks. With `fields`, it may be hundreds of megabytes."""
     chunk = bytearray()
     for part in _parts(answer):
         chunk += part
-        if len(chunk) > 4 * WHOLE_BYTES:
+        if len(chunk) > 4 * CHUNK_BYTES:
             yield bytes(chunk)
             chunk.clear()
             await asyncio.sleep(0)
@@ -58,7 +76,7 @@ async def streamed(answer: dict[str, Any]) -> AsyncIterator[bytes]:
 
 
 def _parts(value: Any) -> Iterator[bytes]:
-    """Each item of a list is one part."""
+    """Encode a value as JSON fragments, one for each recommended item."""
     if isinstance(value, Shelf):
         value = msgspec.structs.asdict(value)
     if isinstance(value, dict):

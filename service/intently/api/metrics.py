@@ -26,12 +26,13 @@ BATCH_SIZE = Histogram(
     "intently_batch_size", "Lists made in one engine call.", buckets=(1, 2, 4, 8, 16, 32, 64)
 )
 
-# Looking labels up costs more than counting does.
+# Label lookups are cached, since one costs more than the increment that follows it.
 request_seconds = cache(REQUEST_SECONDS.labels)
 lists = cache(LISTS.labels)
 
 
 def exposition(health: Health) -> bytes:
+    """Render the metrics of all processes, and gauges of `health`, in Prometheus's text format."""
     registry = CollectorRegistry()
     MultiProcessCollector(registry)
     gauges: dict[str, tuple[str, float]] = {
@@ -44,15 +45,17 @@ def exposition(health: Health) -> bytes:
         trained = datetime.strptime(health.model[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC)
         gauges["model_timestamp_seconds"] = "When the live model was trained.", trained.timestamp()
     families: list[Metric] = [
-        GaugeMetricFamily(f"intently_{name}", *own) for name, own in gauges.items()
+        GaugeMetricFamily(f"intently_{name}", *gauge) for name, gauge in gauges.items()
     ]
     families.append(
         InfoMetricFamily("intently_model", "The live model.", {"version": health.model})
     )
-    return generate_latest(registry) + generate_latest(_Fixed(families))
+    return generate_latest(registry) + generate_latest(_StaticCollector(families))
 
 
-class _Fixed(NamedTuple):
+class _StaticCollector(NamedTuple):
+    """A Prometheus collector of metrics that are already computed."""
+
     families: Sequence[Metric]
 
     def collect(self) -> Sequence[Metric]:

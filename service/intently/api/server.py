@@ -30,10 +30,11 @@ from intently.worker.sync import Sync
 from intently.worker.worker import Worker
 
 _GRACE_SECONDS: Final = 10
+"""A graceful shutdown waits this long for requests in flight. A round value."""
 
 
 def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
-    """Run until SIGINT or SIGTERM. `on_ready` is given the server's URL."""
+    """Serve until SIGINT or SIGTERM, and call `on_ready` with the URL once the server is ready."""
     home = Home(settings.home)
     _check_model(home, settings)
     with ExitStack() as stack:
@@ -44,9 +45,9 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             private = stack.enter_context(PrivateRedis.running(home.redis))
             url = private.url
         archive_end = home.archive.contents().end
-        stack.enter_context(_working(settings, url, private))
+        stack.enter_context(_worker_thread(settings, url, private))
         metrics = stack.enter_context(tempfile.TemporaryDirectory(prefix="intently-"))
-        # Read on import by the server processes, which are to use one core each.
+        # The server processes read these on import. Every process is to use one core.
         os.environ.update(PROMETHEUS_MULTIPROC_DIR=metrics, OPENBLAS_NUM_THREADS="1")
         config = uvicorn.Config(
             partial(_app, settings, url, archive_end),
@@ -59,11 +60,11 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=_GRACE_SECONDS,
-            timeout_worker_healthcheck=60,  # A busy machine may be slow to start a process.
+            timeout_worker_healthcheck=60,  # A round value: a busy machine starts slowly.
         )
         threading.Thread(target=_announce, args=(settings, on_ready), daemon=True).start()
         hangup = signal.getsignal(signal.SIGHUP)
-        processes = _Processes(config, [listener])
+        processes = _Supervisor(config, [listener])
         # uvicorn would restart on a hang-up, and outlive its terminal. Under nohup, stay.
         stays = hangup == signal.SIG_IGN
         signal.signal(signal.SIGHUP, hangup if stays else lambda *_: processes.should_exit.set())
@@ -73,14 +74,14 @@ def serve(settings: Settings, on_ready: Callable[[str], None]) -> None:
 
 
 def _app(*arguments: Any) -> Any:
-    """The supervisor starts sooner for importing neither FastAPI nor the engine."""
+    """Create the app. The late import spares the supervisor FastAPI's and the engine's imports."""
     from intently.api.app import create_app
 
     return create_app(*arguments)
 
 
 def _check_model(home: Home, settings: Settings) -> None:
-    """One error here, not one in each process."""
+    """Verify the live model, so that a bad one fails once here and not in every process."""
     if settings.device == "cuda":
         from intently.engine.engine import Engine
 
@@ -89,9 +90,11 @@ def _check_model(home: Home, settings: Settings) -> None:
         verify(home.models.live())
 
 
-class _Processes(Multiprocess):
+class _Supervisor(Multiprocess):
+    """uvicorn's process supervisor, with two workarounds."""
+
     def init_processes(self) -> None:
-        """They inherit this, so Ctrl-C during their imports prints no traceback."""
+        """Start the processes with SIGINT ignored, so Ctrl-C during imports prints no traceback."""
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         super().init_processes()
         signal.signal(signal.SIGINT, handler)
@@ -105,12 +108,13 @@ class _Processes(Multiprocess):
 
 
 def check_can_serve(settings: Settings) -> None:
-    """Raise now what `serve` would raise for want of the port or of a Redis program."""
+    """Fail early if `serve` could not listen on its port or find a Redis program."""
     _listen(settings).close()
     find_program()
 
 
 def _listen(settings: Settings) -> socket.socket:
+    """Open the listening socket, unless the settings would expose a server that has no keys."""
     host, port = settings.host, settings.port
     if settings.cors_origins and not settings.has_keys:
         raise InputError(
@@ -134,8 +138,9 @@ def _listen(settings: Settings) -> socket.socket:
 
 
 @contextmanager
-def _working(settings: Settings, url: str, private: PrivateRedis | None) -> Iterator[None]:
-    """Run the worker in a thread. With --redis it only fills; `intently worker` does the rest."""
+def _worker_thread(settings: Settings, url: str, private: PrivateRedis | None) -> Iterator[None]:
+    """Run the worker in a thread. With --redis it only backfills Redis from the archive, and
+    `intently worker` does the rest."""
     started: Future[None] = Future()
     stop = threading.Event()
 
@@ -159,6 +164,7 @@ def _working(settings: Settings, url: str, private: PrivateRedis | None) -> Iter
 
 
 def _announce(settings: Settings, on_ready: Callable[[str], None]) -> None:
+    """Poll the readiness probe, and call `on_ready` with the server's URL once it passes."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     while True:
         connection = http.client.HTTPConnection(host, settings.port)

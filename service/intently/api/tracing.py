@@ -1,4 +1,4 @@
-"""Each request's id, time and log line."""
+"""Request tracing: every request gets an id, a latency metric and an access log line."""
 
 import itertools
 import re
@@ -14,11 +14,12 @@ from intently.api.shedding import PROBES
 from intently.util.logs import REQUEST_ID, log_line
 
 _HEADER: Final = b"x-request-id"
-_PLAIN: Final = re.compile(rb"[\w.-]{1,64}")
+_VALID_ID: Final = re.compile(rb"[\w.-]{1,64}")
 
 
-class Tracing:
-    """Middleware. It names the route's pattern, never a path or a query, which are users' own."""
+class TracingMiddleware:
+    """Middleware that traces requests. It records the route's template, and never the path or
+    the query string, which may hold personal data."""
 
     def __init__(self, app: ASGIApp, log_requests: bool) -> None:
         self._app, self._log_requests = app, log_requests
@@ -28,8 +29,8 @@ class Tracing:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started = time.perf_counter()
-        given = dict(scope["headers"]).get(_HEADER, b"")
-        request_id = given.decode() if _PLAIN.fullmatch(given) else next(self._ids)
+        sent_id = dict(scope["headers"]).get(_HEADER, b"")
+        request_id = sent_id.decode() if _VALID_ID.fullmatch(sent_id) else next(self._ids)
         REQUEST_ID.set(request_id)
 
         async def traced_send(message: Message) -> None:
@@ -45,6 +46,6 @@ class Tracing:
             route = getattr(scope.get("route"), "path_format", "other")
             metrics.request_seconds(route, status).observe(seconds)
             if self._log_requests and route not in PROBES and "is_shed" not in scope:
-                facts = {"method": scope["method"], "route": route, "status": status}
-                # Not through `logging`, which would take longer than a short request does.
-                sys.stderr.write(log_line("info", "request", **facts, ms=round(1000 * seconds, 2)))
+                fields = {"method": scope["method"], "route": route, "status": status}
+                # This bypasses `logging`, which would take longer than a short request does.
+                sys.stderr.write(log_line("info", "request", **fields, ms=round(1000 * seconds, 2)))

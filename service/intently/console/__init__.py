@@ -1,4 +1,4 @@
-"""The console: a page of plain files that calls the public API. It starts at `main.js`."""
+"""The console: a static web page that calls the public API. Its entry point is `main.js`."""
 
 from pathlib import Path
 from typing import Final
@@ -16,22 +16,23 @@ FILES: Final = {
     for file in _FOLDER.iterdir()
     if file.suffix in MEDIA_TYPES
 }
-"""By the path that each is served at."""
+"""The console's files, by URL path."""
 
-_POLICY: Final = (
+_CONTENT_SECURITY_POLICY: Final = (
     "default-src 'none'",
     "script-src 'self'",
     "style-src 'self'",
     "connect-src 'self'",
-    "img-src 'self' https: http:",  # Items' pictures lie wherever the catalogue says.
+    "img-src 'self' https: http:",  # The catalogue may link to images on any host.
     "base-uri 'none'",
     "form-action 'none'",
     "frame-ancestors 'none'",
     "require-trusted-types-for 'script'",  # The browser then refuses to parse text as HTML.
 )
 HEADERS: Final = {
-    "Content-Security-Policy": "; ".join(_POLICY),
+    "Content-Security-Policy": "; ".join(_CONTENT_SECURITY_POLICY),
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
+"""The response headers of every console file."""

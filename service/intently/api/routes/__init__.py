@@ -1,9 +1,14 @@
-"""The routes. Each turns a request into a call on the service."""
+"""The HTTP routes, in the order of matching. Their docstrings go into the OpenAPI document."""
 
 from intently.api.routes import console, health, items, lists, operations, overview, users
 
 ROUTES = [
-    route
-    for module in (lists, users, items, overview, operations, health, console)
-    for route in module.router.routes
+    *lists.router.routes,
+    *users.router.routes,
+    *items.router.routes,
+    *overview.router.routes,
+    *operations.body_router.routes,
+    *operations.router.routes,
+    *health.router.routes,
+    *console.router.routes,
 ]

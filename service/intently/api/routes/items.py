@@ -1,11 +1,12 @@
-"""Routes for the catalogue. A change counts in the next answer of every server process."""
+"""Routes for the catalogue. Every server process applies a change before its next response."""
 
 from typing import Annotated
 
 import msgspec
 from fastapi import Body, Response
 
-from intently.api.calls import ADMIN, ServiceArg, new_router
+from intently.api.calls import ADMIN, ServiceArg
+from intently.api.fast_route import fast_router
 from intently.config.settings import limits
 from intently.domain.items import Change
 from intently.errors import InputError
@@ -13,7 +14,7 @@ from intently.schemas.fields import Id
 from intently.schemas.items import Accepted, ItemPatch, PostedItem, PostedItems
 from intently.util.slices import in_slices, pausing
 
-router = new_router()
+router = fast_router()
 
 
 @router.put("/v1/items", tags=[ADMIN])
@@ -37,7 +38,8 @@ async def patch_item(service: ServiceArg, item_id: Id, body: ItemPatch) -> Respo
     if body.item_id not in {None, item_id}:
         raise InputError("item_id: an item's id cannot change. Put a new item, and delete this.")
     former = await service.item(item_id)
-    size, former_size = (len(msgspec.json.encode(own)) for own in (former | body.given(), former))
+    size = len(msgspec.json.encode(former | body.given()))
+    former_size = len(msgspec.json.encode(former))
     if size > max(former_size, limits().max_item_bytes):
         raise InputError("The item would be too large. Raise INTENTLY_MAX_ITEM_BYTES.")
     await service.live.change([Change(item_id, "patch", body.given())])

@@ -7,7 +7,8 @@ from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
 from intently.api.bodies import streamed
-from intently.api.calls import ServiceArg, new_router
+from intently.api.calls import ServiceArg
+from intently.api.fast_route import fast_router
 from intently.api.service import Request, Service
 from intently.engine.asks import Ask
 from intently.schemas import lists
@@ -18,7 +19,7 @@ from intently.util.slices import in_slices, pausing
 _MOST_UNSTREAMED: Final = 100
 """Items with `fields` in an answer that is written at once: at most 6.4 MB, or a few ms."""
 
-router = new_router()
+router = fast_router()
 Options = Annotated[lists.TextOptions, Query()]
 
 

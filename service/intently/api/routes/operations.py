@@ -7,7 +7,8 @@ from typing import Annotated, Final, Literal
 import polars as pl
 from fastapi import Body, Query, Response
 
-from intently.api.calls import ADMIN, RawBody, ServiceArg, json_response, new_router
+from intently.api.calls import ADMIN, ServiceArg, json_response, new_router
+from intently.api.fast_route import RawBody, fast_router
 from intently.api.service import Service
 from intently.config.settings import limits
 from intently.engine.asks import Ask
@@ -20,11 +21,14 @@ from intently.util.slices import in_slices
 from intently.util.tables import spreadsheet_safe
 
 _CANCEL_POLLS: Final = 30
-_JOB_SHARE: Final = 4
-"""Redis stores a job's body in one write. At 16 MB, that kept lists waiting for over 0.1 s."""
+"""A cancellation polls this often, 0.1 s apart, for the job to end. A round value."""
+_JOB_BODY_DIVISOR: Final = 4
+"""A job's body limit is the usual one divided by this. Redis stores the body in one write, which
+at the usual 16 MB kept lists waiting for over 0.1 s."""
 
 router = new_router()
 router.tags.append(ADMIN)
+body_router = fast_router()  # A job may list thousands of users, so its body is parsed in slices.
 
 
 class ResultOptions(RequestBody):
@@ -32,15 +36,15 @@ class ResultOptions(RequestBody):
     """Of a job's lists. In CSV, a cell that a spreadsheet would run gets a leading apostrophe."""
 
 
-@router.post("/v1/jobs", status_code=202, response_model=jobs.Job)
+@body_router.post("/v1/jobs", tags=[ADMIN], status_code=202, response_model=jobs.Job)
 async def post_job(
     service: ServiceArg, body: Annotated[jobs.JobRequest, Body()], raw: RawBody
 ) -> Response:
     """Queue a training, or lists for all users. It includes every event acknowledged so far."""
-    if len(raw) > (limit := limits().max_body_bytes // _JOB_SHARE):
+    if len(raw) > (limit := limits().max_body_bytes // _JOB_BODY_DIVISOR):
         raise InputError(
             f"A job's body is over the limit of {limit:,} bytes; send less, or raise "
-            f"INTENTLY_MAX_BODY_BYTES, which is {_JOB_SHARE} times that."
+            f"INTENTLY_MAX_BODY_BYTES, which is {_JOB_BODY_DIVISOR} times that."
         )
     if isinstance(body, jobs.RecommendRequest):
         stock = (await service.current()).stock
@@ -110,16 +114,17 @@ async def get_models(service: ServiceArg) -> jobs.Models:
 async def post_rollback(service: ServiceArg) -> jobs.Models:
     """Go back to the model before the live one, and promote none until someone does."""
     await asyncio.to_thread(service.live.home.models.roll_back)
-    return await _switched(service)
+    return await _load_and_list(service)
 
 
 @router.post("/v1/models/{version}/promote")
 async def post_promotion(service: ServiceArg, version: Id) -> jobs.Models:
     """Make a model live, whatever the gate said of it."""
     await asyncio.to_thread(service.live.home.models.promote, version)
-    return await _switched(service)
+    return await _load_and_list(service)
 
 
-async def _switched(service: Service) -> jobs.Models:
+async def _load_and_list(service: Service) -> jobs.Models:
+    """Load the new live model in this process, and list the models."""
     await service.live.refresh()
     return await get_models(service)

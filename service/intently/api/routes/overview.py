@@ -1,4 +1,4 @@
-"""Routes that say what there is to ask about."""
+"""Routes that summarise the catalogue and suggest users to try, as the console needs."""
 
 import asyncio
 from typing import Final
@@ -8,7 +8,9 @@ from intently.home.archive import Archive
 from intently.schemas.overview import Catalogue, User, Users
 
 _NEWEST_EVENTS: Final = 2_000
-_MOST_USERS: Final = 20
+"""Users to try are taken from this many of the archive's newest events. A round value."""
+_MAX_USERS: Final = 20
+"""At most this many users are suggested. A round value."""
 
 router = new_router()
 
@@ -25,13 +27,14 @@ async def get_catalogue(service: ServiceArg) -> Catalogue:
 async def get_users(service: ServiceArg) -> Users:
     """Up to 20 users to try, from the newest events of the archive."""
     user_ids = await asyncio.to_thread(_newest_users, service.live.home.archive)
-    # Redis knows at once who was erased or has joined another user, and the archive only later.
+    # Erasure and identity stitching show in Redis at once, and in the archive only later.
     histories = (await service.store.histories.read(user_ids)).histories
     pairs = zip(user_ids, histories, strict=True)
-    return Users(users=[User(user_id=user_id, events=len(own)) for user_id, own in pairs if own])
+    users = [User(user_id=user_id, events=len(history)) for user_id, history in pairs if history]
+    return Users(users=users)
 
 
 def _newest_users(archive: Archive) -> list[str]:
     with archive.reading() as view:
         newest = view.scan().select("user_id").tail(_NEWEST_EVENTS).collect()["user_id"]
-    return newest.reverse().unique(maintain_order=True).head(_MOST_USERS).to_list()
+    return newest.reverse().unique(maintain_order=True).head(_MAX_USERS).to_list()

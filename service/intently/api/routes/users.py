@@ -1,16 +1,17 @@
-"""Routes for events and the people that they belong to."""
+"""Routes that store events, read a user's history and erase a user."""
 
 from typing import Annotated
 
 from fastapi import Body, Response
 
 from intently.api import metrics
-from intently.api.calls import ADMIN, ServiceArg, new_router
+from intently.api.calls import ADMIN, ServiceArg
+from intently.api.fast_route import fast_router
 from intently.schemas.events import PostedEvents, Receipt, StoredEvent, UserEvents
 from intently.schemas.fields import Id
 from intently.util.slices import in_slices, pausing
 
-router = new_router()
+router = fast_router()
 
 
 @router.post("/v1/events")
