@@ -1,6 +1,6 @@
 """The archive: every event and item change once, as Parquet files listed by a manifest.
 
-An edit writes new files, then replaces the manifest, so it happens whole or not at all.
+An edit writes new files, then replaces the manifest, so it is atomic.
 """
 
 import json
@@ -25,14 +25,14 @@ class Archive:
 
     @contextmanager
     def reading(self) -> Iterator[View]:
-        """Edits wait until the block ends, so collect what is needed and leave."""
-        self.contents()  # Says so if there is no archive, and hence no lock.
+        """Yield a snapshot under a shared lock. Edits wait for the block, so keep it short."""
+        self.contents()  # Raises if there is no archive, and hence no lock file.
         with locked(self._lock, shared=True):
             yield View(self.folder, self.adopt())
 
     @contextmanager
     def editing(self) -> Iterator[Edit]:
-        """Commit the block's edit if it ends without an error."""
+        """Yield an edit under the exclusive lock, and commit it if the block raises no error."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with locked(self._lock):
             if self._is_new():
@@ -46,23 +46,24 @@ class Archive:
 
     @contextmanager
     def rehearsing(self) -> Iterator["Archive"]:
-        """A stand-in with the same contents, whose edits are thrown away."""
+        """Yield a scratch copy of the archive for a dry run. Its edits are thrown away."""
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-            stand_in = Archive(Path(scratch))
+            copy = Archive(Path(scratch))
             if not self._is_new():
-                contents = stack.enter_context(self.reading()).contents
-                stand_in.commit(contents)
-                for name in contents.files:
-                    (stand_in.folder / name).symlink_to((self.folder / name).absolute())
-            yield stand_in
+                manifest = stack.enter_context(self.reading()).contents
+                copy.commit(manifest)
+                for name in manifest.files:
+                    (copy.folder / name).symlink_to((self.folder / name).absolute())
+            yield copy
 
     def adopt(self) -> ArchiveManifest:
-        """Read the contents, and put their event types in force in this process."""
-        contents = self.contents()
-        use_event_types(contents.event_types)
-        return contents
+        """Read the manifest, and apply its event types to this process."""
+        manifest = self.contents()
+        use_event_types(manifest.event_types)
+        return manifest
 
     def contents(self) -> ArchiveManifest:
+        """Read the manifest, upgraded to the current format version."""
         if self._is_new():
             raise InputError(
                 f"There are no events in {self.folder.parent} yet. Run `intently train events.csv`"
@@ -77,19 +78,21 @@ class Archive:
                 f"{self._manifest} is missing or damaged. Restore it from a backup."
             ) from error
 
-    def commit(self, contents: ArchiveManifest) -> None:
-        """Make an edit's contents the archive's. Call it only while editing."""
-        text = contents.model_dump_json(indent=2).encode()
+    def commit(self, manifest: ArchiveManifest) -> None:
+        """Replace the manifest atomically. Call it only while editing."""
+        text = manifest.model_dump_json(indent=2).encode()
         if not self._manifest.exists() or text != self._manifest.read_bytes():
             with atomic_write(self._manifest) as draft:
                 draft.write_bytes(text)
 
     def _is_new(self) -> bool:
-        """Not if it has lost its manifest: a new one would have its files removed."""
+        """Whether there is no archive yet. One that lost its manifest is not new, since an empty
+        manifest would get its files removed."""
         return not self._manifest.exists() and not any(self.folder.glob("*.parquet"))
 
     def _remove_unlisted(self) -> None:
-        """Merged segments, and whatever a failed or killed edit left."""
+        """Delete files that the manifest does not list: merged segments, and failed edits'
+        files."""
         listed = self.contents().files
         for pattern in "part-*.parquet", ".draft-*":
             for path in self.folder.glob(pattern):

@@ -13,9 +13,9 @@ from intently.util.disk import atomic_write, check_new, locked
 
 
 def copy_home(home: Home, out: Path) -> Home:
-    """Only reads `home`. The copy appears whole and undamaged, or not at all."""
+    """Copy a home to `out` atomically, verifying checksums. `home` is only read."""
     check_new(out)
-    home.archive.contents()  # Says so if there is nothing to copy.
+    home.archive.contents()  # Raises if there is nothing to copy.
     with atomic_write(out) as draft:
         copy = Home(draft)
         draft.mkdir()
@@ -40,17 +40,18 @@ def _copy_models(models: Registry, out: Path) -> None:
 
 
 def _copy_archive(archive: Archive, out: Path) -> None:
-    """A file never changes, so most are copied before the lock, which holds up the worker."""
+    """Copy the archive. Its files are immutable, so most are copied before taking the lock, which
+    blocks the worker."""
     with atomic_write(out) as draft:
         draft.mkdir()
-        early = set()
+        copied = set()
         for name in archive.contents().files:
             with suppress(OSError):  # Merged away meanwhile. Any other fault comes again below.
                 shutil.copyfile(archive.folder / name, draft / name)
-                early.add(name)
+                copied.add(name)
         with archive.reading() as view:
             view.verified(view.contents.parts)
-            for name in view.contents.files - early:
+            for name in view.contents.files - copied:
                 shutil.copyfile(archive.folder / name, draft / name)
         # Under the original's id, a worker on the copy would take posts from the original's Redis.
         Archive(draft).commit(view.contents.model_copy(update={"id": new_id()}))

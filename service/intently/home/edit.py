@@ -35,6 +35,7 @@ from intently.util.disk import checksum
 from intently.util.tables import write_parquet
 
 _LARGEST_MERGE: Final = 500_000
+"""A segment of more rows is not merged again, which bounds one edit's rewriting. A round value."""
 
 
 class Erasure(NamedTuple):
@@ -42,97 +43,107 @@ class Erasure(NamedTuple):
 
     tombstones: dict[bytes, int]
     visitors: list[str]
-    """Those that had logged in as one of the users."""
+    """The anonymous ids that had logged in as one of the users."""
     changed_ids: list[str]
-    """Everyone whose history has changed."""
+    """The ids of all users and visitors whose history has changed."""
 
 
 class Edit(View):
+    """A transaction on the archive. A segment is one Parquet file, of imported or posted rows."""
+
     def add_events(self, events: pl.DataFrame, imported: int | None = None) -> pl.DataFrame:
-        """Add the events that the archive lacks, and return them as they were given."""
+        """Add the events that are neither duplicates nor erased, and return those rows of `events`.
+        `imported` is the number of their import, or None if they were posted."""
         events = distinct(self.surviving(events))
-        known = self._copies(events)
-        if not known:
+        duplicates = self._duplicates(events)
+        if not duplicates:
             self._append_events(events, imported)
             return events
-        new = _matching(events, pl.concat(known.values()), "anti")
+        new = _matching(events, pl.concat(duplicates.values()), "anti")
         # A posted event replaces a file's copy, or undoing that import would take it too.
         files = {self.folder / part.file for part in self.contents.segments if part.imported}
-        if imported is None and (in_files := [known[file] for file in files & known.keys()]):
+        if imported is None and (
+            in_files := [duplicates[file] for file in files & duplicates.keys()]
+        ):
             self.remove(_is_among(replaced := pl.concat(in_files)))
             self._append_events(_matching(events, replaced, "semi"), None)
         self._append_events(new, imported)
         return new
 
     def remember_event_types(self, rated: Iterable[str] = ()) -> None:
-        """Keep INTENTLY_EVENT_TYPES if it is set, and judge the ratings' scale again."""
+        """Store INTENTLY_EVENT_TYPES in the manifest if set, and refit the rating threshold."""
         self.contents.event_types = with_rating_threshold(event_types(), self.scan(), rated)
         use_event_types(self.contents.event_types)
 
     def add_feed(self, former: Items, feed: Mapping[str, Item], imported: int) -> list[Change]:
-        """Record how an item file differs from the `former`."""
+        """Record how a feed (an item file) differs from the `former` one, and return the
+        changes."""
         feeds, changes = self.contents.feeds, list(feed_changes(former, feed))
         now = max([time.time_ns() // 1000, *(s.end + 1 for s in (*feeds, *self.contents.changes))])
         self._append(feeds, _table((now, change) for change in changes), now, imported)
         return changes
 
     def add_changes(self, posted: Iterable[tuple[int, Change]]) -> None:
-        """Their times rise, which tells the new ones."""
+        """Append the posted (time, item change) pairs that are newer than the last archived one."""
         if new := [timed for timed in posted if timed[0] > self.contents.changes_end]:
             self._append(self.contents.changes, _table(new), new[-1][0])
 
     def erase(self, times: Mapping[str, int]) -> Erasure:
-        """Remove all that is these users', and what their visitors did until those times.
+        """Erase each user's events, and their visitors' anonymous events up to the user's time.
 
-        What a visitor did before logging in as a user who stays is that user's, and only loses the
-        visitor's id.
+        A visitor is an anonymous id that logged in as the user. Its events that are stitched to a
+        user who stays are kept, and only lose the anonymous id.
         """
         user, visitor = pl.col("user_id"), pl.col("anonymous_id")
         rows = stitched(of_users(self.scan(), pl.Series(list(times), dtype=pl.String)))
-        theirs = rows.filter(user.is_in(list(times)))
-        logins = theirs.drop_nulls("anonymous_id").select("anonymous_id", "user_id").unique()
+        user_rows = rows.filter(user.is_in(list(times)))
+        logins = user_rows.drop_nulls("anonymous_id").select("anonymous_id", "user_id").unique()
         visitors = dict(sorted(((v, times[u]) for v, u in logins.iter_rows()), key=itemgetter(1)))
         until = visitor.replace_strict(visitors, default=None, return_dtype=pl.Int64)
         unclaimed = rows.filter(IS_ANONYMOUS, until >= TIME)
-        others = rows.filter(IS_LOGIN, ~user.is_in(list(times)))
-        is_erased = _is_among(theirs) | _is_among(unclaimed)
-        owner = pl.col("arrival").replace_strict(others["arrival"], others["user_id"], default=user)
+        other_logins = rows.filter(IS_LOGIN, ~user.is_in(list(times)))
+        is_erased = _is_among(user_rows) | _is_among(unclaimed)
+        owner = pl.col("arrival").replace_strict(
+            other_logins["arrival"], other_logins["user_id"], default=user
+        )
         self._rewrite(
-            is_erased | _is_among(others),
+            is_erased | _is_among(other_logins),
             lambda events: events.remove(is_erased).with_columns(
-                user_id=owner, anonymous_id=pl.when(~_is_among(others)).then(visitor)
+                user_id=owner, anonymous_id=pl.when(~_is_among(other_logins)).then(visitor)
             ),
         )
-        erased, secret = dict(histories(theirs)), self.contents.secret
-        found = [
+        erased, secret = dict(histories(user_rows)), self.contents.secret
+        new_tombstones = [
             tombstones(name, erased.get(name, ()), time, secret) for name, time in times.items()
         ]
-        found += [
+        new_tombstones += [
             event_tombstones(name, visits, visitors[name], secret)
             for name, visits in histories(unclaimed)
         ]
-        latest = dict(sorted(chain(*found), key=itemgetter(1)))
+        latest = dict(sorted(chain(*new_tombstones), key=itemgetter(1)))
         self._append(
             self.contents.erasures, pl.DataFrame([*latest.items()], ERASURES, orient="row"), 0
         )
-        return Erasure(latest, list(visitors), [*times, *visitors, *others["user_id"].unique()])
+        return Erasure(
+            latest, list(visitors), [*times, *visitors, *other_logins["user_id"].unique()]
+        )
 
     def remove(self, unwanted: pl.Expr) -> None:
         self._rewrite(unwanted, lambda rows: rows.remove(unwanted))
 
     def _rewrite(self, touched: pl.Expr, change: Callable[[pl.LazyFrame], pl.LazyFrame]) -> None:
-        """Change the files that have a `touched` event."""
+        """Apply `change` to every segment that has a row matching `touched`."""
         for segment in self.contents.segments:
             if self.scan([segment]).filter(touched).head(1).collect().height:
                 segment.file, segment.checksum = self._write(change(self.scan([segment])))
                 segment.rows = self.scan([segment]).select(pl.len()).collect().item()
 
-    def _copies(self, events: pl.DataFrame) -> dict[Path, pl.DataFrame]:
-        """The archive's rows that are one of these events, by file."""
+    def _duplicates(self, events: pl.DataFrame) -> dict[Path, pl.DataFrame]:
+        """The archived rows that duplicate one of these events, by file."""
         copies = {}
         for file, suspects in may_be_in(self.verified(self.contents.segments), events).items():
-            is_theirs = pl.col("user_id").is_in(suspects["user_id"].unique().implode())
-            rows = pl.scan_parquet(file, glob=False).filter(is_theirs).collect()
+            is_suspect_user = pl.col("user_id").is_in(suspects["user_id"].unique().implode())
+            rows = pl.scan_parquet(file, glob=False).filter(is_suspect_user).collect()
             copies[file] = _matching(rows, suspects, "semi")
         return copies
 
@@ -144,8 +155,9 @@ class Edit(View):
     def _append(
         self, segments: list[Segment], rows: pl.DataFrame, end: int, imported: int | None = None
     ) -> None:
-        """Posted rows absorb the newest posted segments while those are of like size, which keeps
-        their count logarithmic although the worker adds one every second."""
+        """Append rows as a new segment, with size-tiered compaction: posted rows absorb the newest
+        posted segments of like size. That keeps their count logarithmic, although the worker adds
+        one every second."""
         if rows.is_empty():
             return
         while imported is None and segments and segments[-1].imported is None:
@@ -158,7 +170,7 @@ class Edit(View):
         )
 
     def _write(self, rows: pl.LazyFrame) -> tuple[str, str]:
-        """The new file's name and checksum."""
+        """Write a Parquet file, and return its name and checksum."""
         name = f"part-{uuid.uuid4().hex}.parquet"
         write_parquet(rows, self.folder / name)
         return name, checksum(self.folder / name)

@@ -1,4 +1,4 @@
-"""The archive as files that import again."""
+"""Exporting the archive in a form that can be imported again."""
 
 import polars as pl
 
@@ -9,12 +9,12 @@ from intently.ingest.events import UNTIMED_COLUMN
 
 
 def exported_events(view: View, user_id: str | None) -> pl.DataFrame:
-    """All, or one user's together with what they did as a visitor."""
+    """All events, or one user's together with the anonymous events stitched to them."""
     log = view.scan().collect()
     if user_id is not None:
-        own = stitched(log).filter(user_id=user_id)["arrival"]
+        user_arrivals = stitched(log).filter(user_id=user_id)["arrival"]
         is_named = (pl.col("user_id") == user_id) | (pl.col("anonymous_id") == user_id)
-        log = log.filter(is_named | pl.col("arrival").is_in(own.implode()))
+        log = log.filter(is_named | pl.col("arrival").is_in(user_arrivals.implode()))
     if 0 < log["timestamp"].null_count() < log.height:
         log = log.with_columns(pl.col("timestamp").is_null().alias(UNTIMED_COLUMN))
     return log.drop("repeat", "arrival")
@@ -27,4 +27,4 @@ def exported_items(view: View) -> list[Item]:
         return []
     named = view.scan().select(pl.col("item_id").drop_nulls().unique().sort()).collect()
     fields = {item_id: items.get(item_id) for item_id in (*items.listed, *named.to_series())}
-    return [{"item_id": item_id} | own for item_id, own in fields.items() if own is not None]
+    return [{"item_id": item_id} | item for item_id, item in fields.items() if item is not None]

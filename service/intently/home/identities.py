@@ -1,4 +1,4 @@
-"""Finding which events the archive has already, in time that does not grow with the archive."""
+"""A hash index for deduplicating events, in time that does not grow with the archive."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from intently.domain.log import IDENTITY_HASH
 
 _indexes: dict[Path, NDArray[np.uint64]] = {}
-"""The sorted hashes of each file's events, at 8 bytes an event. A file never changes. They are not
-stored, since polars may hash otherwise in its next version."""
+"""The sorted hashes of each immutable file's events, at 8 bytes an event. They are kept in memory
+only, since polars may hash differently in its next version."""
 _indexing = Lock()
 
 
 def may_be_in(files: Sequence[Path], events: pl.DataFrame) -> dict[Path, pl.DataFrame]:
-    """For each of the archive's event files, the `events` that hash as one of its own, if any."""
+    """For each event file, the `events` whose hash is in it: the likely duplicates."""
     if not files or events.is_empty():
         return {}
     with _indexing:

@@ -1,4 +1,4 @@
-"""Where things are in a home."""
+"""The layout of a home, the folder that holds all of one deployment's data."""
 
 from pathlib import Path
 

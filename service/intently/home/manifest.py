@@ -17,13 +17,15 @@ def new_id() -> str:
 
 
 class Segment(BaseModel):
+    """One immutable Parquet file of the archive."""
+
     file: str
     checksum: str
     rows: int
     end: int
-    """Of events, one more than the last arrival number; of item changes, the last time."""
+    """For events, one more than the last arrival (row) number; for item changes, the last time."""
     imported: int | None = None
-    """The number of its import. None for what was posted."""
+    """The number of the import that added the segment. None for posted rows."""
 
 
 class Import(BaseModel):
@@ -36,26 +38,29 @@ class Import(BaseModel):
 class ArchiveManifest(BaseModel):
     format: int = FORMAT
     id: str = Field(default_factory=new_id)
-    """Tells this home from others, its backups too, to a Redis that was filled from one."""
+    """Ties a Redis to the archive that it was backfilled from. A backup gets a new id."""
     secret: str = Field(default_factory=lambda: secrets.token_hex(32))
-    """The key of erased ids' hashes."""
+    """The key for hashing erased ids into tombstones."""
     end: int = 0
-    """The next arrival number."""
+    """The next arrival number. Events are numbered in the order in which they are archived."""
     segments: list[Segment] = []
+    """The events."""
     withdrawn: list[Segment] = []
-    """Events of imports that were taken back, kept until Redis has let them go."""
+    """The events of undone imports, kept until a backfill has removed them from Redis."""
     feeds: list[Segment] = []
-    """What each item file changed."""
+    """The item changes that each feed (item file) made."""
     changes: list[Segment] = []
     """Posted changes of items."""
     erasures: list[Segment] = []
+    """The tombstones of erased users."""
     imports: list[Import] = []
     former_fields: list[str] = []
-    """The item fields of imports that were taken back, which requests may still name."""
+    """The item fields of undone imports, which requests may still name."""
     event_types: EventTypes = EventTypes()
 
     @property
     def changes_end(self) -> int:
+        """The time of the newest archived item change that was posted, or 0."""
         return self.changes[-1].end if self.changes else 0
 
     @property
@@ -67,7 +72,7 @@ class ArchiveManifest(BaseModel):
         return {segment.file for segment in self.parts}
 
     def fingerprint(self) -> str:
-        """Changes with anything that a model could learn."""
+        """A digest that changes whenever the training data does."""
         events = self.end, sum(segment.rows for segment in self.segments)
         state = self.id, events, [feed.file for feed in self.feeds], self.changes_end
         return hashlib.sha256(repr(state).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""The home's bundles, one folder a version, and which of them is live."""
+"""The model registry: one bundle (a trained model's files) for each version, and which is live."""
 
 import secrets
 import shutil
@@ -26,8 +26,9 @@ from intently.util.disk import atomic_write, locked
 
 class State(BaseModel):
     promoted: list[str] = []
-    """The live version is the last. A rollback goes to the one before."""
+    """The promoted versions in order. The last is live, and a rollback goes to the one before."""
     automatic: bool = True
+    """Whether a new model that passes the quality gate goes live. False after a rollback."""
 
     @property
     def live(self) -> str | None:
@@ -58,11 +59,11 @@ class Registry:
         return self.folder / version
 
     def bundle(self) -> Bundle:
-        """The live one."""
+        """Load the live bundle."""
         return Bundle.read(self.live())
 
     def manifests(self) -> list[Manifest]:
-        """Those that can be read, the newest first."""
+        """The manifests of the readable models, newest first."""
         found = []
         for folder in self._versions():
             with suppress(IntentlyError):
@@ -70,7 +71,7 @@ class Registry:
         return found
 
     def described(self) -> Models:
-        """All but the damaged ones, with those that only a newer release can read."""
+        """Describe every undamaged model, including those that only a newer release can read."""
         state, models = self.state(), []
         for folder in self._versions():
             with suppress(BundleError):
@@ -78,7 +79,8 @@ class Registry:
         return Models(live=state.live, automatic=state.automatic, models=models)
 
     def publish(self, bundle: Bundle) -> str | None:
-        """Store a bundle, and make it live if it may be. Returns why not. One trainer at a time."""
+        """Store a bundle, and promote it if allowed. Returns the reason if it was not promoted.
+        Only one trainer may call this at a time."""
         version, verdict = bundle.manifest.version, bundle.manifest.verdict
         bundle.write(self.folder / version)
         with self._changing() as state:
@@ -98,7 +100,7 @@ class Registry:
             raise MissingError("There is no such model. See `intently models list`.")
         with self._changing() as state:
             verify(self.folder / version)
-            state.promoted = [*(each for each in state.promoted if each != version), version]
+            state.promoted = [*(other for other in state.promoted if other != version), version]
             state.automatic = True
 
     def roll_back(self) -> None:
@@ -120,7 +122,7 @@ class Registry:
             }
             state.promoted = [version for version in state.promoted if version in kept]
             for folder in self._versions():
-                if folder.name not in kept:  # Renamed first, so that no half of it is left.
+                if folder.name not in kept:  # Renamed first, so that deletion is atomic.
                     folder.rename(folder.with_name(f".draft-{folder.name}"))
             for draft in self.folder.glob(".draft-*/"):
                 shutil.rmtree(draft)
@@ -140,7 +142,7 @@ def _described(folder: Path, is_live: bool) -> Model:
         manifest = Manifest(version=folder.name, window=0, verdict=Verdict(reason=str(error)))
     try:
         report = Findings(**manifest.report)
-    except ValidationError:  # It has none, or one of another release.
+    except ValidationError:  # The model has no report, or one of another release.
         report = None
     return Model(
         version=manifest.version,

@@ -1,4 +1,7 @@
-"""The lists that jobs wrote. They name users, so they change only under the archive's lock."""
+"""The output files of batch recommendation jobs.
+
+They hold user ids, which an erasure must reach, so they change only under the archive's lock.
+"""
 
 import time
 from collections.abc import Collection

@@ -28,8 +28,8 @@ def _types_of_live_model(home: Path) -> dict[str, EventType]:
     with suppress(IntentlyError):
         recorded = read_manifest(Registry(home / "models").live()).event_types
         return {
-            name: meaning
-            for name, meaning in recorded.items()
-            if meaning != _BUILT_INTO_FORMAT_1.get(name)
+            name: event_type
+            for name, event_type in recorded.items()
+            if event_type != _BUILT_INTO_FORMAT_1.get(name)
         }
     return {}

@@ -1,4 +1,4 @@
-"""Reading the archive as it is at one moment."""
+"""A read-only snapshot of the archive."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -22,19 +22,22 @@ _read_change = msgspec.json.Decoder(Change).decode
 
 
 class View:
+    """The archive as one manifest (`contents`) lists it. A segment is one of its Parquet files."""
+
     def __init__(self, folder: Path, contents: ArchiveManifest) -> None:
         self.folder, self.contents = folder, contents
 
     def scan(
         self, segments: Sequence[Segment] | None = None, schema: pl.Schema = SCHEMA
     ) -> pl.LazyFrame:
-        """By default the events, as they arrived."""
+        """Scan segments lazily. The default is all events, in order of arrival."""
         segments = self.contents.segments if segments is None else segments
         files = self.verified(segments)
         return pl.scan_parquet(files, glob=False) if files else pl.LazyFrame(schema=schema)
 
     def verified(self, segments: Sequence[Segment]) -> list[Path]:
-        """Their files. Parquet would read most damage as other data."""
+        """The segments' paths, after verifying checksums. Parquet would read most damage as
+        data."""
         for segment in segments:
             path = self.folder / segment.file
             if not path.is_file() or _checksum(path, path.stat().st_ctime_ns) != segment.checksum:
@@ -42,11 +45,11 @@ class View:
         return [self.folder / segment.file for segment in segments]
 
     def events(self) -> pl.DataFrame:
-        """With visitors joined to their users."""
+        """All events after identity stitching, which gives anonymous events to their users."""
         return compact(stitched(self.scan().collect()))
 
     def ids_since(self, arrival: int) -> pl.Series:
-        """The users and visitors of the rows that were added or withdrawn from `arrival` on."""
+        """The user and anonymous ids of the rows added or undone from row number `arrival` on."""
         added = _ids(self.scan().filter(pl.col("arrival") >= arrival))
         return pl.concat([added, self.withdrawn_ids(arrival)])
 
@@ -55,16 +58,17 @@ class View:
 
     def items(self, posted: Sequence[tuple[int, Change]] = ()) -> Items:
         """The catalogue. `posted` are timed changes that may not be archived yet."""
-        contents = self.contents
-        changes = [*self.changes([*contents.feeds, *contents.changes])]
-        changes += [timed for timed in posted if timed[0] > contents.changes_end]
+        manifest = self.contents
+        changes = [*self.changes([*manifest.feeds, *manifest.changes])]
+        changes += [timed for timed in posted if timed[0] > manifest.changes_end]
         changes.sort(key=lambda timed: timed[0])
-        items = Items((change for _, change in changes), has_feed=bool(contents.feeds))
-        items.field_names.update(dict.fromkeys(contents.former_fields, 0))
+        items = Items((change for _, change in changes), has_feed=bool(manifest.feeds))
+        items.field_names.update(dict.fromkeys(manifest.former_fields, 0))
         return items
 
     def changes(self, segments: Sequence[Segment]) -> Iterator[tuple[int, Change]]:
-        """A few rows at a time, as a server's requests wait while polars turns them into text."""
+        """Yield (time, item change) pairs. Rows are converted a few at a time, since a server's
+        requests wait while polars turns them into text."""
         rows = self.scan(segments, CHANGES).collect().iter_rows(buffer_size=64)
         return ((time, _read_change(text)) for time, text in rows)
 
@@ -77,9 +81,11 @@ class View:
         as_visitor = self.erased(anonymous["user_id"].unique(), visitor_key)
         if as_user.is_empty() and as_visitor.is_empty():
             return events
-        owned = stitched(events).join(as_user, "user_id")
+        stitched_rows = stitched(events).join(as_user, "user_id")
         sent = [events.join(as_user, "user_id"), anonymous.join(as_visitor, "user_id")]
-        covered = [rows.filter(pl.col("erased") >= TIME)["arrival"] for rows in (owned, *sent)]
+        covered = [
+            rows.filter(pl.col("erased") >= TIME)["arrival"] for rows in (stitched_rows, *sent)
+        ]
         later = pl.concat(sent).filter(pl.col("erased") < TIME)
         keys = [
             # Format 1 named such an event by the hash of its user and time.
@@ -88,14 +94,15 @@ class View:
             for event in history
         ]
         found = set(self._tombstones_among(list(chain(*keys)))["hash"])
-        is_named = pl.Series([not found.isdisjoint(pair) for pair in keys], dtype=pl.Boolean)
-        covered.append(in_order(later)["arrival"].filter(is_named))
+        has_tombstone = pl.Series([not found.isdisjoint(pair) for pair in keys], dtype=pl.Boolean)
+        covered.append(in_order(later)["arrival"].filter(has_tombstone))
         return events.remove(pl.col("arrival").is_in(pl.concat(covered).implode()))
 
     def erased(
         self, user_ids: pl.Series, key: Callable[[str, str], bytes] = user_key
     ) -> pl.DataFrame:
-        """The `user_id` of those that have a tombstone under that `key`, and when last `erased`."""
+        """The ids that have a tombstone under `key`, as columns `user_id` and `erased` (its
+        time)."""
         keys = [key(user_id, self.contents.secret) for user_id in user_ids]
         users = pl.DataFrame({"user_id": user_ids, "hash": pl.Series(keys, dtype=pl.Binary)})
         return users.join(self._tombstones_among(keys), on="hash").drop("hash")
@@ -111,6 +118,7 @@ class View:
 
 @lru_cache(4_096)
 def _checksum(path: Path, _changed: int) -> str:
+    """A file's checksum, cached until its change time moves."""
     return checksum(path)
 
 

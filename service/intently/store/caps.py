@@ -1,4 +1,4 @@
-"""How much of a history Redis keeps."""
+"""The caps on how many of a user's events Redis keeps."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from intently.domain.events import IDENTIFY, SEARCH, Event, role_of
 
 
 def capped(events: Sequence[Event], settings: Settings) -> list[Event]:
-    """The newest events of each role. Searches and logins count apart, so that no kind of event
-    can push out another."""
+    """Keep the newest events of each role (interest, seen, hide, ignore). Searches and `identify`
+    events have separate caps, so that no kind of event can push out another."""
     if len(events) <= min(settings.history_events, settings.history_searches):
         return list(events)
     counts: Counter[str] = Counter()

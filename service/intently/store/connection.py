@@ -1,4 +1,4 @@
-"""Connecting to one Redis server or a cluster, and putting its failures in our terms."""
+"""Connecting to one Redis server or a cluster, and translating its failures into StoreError."""
 
 import asyncio
 import hashlib
@@ -24,10 +24,11 @@ Call = tuple[Sequence[str], Sequence[Any]]
 """A script's keys and arguments."""
 
 READ_SECONDS: Final = 0.5
-"""A list waits this long for its history, then falls back."""
+"""How long a recommendation request waits for its history before it falls back. A round value."""
 _TIMEOUT_SECONDS: Final = 5
-_RELINK_SECONDS: Final = 1
-"""A link is not replaced sooner than this."""
+"""The deadline of other calls and of connecting. A round value."""
+_RECONNECT_SECONDS: Final = 1
+"""The least time between reconnections, so that a burst of failures causes one. A round value."""
 
 
 class Script(NamedTuple):
@@ -36,7 +37,7 @@ class Script(NamedTuple):
 
 
 def script(*names: str) -> Script:
-    """The Lua files of this package, end to end."""
+    """Concatenate Lua files of this package into one script."""
     source = b"".join(files(__package__).joinpath(name).read_bytes() for name in names)
     return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest())
 
@@ -51,8 +52,8 @@ class Connection:
     def __init__(self, url: str, replicas: int) -> None:
         self._url, self._replicas = url, replicas
         self._link: Link | None = None
-        self._linking: asyncio.Task[Link] | None = None
-        self._linked_at = 0.0
+        self._connecting: asyncio.Task[Link] | None = None
+        self._connected_at = 0.0
         self._retired: dict[Link, asyncio.Task[None]] = {}
 
     @classmethod
@@ -65,7 +66,7 @@ class Connection:
             await connection._close()
 
     async def get_quickly(self, names: Sequence[str], seconds: float) -> Any:
-        """As `get_all`, for short reads that must not wait behind writes."""
+        """MGET on a dedicated connection, for short reads that must not wait behind writes."""
         async with self._attempt(seconds) as link:
             return await link.get_quickly(names)
 
@@ -73,64 +74,69 @@ class Connection:
         async with self._attempt(seconds) as link:
             return await link.get_all(names)
 
-    async def call(self, *words: Any) -> Any:
+    async def call(self, *command: Any) -> Any:
         async with self._attempt() as link:
-            return await link.call(words)
+            return await link.call(command)
 
     async def calls(
         self, calls: Sequence[Sequence[Any]], seconds: float = _TIMEOUT_SECONDS
     ) -> list[Any]:
+        """Send the commands as one pipeline, and return their replies."""
         async with self._attempt(seconds) as link:
             return checked(await link.pipeline(calls))
 
     async def run(self, lua: Script, calls: Sequence[Call], replicated: bool = False) -> list[Any]:
-        """A `replicated` script's writes are waited for until the replicas have them."""
-        waited = [names[0] for names, _ in calls] if replicated and self._replicas else []
+        """Run a script once per call, in one pipeline. If `replicated`, WAIT for the replicas."""
+        wait_keys = [names[0] for names, _ in calls] if replicated and self._replicas else []
         flat = [(len(names), *names, *values) for names, values in calls]
         async with self._attempt() as link:
-            replies = await link.pipeline([("EVALSHA", lua.sha, *call) for call in flat], waited)
-            if unrun := [n for n, reply in enumerate(replies) if isinstance(reply, NoScriptError)]:
-                again = await link.pipeline([("EVAL", lua.source, *flat[n]) for n in unrun], waited)
-                for number, reply in zip(unrun, again, strict=True):
+            replies = await link.pipeline([("EVALSHA", lua.sha, *call) for call in flat], wait_keys)
+            if missed := [n for n, reply in enumerate(replies) if isinstance(reply, NoScriptError)]:
+                retried = await link.pipeline(
+                    [("EVAL", lua.source, *flat[n]) for n in missed], wait_keys
+                )
+                for number, reply in zip(missed, retried, strict=True):
                     replies[number] = reply
             return checked(replies)
 
     @asynccontextmanager
     async def _attempt(self, seconds: float = _TIMEOUT_SECONDS) -> AsyncIterator[Link]:
+        """Yield the client (a `Link`) under a deadline. On failure, reconnect and raise
+        StoreError."""
         try:
             async with asyncio.timeout(seconds):
-                yield self._link or await asyncio.shield(self._relink())
+                yield self._link or await asyncio.shield(self._reconnect())
         except (RedisError, RedisClusterException, OSError) as error:
             translated = _translated(error, self._url)
-            is_settled = time.monotonic() > self._linked_at + _RELINK_SECONDS
-            if self._link and is_settled and not isinstance(translated, FullError):
-                self._relink()
+            may_reconnect = time.monotonic() > self._connected_at + _RECONNECT_SECONDS
+            if self._link and may_reconnect and not isinstance(translated, FullError):
+                self._reconnect()
             raise translated from error
 
-    def _relink(self) -> "asyncio.Task[Link]":
-        """Connect in the background. Until that succeeds, the former link is used."""
+    def _reconnect(self) -> "asyncio.Task[Link]":
+        """Connect in the background. Until that succeeds, the previous client stays in use."""
 
         async def link() -> Link:
             async with asyncio.timeout(_TIMEOUT_SECONDS):
                 new = await Link.to(self._url, self._replicas)
             if self._link:
                 self._retired[self._link] = asyncio.create_task(self._retire(self._link))
-            self._link, self._linked_at = new, time.monotonic()
+            self._link, self._connected_at = new, time.monotonic()
             return new
 
-        if self._linking is None or self._linking.done():
-            self._linking = asyncio.create_task(link())
+        if self._connecting is None or self._connecting.done():
+            self._connecting = asyncio.create_task(link())
             # Reading the exception keeps asyncio from logging it.
-            self._linking.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return self._linking
+            self._connecting.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return self._connecting
 
     async def _retire(self, link: Link) -> None:
-        await asyncio.sleep(_TIMEOUT_SECONDS)  # By then its calls have ended.
+        await asyncio.sleep(_TIMEOUT_SECONDS)  # By then the old client's calls have ended.
         await link.close()
         del self._retired[link]
 
     async def _close(self) -> None:
-        tasks = [*filter(None, [self._linking]), *self._retired.values()]
+        tasks = [*filter(None, [self._connecting]), *self._retired.values()]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,4 +1,4 @@
-"""A history as the bytes that Redis holds. `history.lua` reads and writes the same layout."""
+"""How a history is serialised in Redis. `history.lua` reads and writes the same layout."""
 
 import hashlib
 import struct
@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 from intently.domain.events import Event
 
 HEAD: Final = struct.Struct(">BBdBI")
-"""MessagePack for the start of [newest time, events], at a fixed size."""
+"""The fixed-size header of a history: MessagePack for the start of [newest time, events]."""
 _DEFAULTS: Final = astuple(Event(0))
 _decode = msgspec.msgpack.Decoder(tuple[float, list[Event]]).decode
 _encode = msgspec.msgpack.Encoder().encode
@@ -25,15 +25,15 @@ def encode(events: Sequence[Event]) -> bytes:
     if not events:
         return b""
     head = HEAD.pack(0x92, 0xCB, events[-1].time, 0xDD, len(events))
-    return head + b"".join([_encode(_without_last_defaults(event)) for event in events])
+    return head + b"".join([_encode(_without_trailing_defaults(event)) for event in events])
 
 
 def newest_time(head: bytes) -> int:
-    """From the first `HEAD.size` bytes of a history. 0 if there is none."""
+    """Read the newest event's time from a history's header. 0 if there is no history."""
     return int(HEAD.unpack(head)[2]) if head else 0
 
 
-def _without_last_defaults(event: Event) -> tuple[Any, ...]:
+def _without_trailing_defaults(event: Event) -> tuple[Any, ...]:
     fields = astuple(event)
     length = len(fields)
     while length > 1 and fields[length - 1] == _DEFAULTS[length - 1]:
@@ -42,11 +42,11 @@ def _without_last_defaults(event: Event) -> tuple[Any, ...]:
 
 
 class Rewrite(NamedTuple):
-    """A changed history, with what `replace.lua` needs to tell what has happened to it since."""
+    """An edited history, with what `replace.lua` needs to detect writes since it was read."""
 
     history: bytes
     dropped: bytes
-    """Events to remember in the overflow."""
+    """Events that left the history. They go in the user's overflow set, to deduplicate retries."""
     read_count: int
     read_bytes: int
     read_digest: str

@@ -1,7 +1,7 @@
--- Forget a user, and tell the archive through the stream.
--- KEYS: the shard's stream and tombstones, then the user's history and overflow.
--- ARGV: the user's id, and its hash.
--- Returns the time of the erasure, and the history that was.
+-- Erase a user: delete their history, write a tombstone, and stream the erasure to the archive.
+-- KEYS: the shard's stream and tombstones, then the user's history and overflow set.
+-- ARGV: the user's id, and its keyed hash.
+-- Returns the time of the erasure, and the deleted history.
 
 local seconds = redis.call('TIME')
 local before = tonumber(redis.call('HGET', KEYS[2], ARGV[2])) or 0

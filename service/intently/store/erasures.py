@@ -1,4 +1,4 @@
-"""Erasing users from Redis, and the tombstones that keep their events out."""
+"""Erasing users from Redis, and the tombstones that reject their events if they are sent again."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -15,6 +15,7 @@ from intently.util.chunks import batched
 _ERASE: Final = script("erase.lua")
 _ADD: Final = script("tombstones.lua")
 _TOMBSTONES_PER_TRIP: Final = 2_000
+"""Bounds how long one round trip blocks Redis. A round value."""
 
 
 class Erasures:
@@ -22,8 +23,8 @@ class Erasures:
         self._redis, self._histories, self._secret = redis, histories, secret
 
     async def erase(self, user_id: str) -> None:
-        """Erase a user, and the anonymous events of the visitors that their history names. The
-        worker finds any other visitors in the archive."""
+        """Erase a user, and the anonymous events of the visitors (anonymous ids) in their history.
+        The worker finds any other visitors of theirs in the archive."""
         call = (
             keys.of_users(shard_of(user_id), [user_id]),
             [user_id, user_key(user_id, self._secret)],
@@ -40,7 +41,8 @@ class Erasures:
         )
 
     async def add(self, added: Iterable[Tombstone], visitors: Iterable[str] = ()) -> None:
-        """Store tombstones, and delete the overflow of erased `visitors`, whose key names them."""
+        """Store tombstones, and delete erased `visitors`' overflow sets, whose keys hold their
+        ids."""
         for chunk in batched(visitors, _TOMBSTONES_PER_TRIP):
             await self._redis.calls([("DEL", keys.overflow(visitor)) for visitor in chunk])
         for pairs in batched(added, _TOMBSTONES_PER_TRIP):

@@ -1,4 +1,4 @@
-"""Users' histories in Redis: reading them, and the one way to change one after it was posted."""
+"""Users' histories in Redis: reading them, and editing them with optimistic concurrency."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
@@ -17,29 +17,35 @@ from intently.store.encoding import Rewrite, decode
 from intently.util.chunks import batched
 
 BYTES_PER_TRIP: Final = 2**19
-"""Redis does nothing else during a script. Histories of this size take it up to about 30 ms."""
+"""Bounds the histories that one round trip's scripts handle. A script blocks Redis, and this many
+bytes take it up to about 30 ms."""
 USERS_PER_READ: Final = 64
+"""Bounds the size of one MGET's reply. A round value."""
 _REPLACE: Final = script("history.lua", "replace.lua")
 _OVERFLOW_SECONDS: Final = 3600
+"""How long an event that left its history is still recognised as a duplicate. A round value."""
 _TRIES: Final = 20
+"""Attempts at an edit that keeps conflicting with other writes. A round value."""
 
 Edit = Callable[[str, list[Event]], list[Event]]
-"""Given a user's id and history, says what the history should be."""
+"""Takes a user's id and history, and returns the new history."""
 
 
 class Reading(NamedTuple):
+    """What a recommendation request needs from Redis."""
+
     histories: list[list[Event]]
     """Each user's newest events, oldest first."""
     version: int
-    """The catalogue's."""
+    """The catalogue version: the time of the newest item change."""
     is_filled: bool
-    """False while Redis lacks histories that the archive has."""
+    """Whether the backfill is complete. False while Redis lacks histories that the archive has."""
 
 
 class Histories:
     def __init__(self, redis: Connection, settings: Settings) -> None:
         self._redis, self._settings = redis, settings
-        self._rules = msgspec.msgpack.encode(
+        self._script_config = msgspec.msgpack.encode(
             {
                 "seconds": settings.history_days * 86_400,
                 "overflow": settings.max_batch,
@@ -48,16 +54,18 @@ class Histories:
         )
 
     async def read(self, user_ids: Iterable[str]) -> Reading:
-        """In one trip, for lists."""
+        """Read histories, the catalogue version and the backfill's state in one round trip."""
         user_ids = list(user_ids)
         canary = keys.canary(shard_of(user_ids[0]) if user_ids else 0)
         names = [keys.VERSION, keys.HELD, canary, *map(keys.history, user_ids)]
-        version, held, is_whole, *stored = await self._redis.get_quickly(names, READ_SECONDS)
-        is_filled = bool(held and is_whole) and msgspec.json.decode(held).get("end") is not None
+        version, watermark, has_canary, *stored = await self._redis.get_quickly(names, READ_SECONDS)
+        is_filled = (
+            bool(watermark and has_canary) and msgspec.json.decode(watermark).get("end") is not None
+        )
         return Reading(list(map(decode, stored)), int(version or 0), is_filled)
 
     async def of(self, user_ids: Iterable[str]) -> dict[str, list[Event]]:
-        """The histories of those that have one, within their caps."""
+        """The capped histories of these users. Users without a history are left out."""
         found: dict[str, list[Event]] = {}
         for chunk in batched(user_ids, USERS_PER_READ):
             stored = zip(chunk, await self._stored(chunk), strict=True)
@@ -73,13 +81,16 @@ class Histories:
         users_per_read: int = USERS_PER_READ,
         after_read: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """Change histories and apply their caps, optimistically: what is posted meanwhile is kept,
-        and one that changed otherwise is read again. With `remember_dropped`, a retry of an event
-        that leaves its history is still known as a duplicate."""
-        waiting = list(user_ids)
+        """Edit histories and apply their caps, with optimistic concurrency.
+
+        Events appended meanwhile are kept; after any other concurrent change the edit is retried.
+        With `remember_dropped`, a retry of an event that leaves its history is still recognised as
+        a duplicate.
+        """
+        pending = list(user_ids)
         for _ in range(_TRIES):
             conflicts: list[str] = []
-            for chunk in batched(waiting, users_per_read):
+            for chunk in batched(pending, users_per_read):
                 stored = await self._stored(chunk)
                 if after_read:
                     await after_read()
@@ -94,7 +105,7 @@ class Histories:
                         conflicts += await self._replace(rewrites)
                         rewrites, size = {}, 0
                 conflicts += await self._replace(rewrites)
-            if not (waiting := conflicts):
+            if not (pending := conflicts):
                 return
         raise StoreError("A history changes faster than it can be rewritten. Try again.")
 
@@ -102,12 +113,15 @@ class Histories:
         return [raw or b"" for raw in await self._redis.get_all(list(map(keys.history, user_ids)))]
 
     async def _replace(self, rewrites: Mapping[str, Rewrite]) -> list[str]:
-        """Returns the users whose histories were left as they are."""
+        """Write the edited histories, and return the users whose writes conflicted."""
         if not rewrites:
             return []
         shards = by_shard(rewrites)
         calls = [
-            (keys.of_users(shard, users), [self._rules, *chain(*map(rewrites.__getitem__, users))])
+            (
+                keys.of_users(shard, users),
+                [self._script_config, *chain(*map(rewrites.__getitem__, users))],
+            )
             for shard, users in shards.items()
         ]
         replies = await self._redis.run(_REPLACE, calls, replicated=True)

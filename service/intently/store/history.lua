@@ -1,17 +1,17 @@
--- Reading and writing one user's history. The scripts that need this begin with it.
+-- Reading and writing one user's history. This file is prepended to the scripts that need it.
 
 local TIME, ITEM, TYPE, QUERY, EVENT_ID, VISITOR = 1, 2, 3, 4, 5, 6 -- domain.events.Event
 local DEFAULTS = {false, '', 'view', '', '', ''} -- At an event's end, these are not stored.
--- A history is MessagePack for [newest time, events], with a head of fixed size. Most writes can
--- then add to its end without unpacking it, which would take most of their time.
+-- A history is MessagePack for [newest time, events], with a header of fixed size. Most writes can
+-- then append to it without unpacking it, which would take most of their time.
 local HEAD, HEAD_BYTES = '>BBdBI4', 15
-local rules = cmsgpack.unpack(ARGV[1])
+local config = cmsgpack.unpack(ARGV[1])
 local seconds = redis.call('TIME')
 local clock = seconds[1] * 1000000 + seconds[2]
 
 local function has_id(event) return (event[EVENT_ID] or '') ~= '' end
 
--- Equal for two copies of one event, as domain.log.IDENTITY is.
+-- An event's deduplication key. It matches domain.log.IDENTITY.
 local function identity(event)
   if has_id(event) then return cmsgpack.pack(event[EVENT_ID], event[ITEM] or '') end
   return cmsgpack.pack(event[TIME], event[ITEM] or '', event[TYPE] or 'view', event[QUERY] or '')
@@ -40,7 +40,7 @@ local function packed(events)
   return table.concat(parts)
 end
 
--- A stored history with more events, in order of time and then of arrival.
+-- Add events to a serialised history, keeping it in order of time and then of arrival.
 local function extended(stored, events)
   local newest, count = newest_and_count(stored)
   local is_in_order = true

@@ -10,18 +10,24 @@ from intently.store.connection import READ_SECONDS, Connection, script
 
 _NEXT: Final = script("next_job.lua")
 _GROUP = _CONSUMER = "workers"
-_SILENCE_MS: Final = 15_000
-"""After this, a worker counts as dead."""
-_LISTED: Final = 100
+_HEARTBEAT_MS: Final = 15_000
+"""A worker that sends no heartbeat for this long counts as dead. A round value."""
+_MOST_LISTED: Final = 100
+"""How many recent jobs are listed. A round value."""
 _MOST_WAITING: Final = 20
+"""How many jobs may be queued or running, so that a looping client is stopped. A round value."""
 
 
 class Claim(NamedTuple):
+    """A worker's lease on a job."""
+
     entry: bytes
+    """The id of the job's entry in the stream."""
     job_id: str
     request: bytes
-    """JSON."""
+    """The job's request, as JSON."""
     is_orphan: bool
+    """Whether the job was taken over from a worker that died."""
 
 
 class Queue:
@@ -38,7 +44,7 @@ class Queue:
         await self._redis.calls(
             [
                 ("LPUSH", keys.JOBS, job.id),
-                ("LTRIM", keys.JOBS, 0, _LISTED - 1),
+                ("LTRIM", keys.JOBS, 0, _MOST_LISTED - 1),
                 ("XADD", keys.QUEUE, "*", "id", job.id, "request", request),
             ]
         )
@@ -53,20 +59,23 @@ class Queue:
         raise MissingError("There is no such job. Jobs are kept for a week; see GET /v1/jobs.")
 
     async def recent(self) -> list[Job]:
-        """The newest first."""
+        """The recent jobs, newest first."""
         job_ids = await self._redis.call("LRANGE", keys.JOBS, 0, -1)
         return await self._read([job_id.decode() for job_id in job_ids]) if job_ids else []
 
     async def cancel(self, job_id: str) -> None:
-        """Only a worker writes a job's record, so this leaves it a mark."""
+        """Set the job's cancellation flag. Only a worker writes the job's record."""
         await self._redis.call("SET", keys.cancelled(job_id), 1, "EX", KEPT_SECONDS)
 
     async def claim(self) -> Claim | None:
-        (found,) = await self._redis.run(_NEXT, [([keys.QUEUE], [_GROUP, _CONSUMER, _SILENCE_MS])])
+        """Lease the next job. None if there is none, or if one is running on any worker."""
+        (found,) = await self._redis.run(
+            _NEXT, [([keys.QUEUE], [_GROUP, _CONSUMER, _HEARTBEAT_MS])]
+        )
         return Claim(found[0], found[1].decode(), found[2], bool(found[3])) if found else None
 
     async def hold(self, claim: Claim) -> bool:
-        """Show that the job's worker lives. Returns whether the job is still wanted."""
+        """Renew the lease on a job. Returns False if the job has been cancelled."""
         await self._redis.call("XCLAIM", keys.QUEUE, _GROUP, _CONSUMER, 0, claim.entry)
         return not await self._redis.call("EXISTS", keys.cancelled(claim.job_id))
 
@@ -75,7 +84,8 @@ class Queue:
         await self._redis.calls([("XACK", keys.QUEUE, _GROUP, entry), ("XDEL", keys.QUEUE, entry)])
 
     async def show_worker(self) -> None:
-        await self._redis.call("SET", keys.WORKER, 1, "PX", _SILENCE_MS)
+        """Send the worker's heartbeat."""
+        await self._redis.call("SET", keys.WORKER, 1, "PX", _HEARTBEAT_MS)
 
     async def has_worker(self) -> bool:
         return bool((await self._redis.get_all([keys.WORKER], 2 * READ_SECONDS))[0])

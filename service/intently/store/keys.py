@@ -1,4 +1,4 @@
-"""Redis's keys. Users hash to fixed tags, so a user's keys and stream share a cluster slot."""
+"""Redis's keys. Users hash to shards, and a shard's hash tag keeps its keys in one cluster slot."""
 
 from collections.abc import Iterable
 from typing import Final
@@ -6,21 +6,22 @@ from typing import Final
 from intently.domain.events import shard_of
 
 FORMAT: Final = 2
-"""Redis of an earlier format version is filled again. Its streams and histories read the same."""
+"""Redis of an earlier format version is backfilled again. Its streams and histories read the
+same."""
 HELD: Final = "intently:held"
-"""JSON: the format version, and which archive Redis holds, up to which row."""
+"""The watermark, as JSON: the format version, and which archive Redis holds, up to which row."""
 CHANGES: Final = "intently:{items}:changes"
 """A stream of posted item changes. An entry's id is its time, and its field the time before."""
 VERSION: Final = "intently:{items}:version"
-"""The time of the newest of those."""
+"""The catalogue version: the time of the newest posted item change."""
 CHANGED_BYTES: Final = "intently:{items}:bytes"
-"""The size of those that are not archived yet."""
+"""The size of the item changes that are not archived yet."""
 QUEUE: Final = "intently:{jobs}:queue"
 """A stream of the jobs that have not ended."""
 JOBS: Final = "intently:{jobs}:recent"
 """A list of job ids, the newest first."""
 WORKER: Final = "intently:{jobs}:worker"
-"""There while a worker runs."""
+"""The worker's heartbeat, which expires when no worker runs."""
 
 
 def job(job_id: str) -> str:
@@ -32,16 +33,19 @@ def cancelled(job_id: str) -> str:
 
 
 def schedule(rule: int | str) -> str:
+    """The time or event count at which a retraining rule last fired."""
     return f"intently:{{jobs}}:schedule:{rule}"
 
 
 def stream(shard: int) -> str:
-    """What is not archived yet: a user and their events, or the time of their erasure."""
+    """A shard's unarchived entries. Each is a user with their events, or with their erasure
+    time."""
     return f"{_tag(shard)}stream"
 
 
 def canary(shard: int) -> str:
-    """There since before the last filling, unless the shard's histories were lost or expired."""
+    """A sentinel set before each full backfill. If it is gone, the shard may have lost
+    histories."""
     return f"{_tag(shard)}mark"
 
 
@@ -56,12 +60,12 @@ def history(user_id: str) -> str:
 
 
 def overflow(user_id: str) -> str:
-    """The identities of events that lately left the history, so that their retries are known."""
+    """A sorted set of the events that recently left the user's history, to deduplicate retries."""
     return f"{_tag(shard_of(user_id))}o:{user_id}"
 
 
 def of_users(shard: int, user_ids: Iterable[str]) -> list[str]:
-    """The shard's stream and tombstones, then each user's history and overflow."""
+    """A script's keys: the shard's stream and tombstones, then each user's history and overflow."""
     tag = _tag(shard)
     return [stream(shard), tombstones(shard), *(f"{tag}{k}:{u}" for u in user_ids for k in "ho")]
 

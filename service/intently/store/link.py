@@ -14,15 +14,17 @@ from redis.exceptions import RedisError
 from intently.errors import InputError
 
 _WAIT_MS: Final = 1_000
-_MOST_TRIPS: Final = 48
-"""At one time. The cluster client raises beyond 100 connections a node, where it should wait."""
+"""How long a write waits for the replicas to confirm it. A round value."""
+_MOST_IN_FLIGHT: Final = 48
+"""Bounds concurrent round trips. The cluster client raises beyond 100 connections a node, where it
+should wait, so this is a round value well below that."""
 
 
 class Link:
     def __init__(self, client: Redis | RedisCluster, replicas: int) -> None:
         self._client: Any = client  # redis-py types each reply as maybe awaitable.
-        self._replicas, self._trips = replicas, asyncio.Semaphore(_MOST_TRIPS)
-        # Lists read through a connection of their own, as the client costs more than Redis does.
+        self._replicas, self._in_flight = replicas, asyncio.Semaphore(_MOST_IN_FLIGHT)
+        # Serving reads on a dedicated connection, as redis-py's client costs more than Redis does.
         pool = getattr(client, "connection_pool", None)  # A cluster has none.
         self._reader = pool.make_connection() if pool else None
         self._reading = asyncio.Lock()
@@ -66,16 +68,19 @@ class Link:
         return await self.get_all(names)
 
     async def get_all(self, names: Sequence[str]) -> Any:
-        async with self._trips:
+        async with self._in_flight:
             return await (self._client.mget if self._reader else self._client.mget_nonatomic)(names)
 
-    async def call(self, words: Sequence[Any]) -> Any:
-        async with self._trips:
-            return await self._client.execute_command(*words)
+    async def call(self, command: Sequence[Any]) -> Any:
+        async with self._in_flight:
+            return await self._client.execute_command(*command)
 
     async def pipeline(self, calls: Sequence[Sequence[Any]], keys: Sequence[str] = ()) -> list[Any]:
-        """A call that failed gives its error. Then waits for the replicas of those `keys`, in the
-        same pipeline, since WAIT covers only its own connection's writes."""
+        """Send commands as one pipeline. A failed command's reply is its exception.
+
+        The pipeline ends with a WAIT for the replicas of `keys`, since WAIT covers only the writes
+        of its own connection.
+        """
         pipeline = self._client.pipeline(transaction=False)
         for call in calls:
             pipeline.execute_command(*call)
@@ -84,7 +89,7 @@ class Link:
                 pipeline.execute_command("WAIT", self._replicas, _WAIT_MS, target_nodes=node)
         elif keys:
             pipeline.execute_command("WAIT", self._replicas, _WAIT_MS)
-        async with self._trips:
+        async with self._in_flight:
             replies = list(await pipeline.execute(raise_on_error=False))
         if any(copies < self._replicas for copies in checked(replies[len(calls) :])):
             raise RedisError("too few replicas confirmed the write")
@@ -92,7 +97,7 @@ class Link:
 
 
 def checked(replies: list[Any]) -> list[Any]:
-    """A pipeline's replies, unless one is an error to raise."""
+    """Return a pipeline's replies, or raise the first that is an error."""
     for reply in replies:
         if isinstance(reply, Exception):
             raise reply

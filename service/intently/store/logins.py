@@ -1,7 +1,8 @@
-"""The quick move at a login: a visitor's anonymous events go to the user who logged in.
+"""Identity stitching at post time: a visitor's anonymous events move to the user who logged in.
 
-It sees only what Redis holds. `domain.log.stitched` is the rule, and the worker rebuilds the
-histories for which the two differ.
+A visitor is an `anonymous_id`, a visit is an event sent under that id alone, and a login is an
+event with both ids. This fast path sees only what Redis holds. `domain.log.stitched` is the
+reference, and the worker rebuilds the histories for which the two differ.
 """
 
 from bisect import bisect_left
@@ -26,8 +27,8 @@ def ids_in(user_id: str, event: Event) -> set[str]:
 
 
 def with_times(posted: Sequence[Posted], now: int, newest: dict[str, int]) -> list[Posted]:
-    """Give each event without a time one that follows the `newest` of its user and its visitor,
-    and keep those current. The two are in different shards, whose scripts run in any order."""
+    """Timestamp each untimed event after the `newest` time of both its user and its visitor, and
+    update `newest`. The two ids may be in different shards, whose scripts run in any order."""
     timed = []
     for user_id, event in posted:
         ids = ids_in(user_id, event)
@@ -41,7 +42,7 @@ def with_times(posted: Sequence[Posted], now: int, newest: dict[str, int]) -> li
 def visits_by_owner(
     visitor: str, history: Sequence[Event], users: Mapping[str, Sequence[Event]]
 ) -> dict[str, list[Event]]:
-    """Each anonymous event of the visitor's history goes to the next login among those `users`."""
+    """Assign each of a visitor's anonymous events to whichever of `users` next logged in."""
     logins = [
         (event.time, user_id)
         for user_id, events in users.items()
@@ -57,7 +58,7 @@ def visits_by_owner(
 
 
 def with_visits(history: Sequence[Event], visits: Sequence[Event]) -> list[Event]:
-    """The history with the visits that it lacks, each before the events of equal time."""
+    """Merge the missing visits into a history, each before the events of equal time."""
     known = set(history)
     new = (visit for visit in visits if visit not in known)
     return sorted([*new, *history], key=attrgetter("time"))

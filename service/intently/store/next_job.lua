@@ -1,5 +1,5 @@
 -- Take the next job, unless one is running: that keeps to one job at a time across all workers.
--- KEYS: the queue. ARGV: the group, this worker's name, and the silence (ms) of a dead worker.
+-- KEYS: the queue. ARGV: the group, this worker's name, and the heartbeat timeout in ms.
 -- Returns the entry and 1 if its worker died, the entry and 0 if it is new, or nothing.
 
 redis.pcall('XGROUP', 'CREATE', KEYS[1], ARGV[1], '0', 'MKSTREAM')

@@ -1,19 +1,21 @@
--- Add the new ones of some posted events to their histories, and stream them to the archive.
--- KEYS: one shard's stream and tombstones, then each user's history and overflow.
--- ARGV: the rules (see Histories), each user's id and events, the ids' hashes end to end, and how
+-- Deduplicate posted events, append the new ones to histories, and stream them to the archive.
+-- KEYS: one shard's stream and tombstones, then each user's history and overflow set (the
+-- deduplication keys of events that recently left the history).
+-- ARGV: the config (see Poster), each user's id and events, the ids' concatenated hashes, and how
 -- many bytes of histories to read at most.
--- Returns how many users were done, how many events were new, and then the numbers of the users
+-- Returns how many users were done, how many events were new, and then the positions of the users
 -- whose histories are due to be trimmed. Returns nothing if the stream is too long.
 
 local NOW = -1
-local PER_ENTRY = 10 -- So that the stream's length bounds its memory.
+local PER_ENTRY = 10 -- Events per entry, so a stream's length bounds its memory. A round value.
 local HASH_BYTES = 17
-local AS_VISITOR = 'v' -- domain.erasure has the kinds of tombstone.
-local MOST_SCANNED = 2^18 -- Bytes. A scan that often meets its first byte is slower than unpacking.
+local AS_VISITOR = 'v' -- The suffix of a tombstone that covers only an id's anonymous events.
+-- In bytes, a round value. A scan that often meets its first byte is slower than unpacking.
+local MOST_SCANNED = 2^18
 local stream, tombstones = KEYS[1], KEYS[2]
-if redis.call('XLEN', stream) >= rules.backlog then return {} end
+if redis.call('XLEN', stream) >= config.backlog then return {} end
 
--- False if no event's id or time occurs anywhere in the history's bytes.
+-- A cheap test for duplicates: false if no event's id or time occurs in the history's bytes.
 local function may_have(stored, events)
   local scanned = 0
   for _, event in ipairs(events) do
@@ -31,11 +33,11 @@ end
 
 local function has_tombstone(event, hash)
   local mark = has_id(event) and event[EVENT_ID] or string.format('%.0f', event[TIME])
-  local digest = redis.sha1hex(rules.secret .. mark .. '\0' .. (event[ITEM] or ''))
+  local digest = redis.sha1hex(config.secret .. mark .. '\0' .. (event[ITEM] or ''))
   return redis.call('HEXISTS', tombstones, hash .. digest:sub(1, 16)) == 1
 end
 
--- The events that are neither known nor erased, each with a time.
+-- The events that are neither duplicates nor erased, each with a time.
 local function new_events(user, events, stored, overflow, hash)
   local as_user = hash and erasure_time(hash) or -math.huge
   local as_visitor = hash and math.max(as_user, erasure_time(hash .. AS_VISITOR)) or -math.huge
@@ -46,7 +48,7 @@ local function new_events(user, events, stored, overflow, hash)
   for _, event in ipairs(events) do
     local erased = event[VISITOR] == user and as_visitor or as_user
     local may_be_retry = event[TIME] ~= NOW or has_id(event)
-    local is_old = erased > 0 and may_be_retry and has_tombstone(event, hash)
+    local is_rejected = erased > 0 and may_be_retry and has_tombstone(event, hash)
     if event[TIME] == NOW then
       -- A script spends over a microsecond on an event, so the count never overtakes the next
       -- script's clock. If that clock was set back, the event is still its user's newest.
@@ -56,12 +58,12 @@ local function new_events(user, events, stored, overflow, hash)
       event[TIME] = erased + 1 -- A time in whole seconds may mean any moment of that second.
     end
     local key = identity(event)
-    is_old = is_old or known[key] or event[TIME] <= erased
-    if may_be_retry and not is_old then
+    is_rejected = is_rejected or known[key] or event[TIME] <= erased
+    if may_be_retry and not is_rejected then
       if has_overflow == nil then has_overflow = redis.call('EXISTS', overflow) == 1 end
-      is_old = has_overflow and redis.call('ZSCORE', overflow, redis.sha1hex(key))
+      is_rejected = has_overflow and redis.call('ZSCORE', overflow, redis.sha1hex(key))
     end
-    if not is_old then
+    if not is_rejected then
       known[key], new[#new + 1], newest = true, event, math.max(newest, event[TIME])
     end
   end
@@ -73,7 +75,7 @@ local has_tombstones = redis.call('EXISTS', tombstones) == 1
 for n, posted in ipairs(cmsgpack.unpack(ARGV[2])) do
   local key, overflow, user, events = KEYS[2 * n + 1], KEYS[2 * n + 2], posted[1], posted[2]
   budget = budget - redis.call('STRLEN', key)
-  if budget < 0 and (n > 1 or not rules.is_alone) then break end
+  if budget < 0 and (n > 1 or not config.is_alone) then break end
   local stored = redis.call('GET', key) or ''
   local hash = has_tombstones and ARGV[3]:sub((n - 1) * HASH_BYTES + 1, n * HASH_BYTES)
   local new = new_events(user, events, stored, overflow, hash)
@@ -83,16 +85,17 @@ for n, posted in ipairs(cmsgpack.unpack(ARGV[2])) do
     redis.call('XADD', stream, '*', user, cmsgpack.pack(entry))
   end
   if #new > 0 then
-    redis.call('SET', key, extended(stored, new), 'EX', rules.seconds)
+    redis.call('SET', key, extended(stored, new), 'EX', config.seconds)
     local _, count = newest_and_count(stored)
-    if count + #new > rules.smallest_cap and count % rules.trim_every + #new >= rules.trim_every then
+    if count + #new > config.smallest_cap
+      and count % config.trim_every + #new >= config.trim_every then
       reply[#reply + 1] = n
     end
   end
   reply[1], reply[2] = n, reply[2] + #new
 end
 -- WAIT covers only what came before this connection's last write, so a retry must make one too.
-if reply[2] == 0 and rules.replicas > 0 then
+if reply[2] == 0 and config.replicas > 0 then
   redis.call('HSET', tombstones, '', '')
   redis.call('HDEL', tombstones, '')
 end

@@ -20,8 +20,9 @@ from intently.util.chunks import batched
 
 _POST: Final = script("history.lua", "post.lua")
 _EVENTS_PER_TRIP: Final = 500
+"""Bounds how long one round trip blocks Redis. A round value."""
 _TRIMS_PER_CAP: Final = 20
-"""A history may pass its cap by a twentieth, so that few posts pay for trimming it."""
+"""A history may pass its cap by a twentieth, so that few posts pay for trimming. A round value."""
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -30,7 +31,7 @@ class Poster:
         self, redis: Connection, histories: Histories, settings: Settings, secret: str
     ) -> None:
         self._redis, self._histories, self._secret = redis, histories, secret
-        self._rules = {
+        self._script_config = {
             "secret": secret,
             "replicas": settings.redis_replicas,
             "seconds": settings.history_days * 86_400,
@@ -40,7 +41,7 @@ class Poster:
         }
 
     async def __call__(self, events: Iterable[Posted]) -> int:
-        """Post events, move what their visitors did before each login, and count the new ones."""
+        """Store events, stitch visitors to the users they log in as, and count the new events."""
         logins: dict[str, dict[str, None]] = defaultdict(dict)  # Each visitor's users, in order.
         newest: dict[str, int] = {}
         accepted = 0
@@ -49,13 +50,13 @@ class Poster:
                 if is_login(user_id, event):
                     logins[event.anonymous_id][user_id] = None
             if logins and any(event.time == NOW for _, event in chunk):
-                chunk = await self._timed(chunk, newest)
+                chunk = await self._timestamped(chunk, newest)
             accepted += await self._append(chunk)
         for visitors in batched(logins, USERS_PER_READ):
-            await self._move_visits({visitor: logins[visitor] for visitor in visitors})
+            await self._stitch({visitor: logins[visitor] for visitor in visitors})
         return accepted
 
-    async def _timed(self, posted: Sequence[Posted], newest: dict[str, int]) -> list[Posted]:
+    async def _timestamped(self, posted: Sequence[Posted], newest: dict[str, int]) -> list[Posted]:
         ids = list({sender for pair in posted for sender in ids_in(*pair)} - newest.keys())
         reads = [("GETRANGE", keys.history(sender), 0, HEAD.size - 1) for sender in ids]
         *heads, (seconds, microseconds) = await self._redis.calls([*reads, ("TIME",)])
@@ -63,32 +64,34 @@ class Poster:
         return with_times(posted, seconds * SECOND + microseconds, newest)
 
     async def _append(self, posted: Sequence[Posted]) -> int:
-        """All shards go in one trip. Those whose histories were too long for their share of it
-        then go on one at a time."""
+        """Append events to histories and streams, and count the new ones. All shards go in one
+        round trip; a shard that runs out of its byte budget continues in a trip of its own."""
         events: dict[str, list[Event]] = defaultdict(list)
         for user_id, event in posted:
             events[user_id].append(event)
-        trips, accepted, overgrown = [by_shard(events)], 0, list[str]()
+        trips, accepted, to_trim = [by_shard(events)], 0, list[str]()
         while trips:
             shards = trips.pop()
             replies = await self._run(shards, events)
-            for (shard, users), (done, new, *numbers) in zip(shards.items(), replies, strict=True):
+            for (shard, users), (done, new, *positions) in zip(
+                shards.items(), replies, strict=True
+            ):
                 accepted += new
-                overgrown += (users[number - 1] for number in numbers)
+                to_trim += (users[position - 1] for position in positions)
                 if done < len(users):
                     trips.append({shard: users[done:]})
         with suppress(StoreError):  # The events are stored, and a later post trims again.
-            await self._histories.edit(overgrown, lambda _, kept: kept, remember_dropped=True)
+            await self._histories.edit(to_trim, lambda _, kept: kept, remember_dropped=True)
         return accepted
 
     async def _run(
         self, shards: Mapping[int, list[str]], events: Mapping[str, list[Event]]
     ) -> list[list[int]]:
-        rules, calls = _pack(self._rules | {"is_alone": len(shards) == 1}), []
+        config, calls = _pack(self._script_config | {"is_alone": len(shards) == 1}), []
         for shard, users in shards.items():
             posted = _pack([(user_id, events[user_id]) for user_id in users])
             hashes = b"".join([user_key(user_id, self._secret) for user_id in users])
-            values = [rules, posted, hashes, BYTES_PER_TRIP // len(shards)]
+            values = [config, posted, hashes, BYTES_PER_TRIP // len(shards)]
             calls.append((keys.of_users(shard, users), values))
         if not all(replies := await self._redis.run(_POST, calls, replicated=True)):
             raise FullError(
@@ -97,16 +100,17 @@ class Poster:
             )
         return replies
 
-    async def _move_visits(self, logins: Mapping[str, Collection[str]]) -> None:
-        """Copy, then remove. If this stops half way, a retry or the worker finishes it."""
+    async def _stitch(self, logins: Mapping[str, Collection[str]]) -> None:
+        """Move visitors' anonymous events to the users they logged in as. It copies and then
+        removes, so if it stops half way, a retry or the worker can finish it."""
         visitors = await self._histories.of(logins)
-        # Only the stored copy of a login that is sent again says when it was.
+        # Logins are read back, since only the stored copy of a retried one has its true time.
         users = await self._histories.of({user for visitor in visitors for user in logins[visitor]})
         gained: dict[str, list[Event]] = defaultdict(list)
         lost: dict[str, set[Event]] = defaultdict(set)
         for visitor, history in visitors.items():
-            theirs = {user_id: users.get(user_id, ()) for user_id in logins[visitor]}
-            for user_id, visits in visits_by_owner(visitor, history, theirs).items():
+            user_histories = {user_id: users.get(user_id, ()) for user_id in logins[visitor]}
+            for user_id, visits in visits_by_owner(visitor, history, user_histories).items():
                 gained[user_id][:0] = visits
                 lost[visitor].update(visits)
         await self._histories.edit(gained, lambda user, events: with_visits(events, gained[user]))

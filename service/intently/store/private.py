@@ -29,9 +29,11 @@ _OPTIONS: Final = {
     "logfile": "redis.log",
     "loglevel": "warning",
 }
-_STOPS_WITH_US: Final = 'exec 3<&0; (read _ <&3; kill 0) & exec "$@"'
-"""Runs a command until our end of its standard input closes, which even `kill -9` of us does."""
+_EXIT_WITH_PARENT: Final = 'exec 3<&0; (read _ <&3; kill 0) & exec "$@"'
+"""A shell wrapper that ends its command when standard input closes, as it does even if this process
+gets `kill -9`."""
 _STOP_SECONDS: Final = 10
+"""How long Redis gets to shut down before it is killed. A round value."""
 _INSTALLERS: Final = {
     "apt-get": "sudo apt-get install redis-server",
     "brew": "brew install redis",
@@ -41,7 +43,7 @@ _INSTALLERS: Final = {
 
 
 class PrivateRedis:
-    """Listens on a Unix socket that only this user can open, and syncs every write to disk."""
+    """A child Redis that listens on a Unix socket for this user only, and fsyncs every write."""
 
     def __init__(self, program: str, folder: Path, socket: Path, lock: IO[str]) -> None:
         self.url = f"unix://{quote(str(socket))}"
@@ -84,7 +86,7 @@ class PrivateRedis:
             self._process = self._start()
 
     def rewrite_files(self) -> None:
-        """Have Redis's files hold only what it holds now, and wait until they do."""
+        """Rewrite the append-only file, which drops deleted data from disk, and wait for that."""
 
         def finished() -> dict[str, Any]:
             while True:
@@ -95,13 +97,13 @@ class PrivateRedis:
 
         try:
             with redis.Redis.from_url(self.url) as client:
-                finished()  # One that is under way may have begun too early.
+                finished()  # A rewrite that is under way may have begun too early.
                 client.bgrewriteaof()
                 is_done = finished()["aof_last_bgrewrite_status"] == "ok"
         except redis.RedisError as error:
             raise StoreError(f"The private Redis did not rewrite its files: {error}") from error
         if not is_done:
-            raise StoreError(f"The private Redis could not rewrite its files. {self._last_words()}")
+            raise StoreError(f"The private Redis could not rewrite its files. {self._log_tail()}")
 
     def _stop(self) -> None:
         try:
@@ -112,7 +114,7 @@ class PrivateRedis:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         return subprocess.Popen(
-            ["/bin/sh", "-c", _STOPS_WITH_US, "sh", *self._command],
+            ["/bin/sh", "-c", _EXIT_WITH_PARENT, "sh", *self._command],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             cwd=self._folder,
@@ -129,12 +131,12 @@ class PrivateRedis:
                     return
                 time.sleep(0.01)
         raise StoreError(
-            f"The private Redis did not start. {self._last_words()} If its files are damaged, move "
+            f"The private Redis did not start. {self._log_tail()} If its files are damaged, move "
             "the home's folder `redis` aside: it is filled again from the archive, and only what "
             "was posted in the last second before a crash can be lost."
         )
 
-    def _last_words(self) -> str:
+    def _log_tail(self) -> str:
         log = self._folder / "redis.log"
         lines = log.read_text(errors="replace").splitlines() if log.exists() else []
         return f"Its log ends: {lines[-1].partition('# ')[2].rstrip('.')}." if lines else ""
@@ -151,9 +153,9 @@ def check_files(folder: Path) -> None:
 def find_program() -> str:
     if program := shutil.which("redis-server") or shutil.which("valkey-server"):
         return str(Path(program).absolute())
-    here = (command for tool, command in _INSTALLERS.items() if shutil.which(tool))
-    usual = _INSTALLERS["brew" if sys.platform == "darwin" else "apt-get"]
+    installers = (command for tool, command in _INSTALLERS.items() if shutil.which(tool))
+    default = _INSTALLERS["brew" if sys.platform == "darwin" else "apt-get"]
     raise InputError(
-        f"There is no redis-server on PATH. Install it with `{next(here, usual)}`, "
+        f"There is no redis-server on PATH. Install it with `{next(installers, default)}`, "
         "or use a running one with --redis URL."
     )

@@ -1,14 +1,15 @@
 -- Replace histories that the caller read and changed, keeping what was appended to them since.
--- KEYS: one shard's stream and tombstones, then each user's history and overflow.
--- ARGV: the rules (see Histories), then each user's `Rewrite`.
--- Returns the numbers of the users whose histories have changed in another way, and were left.
+-- KEYS: one shard's stream and tombstones, then each user's history and overflow set (the
+-- deduplication keys of events that recently left the history).
+-- ARGV: the config (see Histories), then each user's `Rewrite`.
+-- Returns the positions of the users whose histories changed in another way, and were not replaced.
 
 local function remember(events, overflow)
   for _, event in ipairs(events) do
     redis.call('ZADD', overflow, clock, redis.sha1hex(identity(event)))
   end
-  redis.call('ZREMRANGEBYRANK', overflow, 0, -rules.overflow - 1)
-  redis.call('EXPIRE', overflow, rules.overflow_seconds)
+  redis.call('ZREMRANGEBYRANK', overflow, 0, -config.overflow - 1)
+  redis.call('EXPIRE', overflow, config.overflow_seconds)
 end
 
 local conflicts = {}
@@ -29,7 +30,7 @@ for n = 1, (#ARGV - 1) / 5 do
     if history == '' then
       redis.call('DEL', key)
     else
-      redis.call('SET', key, history, 'EX', rules.seconds)
+      redis.call('SET', key, history, 'EX', config.seconds)
     end
     if dropped ~= '' then remember(unpacked(dropped), overflow) end
   end

@@ -1,4 +1,4 @@
-"""Everything that intently asks of Redis, and the record of what Redis holds."""
+"""The facade over all uses of Redis, and the watermark that records how far it is backfilled."""
 
 import json
 import secrets
@@ -20,26 +20,29 @@ from intently.store.jobs import Queue
 from intently.store.posting import Poster
 from intently.store.streams import Streams
 
-_SWAP: Final = """
+_COMPARE_AND_SET: Final = """
 if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[1], ARGV[2])
 return 1
 """
 _CANARIES: Final = [keys.canary(shard) for shard in range(SHARDS)]
-_CANARY_LIFE: Final = 1 / 50
-"""As a share of a history's: a week by default. A clock that jumps less far expires only the
-histories that were nearly due, and a stop that lasts longer costs one refill."""
+"""One expiring sentinel key for each shard. A missing one shows that histories may be lost."""
+_CANARY_TTL_SHARE: Final = 1 / 50
+"""A canary's TTL as a share of a history's: a round value, a week by default. A smaller clock jump
+expires only the histories that were nearly due, and a longer downtime costs one backfill."""
 _RENEWAL_SECONDS: Final = 60
+"""How far a canary's TTL may run down before it is renewed, to save writes. A round value."""
 
 
 class Watermark(msgspec.Struct, frozen=True):
-    """Which archive Redis holds."""
+    """Which archive Redis was backfilled from, and up to which row."""
 
     archive: str
+    """The archive's id."""
     filling: str
-    """Random, and new each time that Redis has lost data, so a flush cannot go unnoticed."""
+    """A random id of the backfill, new whenever Redis has lost data, so no flush goes unnoticed."""
     end: int | None = None
-    """Redis has the rows below this arrival number. None until it has been filled once."""
+    """Redis has the archive's rows below this row number. None until the first backfill ends."""
     format: int = keys.FORMAT
 
     def holds(self, archive_end: int) -> bool:
@@ -52,12 +55,12 @@ class Store:
         self.histories, self.streams = Histories(redis, settings), Streams(redis)
         self.post = Poster(redis, self.histories, settings, secret)
         self.erasures = Erasures(redis, self.histories, secret)
-        self._canary_seconds = round(settings.history_days * 86_400 * _CANARY_LIFE)
+        self._canary_seconds = round(settings.history_days * 86_400 * _CANARY_TTL_SHARE)
 
     @classmethod
     @asynccontextmanager
     async def open(cls, url: str, settings: Settings, secret: str) -> AsyncIterator[Self]:
-        """`secret` is the archive's. Redis need not be up yet."""
+        """Open a store; Redis need not be up yet. `secret` is the archive's key for hashing ids."""
         async with Connection.open(url, settings.redis_replicas) as redis:
             yield cls(redis, settings, secret)
 
@@ -70,7 +73,7 @@ class Store:
         return msgspec.json.decode(stored, type=Watermark)
 
     async def check_room(self) -> None:
-        """Raises FullError. These writes change nothing, but a full Redis refuses them."""
+        """Raise FullError if Redis is full. It probes with writes that change nothing."""
         await self.redis.calls([("SETRANGE", name, 0, "") for name in _CANARIES], 2 * READ_SECONDS)
 
     async def has_canaries(self) -> bool:
@@ -78,17 +81,18 @@ class Store:
         return all(await self.redis.get_quickly(_CANARIES, 2 * READ_SECONDS))
 
     async def renew_canaries(self) -> bool:
-        """As `has_canaries`, and keeps them from expiring."""
-        life = self._canary_seconds
-        left = await self.redis.calls([("TTL", name) for name in _CANARIES], 2 * READ_SECONDS)
-        if min(left) < 0:
+        """Extend the canaries' TTL. Returns False if any shard has lost its canary."""
+        full_ttl = self._canary_seconds
+        ttls = await self.redis.calls([("TTL", name) for name in _CANARIES], 2 * READ_SECONDS)
+        if min(ttls) < 0:
             return False
-        if any(abs(life - seconds) > _RENEWAL_SECONDS for seconds in left):
-            await self.redis.calls([("EXPIRE", name, life) for name in _CANARIES])
+        if any(abs(full_ttl - seconds) > _RENEWAL_SECONDS for seconds in ttls):
+            await self.redis.calls([("EXPIRE", name, full_ttl) for name in _CANARIES])
         return True
 
     async def start_afresh(self, old: Watermark | None, archive: str) -> None:
-        """Record that Redis belongs to `archive`, and must be filled."""
+        """Reset the watermark and canaries: Redis belongs to `archive`, and needs a full
+        backfill."""
         if await self.swap_watermark(old, Watermark(archive, secrets.token_hex(8))):
             await self.redis.calls(
                 [("SET", name, 1, "EX", self._canary_seconds) for name in _CANARIES]
@@ -99,5 +103,6 @@ class Store:
         return await self.swap(keys.HELD, encode(old) if old else None, encode(new))
 
     async def swap(self, key: str, old: bytes | None, new: bytes) -> bool:
-        """Set a key, unless its value is no longer `old`."""
-        return bool(await self.redis.call("EVAL", _SWAP, 1, key, old or b"", new))
+        """Compare and set: write `new` only if the key still holds `old`. Returns whether it
+        did."""
+        return bool(await self.redis.call("EVAL", _COMPARE_AND_SET, 1, key, old or b"", new))

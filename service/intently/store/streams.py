@@ -10,7 +10,7 @@ from intently.store import keys
 from intently.store.connection import READ_SECONDS, Connection
 
 ENTRIES_PER_READ: Final = 2_000
-"""From each stream."""
+"""The most entries read from each stream at once, which bounds a batch's memory. A round value."""
 _STREAMS: Final = [keys.stream(shard) for shard in range(SHARDS)]
 _unpack = msgspec.msgpack.Decoder(list[Event] | int).decode
 
@@ -19,13 +19,14 @@ Cursor = Mapping[str, bytes]
 
 
 class Stretch(NamedTuple):
-    """Consecutive entries of each stream."""
+    """A batch of consecutive entries from every shard's stream."""
 
     histories: list[tuple[str, list[Event]]]
-    """Those that came before their user's erasure, if there is one."""
+    """(user, events) entries, except those that follow their user's erasure in this batch."""
     erasures: dict[str, int]
-    """Each erased user's time."""
+    """The time of erasure of each erased user."""
     afterwards: list[tuple[str, list[Event]]]
+    """The (user, events) entries that follow their user's erasure."""
     end: Cursor
     is_cut_short: bool
     """Whether more entries may follow."""
@@ -50,7 +51,7 @@ class Streams:
         erased = {
             user: (n, time) for n, (user, time) in enumerate(entries) if isinstance(time, int)
         }
-        stretch = Stretch(
+        batch = Stretch(
             histories=[],
             erasures={user: time for user, (_, time) in erased.items()},
             afterwards=[],
@@ -60,13 +61,14 @@ class Streams:
         for n, (user, events) in enumerate(entries):
             if isinstance(events, list):
                 is_later = user in erased and n > erased[user][0]
-                (stretch.afterwards if is_later else stretch.histories).append((user, events))
-        return stretch
+                (batch.afterwards if is_later else batch.histories).append((user, events))
+        return batch
 
     async def forget(self, archived: Cursor) -> None:
+        """Delete each stream's entries up to and including the `archived` one."""
         trims = [("XTRIM", name, "MINID", last) for name, last in archived.items()]
         await self._redis.calls([*trims, *(("XDEL", *entry) for entry in archived.items())])
 
     async def backlog(self) -> int:
-        """Entries that wait to be archived. Each is up to ten events of one user and post."""
+        """Count the unarchived entries. Each is up to ten events of one user and post."""
         return sum(await self._redis.calls([("XLEN", name) for name in _STREAMS], 2 * READ_SECONDS))

@@ -1,4 +1,4 @@
--- Add tombstones to a shard's. One that it has already keeps the later of its two times.
+-- Add tombstones to a shard. A tombstone that exists already keeps the later of its two times.
 -- KEYS: the shard's tombstones. ARGV: each tombstone, then its time.
 
 for n = 1, #ARGV, 2 do

@@ -19,25 +19,28 @@ from intently.schemas.jobs import Job
 from intently.store.jobs import Claim, Queue
 
 _POLL_SECONDS: Final = 0.25
+"""How often a running job is saved and checked for cancellation. A round value."""
 _LOG_LINES: Final = 200
+"""How many of its newest log lines a job's record keeps. A round value."""
 
 log = logging.getLogger(__name__)
 
 
 class Runner:
-    """The process is `intently job`. It reads the request from standard input, writes changes of
-    its record to standard output as JSON lines, and its log to standard error."""
+    """Runs each job as an `intently job` subprocess, which reads the request from standard input,
+    writes updates of the job's record to standard output as JSON lines, and logs to standard
+    error."""
 
     def __init__(
         self, queue: Queue, settings: Settings, settle: Callable[[], Awaitable[None]]
     ) -> None:
-        """`settle` archives all that has been acknowledged."""
+        """`settle` archives every acknowledged event. It is called before each job."""
         self._queue, self._settings, self._settle = queue, settings, settle
 
     async def run_next(self, stop: threading.Event) -> None:
         if not (claim := await self._queue.claim()):
             return
-        with suppress(MissingError):  # It waited for longer than records are kept.
+        with suppress(MissingError):  # The job's record expired while it was queued.
             job = await self._queue.get(claim.job_id)
             if job.is_active:
                 await self._run(job, claim, stop)
@@ -53,7 +56,7 @@ class Runner:
         work = asyncio.create_task(self._work(job, claim.request))
         while not work.done():
             is_wanted = True
-            with suppress(StoreError):  # The job outlasts an outage.
+            with suppress(StoreError):  # The job keeps running through a Redis outage.
                 await self._queue.save(job)
                 is_wanted = await self._queue.hold(claim)
             if not is_wanted or stop.is_set():
@@ -70,7 +73,8 @@ class Runner:
             job.interrupted |= work.cancelled()
 
     async def _work(self, job: Job, request: bytes) -> str:
-        """Returns what went wrong, which counts if the job has no result by then."""
+        """Run the job's process. Returns an error message, which applies only if it left no
+        result."""
         settings = {
             "INTENTLY_HOME": str(self._settings.home),
             "INTENTLY_DEVICE": self._settings.device,
@@ -89,7 +93,7 @@ class Runner:
         except (IntentlyError, OSError) as error:
             return str(error)
         try:
-            await asyncio.gather(_follow(process, job, request), _keep_log(process, job))
+            await asyncio.gather(_apply_updates(process, job, request), _keep_log(process, job))
             code = await process.wait()
         finally:
             with suppress(ProcessLookupError):
@@ -111,10 +115,10 @@ class Runner:
         await self._queue.save(job)
 
 
-async def _follow(process: Process, job: Job, request: bytes) -> None:
+async def _apply_updates(process: Process, job: Job, request: bytes) -> None:
     assert process.stdin
     assert process.stdout
-    process.stdin.write(request + b"\n")  # It stays open: the process ends when this one does.
+    process.stdin.write(request + b"\n")  # Left open: the child exits when the pipe closes.
     async for line in process.stdout:
         for name, value in json.loads(line).items():
             setattr(job, name, value)

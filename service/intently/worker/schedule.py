@@ -12,39 +12,43 @@ from intently.store import keys
 from intently.store.store import Store
 
 _SCHEDULED_JOB: Final = keys.schedule("job")
-"""The id of the job that the rule last queued, until that is known to need no second try."""
+"""The key of the last scheduled job's id, kept until that job is known to need no retry."""
 _REQUEST: Final = b'{"kind": "train"}'
 
 
 async def retrain_if_due(rule: int | str, home: Home, store: Store) -> None:
-    """Redis has the point at which the rule last fired, so one worker fires it, and a time that
-    passed while none ran is made up for. So is a training that was interrupted, but only once."""
+    """Queue a training if the rule, a cron line or a count of new events, is due.
+
+    Redis records where the rule last fired, so only one worker fires it, and a run that was missed
+    while no worker ran is caught up. An interrupted training is retried once.
+    """
     if await _fires(rule, home, store):
         job = await store.jobs.add("train", _REQUEST)
         await store.redis.call("SET", _SCHEDULED_JOB, job.id)
-    elif await _needs_second_try(store):
+    elif await _needs_retry(store):
         await store.jobs.add("train", _REQUEST)
 
 
 async def _fires(rule: int | str, home: Home, store: Store) -> bool:
+    """Whether the rule is due and this worker won the compare-and-set to fire it."""
     stored = await store.redis.call("GET", key := keys.schedule(rule))
     if isinstance(rule, str):
-        point = int(croniter(rule, datetime.now(UTC)).get_prev())
+        mark = int(croniter(rule, datetime.now(UTC)).get_prev())
         if stored is None:
-            await store.swap(key, None, b"%d" % point)
-        if point <= int(stored or point):
+            await store.swap(key, None, b"%d" % mark)
+        if mark <= int(stored or mark):
             return False
     else:
-        point = home.archive.contents().end
-        if point < int(stored or 0) + rule:
+        mark = home.archive.contents().end
+        if mark < int(stored or 0) + rule:
             return False
-        if any(point < manifest.archive_mark + rule for manifest in home.models.manifests()):
+        if any(mark < manifest.archive_mark + rule for manifest in home.models.manifests()):
             return False
-    return not await _is_training(store) and await store.swap(key, stored, b"%d" % point)
+    return not await _is_training(store) and await store.swap(key, stored, b"%d" % mark)
 
 
-async def _needs_second_try(store: Store) -> bool:
-    """True for one worker, once the scheduled job has ended by an interruption."""
+async def _needs_retry(store: Store) -> bool:
+    """Whether the scheduled job was interrupted. Only one worker gets True."""
     if not (job_id := await store.redis.call("GET", _SCHEDULED_JOB)):
         return False
     if await _is_training(store):

@@ -1,4 +1,4 @@
-"""The archive's new rows go to Redis, and what was posted to Redis goes to the archive."""
+"""Two-way sync: backfill Redis from the archive, and archive what was posted to Redis."""
 
 import logging
 from collections.abc import AsyncIterator, Mapping
@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 
 
 class Sync:
-    """Both directions are safe to repeat, so any number may run, and any may be killed."""
+    """Keeps Redis and the archive in step. Both directions are idempotent, so any number of workers
+    may run, and any may be killed."""
 
     def __init__(self, home: Home, store: Store) -> None:
         self._archive, self._results, self.store = home.archive, home.results, store
@@ -44,7 +45,7 @@ class Sync:
             yield sync
 
     async def settle(self) -> None:
-        """Fill Redis, and archive all that it had acknowledged when this began."""
+        """Backfill Redis, and archive everything that it had acknowledged when this began."""
         await self.fill()
         if self._archive.contents().withdrawn and (end := (await self.claim()).end):
             with self._archive.editing() as edit:
@@ -57,65 +58,72 @@ class Sync:
             await self.store.changes.forget(archived, changed_bytes)
 
     async def claim(self) -> Watermark:
-        """What Redis holds of this archive: nothing, if it is new, has lost any part, or is of an
-        earlier format version."""
+        """Return Redis's watermark: how much of this archive it holds. The watermark is reset first
+        if Redis is new, has lost data, or has an earlier format version."""
         while True:
-            if held := await self.store.watermark():
-                check_home(held, self._archive)
-                if held.format == keys.FORMAT and await self.store.renew_canaries():
-                    return held
-            await self.store.start_afresh(held, self._archive.contents().id)
+            if watermark := await self.store.watermark():
+                check_home(watermark, self._archive)
+                if watermark.format == keys.FORMAT and await self.store.renew_canaries():
+                    return watermark
+            await self.store.start_afresh(watermark, self._archive.contents().id)
 
     async def fill(self) -> None:
-        """Bring Redis up to date with imports, and with imports taken back."""
+        """Backfill Redis with the imports, and the undone imports, since its watermark."""
         if (await self.claim()).end == self._archive.adopt().end:
             return
         with self._archive.reading() as view:
-            held = await self.claim()  # The worker may have been about to record its round.
-            if held.end == view.contents.end:
+            watermark = await self.claim()  # The worker may have just advanced it.
+            if watermark.end == view.contents.end:
                 return
-            if held.end is None:
+            if watermark.end is None:
                 await self.store.erasures.add(view.tombstones().iter_rows())
             await rebuild(
-                self.store, view, None if held.end is None else view.ids_since(held.end), {}
+                self.store,
+                view,
+                None if watermark.end is None else view.ids_since(watermark.end),
+                {},
             )
-            await self.store.swap_watermark(held, replace(held, end=view.contents.end))
+            await self.store.swap_watermark(watermark, replace(watermark, end=view.contents.end))
 
     async def archive_posted(self) -> bool:
-        """Archive a stretch of the streams, and say whether more may be waiting."""
-        held, stretch = await self.claim(), await self.store.streams.read({})
+        """Archive one batch from the streams, and return whether more may be waiting."""
+        watermark, batch = await self.claim(), await self.store.streams.read({})
         changes = (await self.store.changes.after(self._archive.contents().changes_end)).changes
-        if not stretch.end and not changes:
+        if not batch.end and not changes:
             return False
         with self._archive.editing() as edit:
-            was_filled = held.end == edit.contents.end
-            await self._apply(edit, stretch)
+            was_backfilled = watermark.end == edit.contents.end
+            await self._apply(edit, batch)
             edit.add_changes(changes)
             self._archive.commit(edit.contents)
-            # After a crash here the entries come again, and the archive knows them by identity.
-            await self.store.streams.forget(stretch.end)
-            if was_filled:  # These rows came from Redis, so it need not be filled with them.
-                await self.store.swap_watermark(held, replace(held, end=edit.contents.end))
-        return stretch.is_cut_short
+            # After a crash here the entries come again, and the archive deduplicates them.
+            await self.store.streams.forget(batch.end)
+            if was_backfilled:  # These rows came from Redis, so they need no backfill.
+                await self.store.swap_watermark(
+                    watermark, replace(watermark, end=edit.contents.end)
+                )
+        return batch.is_cut_short
 
-    async def _apply(self, edit: Edit, stretch: Stretch) -> None:
-        """Redis is mended before the commit, after which nothing says who the erased were."""
-        stale = await self._add(edit, stretch.histories)
-        if stretch.erasures:
-            stale += await self._erase(edit, stretch.erasures)
-            stale += await self._add(edit, stretch.afterwards)
+    async def _apply(self, edit: Edit, batch: Stretch) -> None:
+        """Apply a batch to the archive, and rebuild the stale histories in Redis. That comes before
+        the commit, after which nothing says who the erased users were."""
+        stale = await self._add(edit, batch.histories)
+        if batch.erasures:
+            stale += await self._erase(edit, batch.erasures)
+            stale += await self._add(edit, batch.afterwards)
         if stale:
-            await rebuild(self.store, edit, pl.Series(stale), stretch.end)
+            await rebuild(self.store, edit, pl.Series(stale), batch.end)
 
     async def _add(self, edit: Edit, posted: list[tuple[str, list[Event]]]) -> list[str]:
-        """Returns the ids whose histories in Redis may differ from the archive's."""
+        """Archive events, and return the ids whose histories in Redis may differ from the
+        archive's."""
         events = from_histories(posted)
         added = edit.add_events(events)
-        dropped = events.join(added, "arrival", "anti")  # Redis no longer knew them.
+        dropped = events.join(added, "arrival", "anti")  # Duplicates that Redis missed.
         return [*dropped["user_id"], *await misjoined_visitors(self.store, edit, events)]
 
     async def _erase(self, edit: Edit, erasures: Mapping[str, int]) -> list[str]:
-        """Returns the ids whose histories have changed."""
+        """Erase users from the archive and job results, and return the ids of changed histories."""
         done = dict(edit.erased(pl.Series(list(erasures))).iter_rows())
         times = {user: time for user, time in erasures.items() if time > done.get(user, 0)}
         erasure = edit.erase(times)
@@ -124,12 +132,12 @@ class Sync:
         return erasure.changed_ids
 
 
-def check_home(held: Watermark, archive: Archive) -> None:
-    """Refuse a Redis that another home filled, be it one that this home was copied from."""
+def check_home(watermark: Watermark, archive: Archive) -> None:
+    """Refuse a Redis that was backfilled from another home, even the one this was copied from."""
     contents, home = archive.contents(), archive.folder.parent
-    if held.archive != contents.id:
+    if watermark.archive != contents.id:
         cause = f"This Redis holds the histories of another home than {home} (a backup is another)."
-    elif (held.end or 0) > contents.end:
+    elif (watermark.end or 0) > contents.end:
         cause = f"This Redis holds the histories of another home, of which {home} is an older copy."
     else:
         return

@@ -1,6 +1,6 @@
 """The worker: archiving and upkeep in one thread, and the schedule and jobs in another.
 
-Work on the archive can take long or wait for an import, and must not silence a running job.
+Work on the archive can take long or wait for an import, and must not stop a job's heartbeat.
 """
 
 import asyncio
@@ -23,26 +23,28 @@ from intently.worker.schedule import retrain_if_due
 from intently.worker.sync import Sync
 
 _UPKEEP_SECONDS: Final = 3600
+"""How often retention is applied. A round value."""
 _SCRUB_SECONDS: Final = 600
+"""The least time between rewrites of the private Redis's files after erasures. A round value."""
 
 
 class Worker:
     def __init__(self, url: str, settings: Settings, private: PrivateRedis | None = None) -> None:
         self._url, self._settings, self._private = url, settings, private
         self._home = Home(settings.home)
-        self._upkept = self._scrubbed = -math.inf
+        self._last_upkeep = self._last_scrub = -math.inf
         self._clock_offset = math.inf
-        """The wall clock less the monotonic one, at the last upkeep."""
+        """The wall clock minus the monotonic clock, at the last upkeep."""
         self._tombstones = self._scrubbed_tombstones = 0
-        """How many the archive had after the last round, and at the last scrub."""
+        """The archive's count of tombstones after the last sync, and at the last scrub."""
         self._is_stuck = False
 
     async def run(self, sync: Sync, stop: threading.Event) -> None:
         """Work until `stop` is set, then archive once more."""
         store = sync.store
         runner = Runner(store.jobs, self._settings, partial(self._in_thread, Sync.settle))
-        tasks: list[Task] = [partial(runner.run_next, stop), partial(self._show, sync)]
-        tasks.append(partial(self._in_thread, partial(self._keep_archive, stop)))
+        tasks: list[Task] = [partial(runner.run_next, stop), partial(self._heartbeat, sync)]
+        tasks.append(partial(self._in_thread, partial(self._archive_loop, stop)))
         if rule := self._settings.retrain:
             tasks.append(partial(retrain_if_due, rule, self._home, store))
         if self._private:
@@ -52,13 +54,13 @@ class Worker:
         await outlasted(partial(self._scrub, pause_seconds=0))
 
     def upkeep(self) -> None:
-        """A clock that has jumped ahead is not believed until the next upkeep, as deleting by it
-        could empty the archive."""
-        former, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
-        now = datetime.fromtimestamp(time.monotonic() + min(former, self._clock_offset), UTC)
+        """Delete expired job results and events. A forward jump of the clock is not trusted until
+        the next upkeep, as deleting by it could empty the archive."""
+        last_offset, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
+        now = datetime.fromtimestamp(time.monotonic() + min(last_offset, self._clock_offset), UTC)
         with self._home.archive.editing() as edit:
             self._home.results.prune()
-            if former == math.inf:  # Only at the start, or it would undo a later training's.
+            if last_offset == math.inf:  # Only at the start, or it would undo a later choice.
                 edit.remember_event_types()
             if days := self._settings.retention_days:
                 edit.remove(pl.col("timestamp") < now - timedelta(days))
@@ -70,13 +72,13 @@ class Worker:
 
         await asyncio.to_thread(asyncio.run, connected())
 
-    async def _keep_archive(self, stop: threading.Event, sync: Sync) -> None:
+    async def _archive_loop(self, stop: threading.Event, sync: Sync) -> None:
         async def one_round() -> None:
             try:
                 await self._settle(sync)
-                if time.monotonic() > self._upkept + _UPKEEP_SECONDS:
+                if time.monotonic() > self._last_upkeep + _UPKEEP_SECONDS:
                     self.upkeep()
-                    self._upkept = time.monotonic()
+                    self._last_upkeep = time.monotonic()
             except Exception:
                 self._is_stuck = True
                 raise
@@ -88,14 +90,15 @@ class Worker:
         await sync.settle()
         self._tombstones = sum(part.rows for part in self._home.archive.contents().erasures)
 
-    async def _show(self, sync: Sync) -> None:
-        """A worker that cannot archive must count as missing."""
+    async def _heartbeat(self, sync: Sync) -> None:
+        """Send a heartbeat, unless archiving fails: such a worker must count as missing."""
         if not self._is_stuck:
             await sync.store.jobs.show_worker()
 
     async def _scrub(self, pause_seconds: float = _SCRUB_SECONDS) -> None:
-        """Redis's files have every write since they were last rewritten, an erased user's too."""
-        tombstones, is_due = self._tombstones, time.monotonic() >= self._scrubbed + pause_seconds
+        """Rewrite the private Redis's append-only file after an erasure, as it still holds the
+        erased user's events."""
+        tombstones, is_due = self._tombstones, time.monotonic() >= self._last_scrub + pause_seconds
         if self._private and is_due and tombstones != self._scrubbed_tombstones:
             await asyncio.to_thread(self._private.rewrite_files)
-            self._scrubbed_tombstones, self._scrubbed = tombstones, time.monotonic()
+            self._scrubbed_tombstones, self._last_scrub = tombstones, time.monotonic()
