@@ -17,13 +17,15 @@ from intently.store.store import Store
 from intently.worker.sync import check_home
 
 _PREFIX: Final = "INTENTLY_"
-_RIVALS: Final = (("onnxruntime", "onnxruntime-gpu"), ("faiss-cpu", "faiss-gpu"))
+_CONFLICTING_PACKAGES: Final = (("onnxruntime", "onnxruntime-gpu"), ("faiss-cpu", "faiss-gpu"))
 _DURABLE: Final = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
 _OLDEST_REDIS: Final = (6, 2)
 _LEAST_FREE: Final = 2**28
+"""Less free disk than this, in bytes, is reported as a problem. A round value."""
 
 
 def run_checks(settings: Settings) -> Iterator[tuple[str, bool, str]]:
+    """Yield each check's name, whether it passed, and its finding or remedy."""
     checks: dict[str, Callable[[Settings], str]] = {
         "variables": _variables,
         "packages": _packages,
@@ -49,8 +51,10 @@ def _variables(_: Settings) -> str:
 
 
 def _packages(_: Settings) -> str:
-    installed = {each.name.lower().replace("_", "-"): each.version for each in distributions()}
-    for cpu, gpu in _RIVALS:
+    installed = {
+        package.name.lower().replace("_", "-"): package.version for package in distributions()
+    }
+    for cpu, gpu in _CONFLICTING_PACKAGES:
         if cpu in installed and any(name.startswith(gpu) for name in installed):
             raise InputError(
                 f"{cpu} and {gpu} are both installed, and overwrite each other's files. "
@@ -88,13 +92,13 @@ def _redis(settings: Settings) -> str:
         if (folder := Home(settings.home).redis).exists():
             check_files(folder)
         return f"`intently serve` will run {find_program()}."
-    return asyncio.run(_own_redis(settings.redis.get_secret_value(), settings))
+    return asyncio.run(_external_redis(settings.redis.get_secret_value(), settings))
 
 
-async def _own_redis(url: str, settings: Settings) -> str:
+async def _external_redis(url: str, settings: Settings) -> str:
     async with Store.open(url, settings, "") as store:
-        if held := await store.watermark():
-            check_home(held, Home(settings.home).archive)
+        if watermark := await store.watermark():
+            check_home(watermark, Home(settings.home).archive)
         await store.check_room()
         version = str((await store.redis.call("INFO", "server"))["redis_version"])
         if tuple(map(int, version.split(".")[:2])) < _OLDEST_REDIS:
@@ -108,7 +112,7 @@ async def _own_redis(url: str, settings: Settings) -> str:
             for name, value in _DURABLE.items()
             if found[name] != value
         ]
-        if held and not await store.jobs.has_worker():
+        if watermark and not await store.jobs.has_worker():
             problems.append("No worker is running. Start `intently worker` with the same --redis.")
         if problems:
             raise InputError(" ".join(problems))

@@ -10,7 +10,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class IntentlyError(Exception):
-    """Something a user can mend. The command line prints the message and no traceback."""
+    """An error that a user can fix. The command line prints the message and no traceback."""
 
 
 class InputError(IntentlyError):
@@ -38,7 +38,7 @@ class MissingError(InputError):
 
 
 class ConflictError(InputError):
-    """The request is sound, but cannot be met as things stand."""
+    """The request is valid, but conflicts with the current state."""
 
 
 def field_problems(errors: Iterable[ErrorDetails]) -> list[tuple[str, str]]:
@@ -58,7 +58,7 @@ def validated(model: type[Model], given: Any) -> Model:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        problems = (": ".join(filter(None, each)) for each in field_problems(error.errors()))
+        problems = (": ".join(filter(None, problem)) for problem in field_problems(error.errors()))
         raise InputError("; ".join(problems)) from error
 
 

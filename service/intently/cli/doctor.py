@@ -13,7 +13,7 @@ def doctor(
     from intently.doctor import run_checks
 
     findings = list(run_checks(Settings.load(redis=redis, device=device, home=home)))
-    for name, is_sound, text in findings:
-        print(f"{'ok' if is_sound else 'PROBLEM':<8}{name}: {text}")
-    if not all(is_sound for _, is_sound, _ in findings):
+    for name, passed, text in findings:
+        print(f"{'ok' if passed else 'PROBLEM':<8}{name}: {text}")
+    if not all(passed for _, passed, _ in findings):
         raise Exit(1)

@@ -21,10 +21,10 @@ def list_models(home: options.Home = None) -> None:
 
     registry = _home(home).models
     if not (described := registry.described()).models:
-        read_manifest(registry.live())  # Says why there is none.
-    for each in described.models:
-        state = "live" if each.live else "kept" if each.passed else "held back"
-        print(f"{each.version}  {state:<9}  {each.preset:<7}  {each.reason}")
+        read_manifest(registry.live())  # Raises the reason why there is no model.
+    for model in described.models:
+        state = "live" if model.live else "kept" if model.passed else "held back"
+        print(f"{model.version}  {state:<9}  {model.preset:<7}  {model.reason}")
     if not described.automatic:
         print("Since the rollback, new models wait for `intently models promote VERSION`.")
 
@@ -49,14 +49,16 @@ def rollback(home: options.Home = None) -> None:
 @imports.command("list")
 def list_imports(home: options.Home = None) -> None:
     """Show what each import added."""
-    contents = _home(home).archive.contents()
-    for each in contents.imports:
+    manifest = _home(home).archive.contents()
+    for entry in manifest.imports:
         events, items = (
-            sum(segment.rows for segment in segments if segment.imported == each.number)
-            for segments in (contents.segments, contents.feeds)
+            sum(segment.rows for segment in segments if segment.imported == entry.number)
+            for segments in (manifest.segments, manifest.feeds)
         )
-        added = "undone" if each.undone else f"{events:,} events, {items:,} item changes"
-        print(f"{each.number:>3}  {each.time:%Y-%m-%d %H:%M} UTC  {', '.join(each.files)}: {added}")
+        added = "undone" if entry.undone else f"{events:,} events, {items:,} item changes"
+        print(
+            f"{entry.number:>3}  {entry.time:%Y-%m-%d %H:%M} UTC  {', '.join(entry.files)}: {added}"
+        )
 
 
 @imports.command()

@@ -52,7 +52,7 @@ Start = Annotated[
 
 
 def layout(context: Context) -> Layout:
-    """From a command's options for reading files."""
+    """Collect a command's options for reading files."""
     names = "header", "items_header", "encoding", "dates", "null"
     given = {name: context.params.get(name) for name in names}
     return Layout(pairs("--column", context.params["column"]), **given)

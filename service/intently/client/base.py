@@ -27,8 +27,8 @@ class Base(Generic[Http]):
         batch_bytes: int = 1_000_000,
         **httpx_options: Any,
     ) -> None:
-        """The time-out holds for each try. The batch limits are those of one request of an upload;
-        the default fits through nginx as it comes."""
+        """`timeout_seconds` applies to each attempt. `batch_rows` and `batch_bytes` bound one
+        request of an upload; the default size is within nginx's default body limit."""
         if not url.startswith(("http://", "https://")):
             raise InputError("The URL must start with http:// or https://.")
         self._http: Http = self._open(base_url=url, **{"timeout": timeout_seconds} | httpx_options)
@@ -56,15 +56,15 @@ class Base(Generic[Http]):
     def _upload(
         self, method: str, path: str, rows: Iterable[Any], model: type[Model]
     ) -> Steps[list[Model]]:
-        """In order, one request at a time, since the order of events matters."""
-        answers, sent = [], 0
+        """Upload rows in batches, one request at a time, since the order of events matters."""
+        responses, sent = [], 0
         for batch in batches(rows, *self._batch_limits):
             body = b"[" + b",".join(batch) + b"]"
             try:
-                answers.append((yield from parsed(model, self._send(method, path, body))))
+                responses.append((yield from parsed(model, self._send(method, path, body))))
             except IntentlyError as error:
                 if sent:
                     error.add_note(f"The first {sent:,} rows were stored; this batch came next.")
                 raise
             sent += len(batch)
-        return answers
+        return responses

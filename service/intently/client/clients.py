@@ -1,4 +1,5 @@
-"""The two ways to run a call's steps. All of the client's I/O is here."""
+"""The blocking and the asyncio client. All I/O is here: each runs the requests and sleeps that a
+call yields."""
 
 import asyncio
 import time

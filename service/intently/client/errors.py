@@ -11,11 +11,11 @@ from intently.schemas.status import Problem
 
 
 class UnreachableError(IntentlyError):
-    """No answer came."""
+    """The server gave no response: the connection failed or timed out."""
 
 
 class ApiError(IntentlyError):
-    """The server refused, or what answered is not intently."""
+    """The server returned an error, or the response is not from intently."""
 
     def __init__(self, problem: Problem, request_id: str | None = None) -> None:
         super().__init__(problem, request_id)

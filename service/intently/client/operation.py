@@ -20,7 +20,7 @@ class _Awaiting(Protocol):
 
 
 class Operation(Generic[P, T]):
-    """Decorates a method that returns steps, so that its client runs them."""
+    """Decorates a method that returns a generator of requests, so that its client runs them."""
 
     def __init__(self, plan: Callable[Concatenate[Any, P], Steps[T]]) -> None:
         @wraps(plan)

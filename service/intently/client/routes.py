@@ -31,6 +31,7 @@ from intently.schemas.overview import Catalogue, Users
 from intently.schemas.status import Health
 
 _POLL_SECONDS: Final = 0.5
+"""How often `wait` asks for a job's status. A round value."""
 
 
 class Routes(Base[Http]):
@@ -42,7 +43,7 @@ class Routes(Base[Http]):
         history: History | None = None,
         **options: Unpack[Options],
     ) -> Steps[ItemList]:
-        """What a user will want next. `history` follows the user's own, and is not stored."""
+        """Recommend a user's next items. `history` extends the stored one, and is not stored."""
         body = {"user_id": user_id, "history": history, **given(options)}
         return parsed(ItemList, self._send("POST", "/v1/recommendations", body))
 
@@ -75,7 +76,7 @@ class Routes(Base[Http]):
         history: History | None = None,
         **options: Unpack[Options],
     ) -> Steps[ItemList]:
-        """Items that match, in the user's order. The search is not stored."""
+        """Search the items, ranked for the user. The search is not stored."""
         body = {"query": query, "user_id": user_id, "history": history, **given(options)}
         return parsed(ItemList, self._send("POST", "/v1/search", body))
 
@@ -89,7 +90,7 @@ class Routes(Base[Http]):
         query: str | None = None,
         **options: Unpack[Options],
     ) -> Steps[ItemList]:
-        """Your own candidates in the user's order."""
+        """Rank your own candidates for the user."""
         body = {
             "items": items,
             "user_id": user_id,
@@ -103,7 +104,7 @@ class Routes(Base[Http]):
     def send_event(
         self, /, user_id: Id | None = None, item_id: Id | None = None, **fields: Any
     ) -> Steps[Receipt]:
-        """Store one event. `fields` are its others, such as `type` or `query`."""
+        """Store one event. `fields` are its other fields, such as `type` or `query`."""
         event = identified({"user_id": user_id, "item_id": item_id, **fields})
         return parsed(Receipt, self._send("POST", "/v1/events", event))
 
@@ -113,8 +114,8 @@ class Routes(Base[Http]):
         rows = map(identified, as_rows(events))
         receipts = yield from self._upload("POST", "/v1/events", rows, Receipt)
         return Receipt(
-            accepted=sum(each.accepted for each in receipts),
-            duplicates=sum(each.duplicates for each in receipts),
+            accepted=sum(receipt.accepted for receipt in receipts),
+            duplicates=sum(receipt.duplicates for receipt in receipts),
         )
 
     @Operation
@@ -136,8 +137,8 @@ class Routes(Base[Http]):
     def put_items(self, items: Iterable[Row] | Row) -> Steps[Accepted]:
         """Add or replace any number of items, in batches."""
         rows = map(as_fields, as_rows(items))
-        answers = yield from self._upload("PUT", "/v1/items", rows, Accepted)
-        return Accepted(accepted=sum(each.accepted for each in answers))
+        receipts = yield from self._upload("PUT", "/v1/items", rows, Accepted)
+        return Accepted(accepted=sum(receipt.accepted for receipt in receipts))
 
     @Operation
     def item(self, item_id: Id) -> Steps[PostedItem]:
@@ -181,17 +182,17 @@ class Routes(Base[Http]):
 
     @Operation
     def jobs(self) -> Steps[Jobs]:
-        """The newest hundred, without their logs."""
+        """The newest hundred jobs, without their logs."""
         return parsed(Jobs, self._send("GET", "/v1/jobs"))
 
     @Operation
     def job(self, job_id: str) -> Steps[Job]:
-        """Its status, progress, log and result."""
+        """A job's status, progress, log and result."""
         return parsed(Job, self._send("GET", f"/v1/jobs/{segment(job_id)}"))
 
     @Operation
     def wait(self, job_id: str, timeout_seconds: float = math.inf) -> Steps[Job]:
-        """The job once it has succeeded. Raises JobError if it ends otherwise, or TimeoutError."""
+        """Wait for a job to succeed. Raises JobError if it ends otherwise, or TimeoutError."""
         path, deadline = f"/v1/jobs/{segment(job_id)}", time.monotonic() + timeout_seconds
         while (job := (yield from parsed(Job, self._send("GET", path)))).is_active:
             if (left := deadline - time.monotonic()) <= 0:
@@ -203,7 +204,7 @@ class Routes(Base[Http]):
 
     @Operation
     def cancel_job(self, job_id: str) -> Steps[Job]:
-        """A job that has ended stays as it is."""
+        """Cancel a job. One that has ended stays as it is."""
         return parsed(Job, self._send("DELETE", f"/v1/jobs/{segment(job_id)}"))
 
     @Operation
@@ -234,7 +235,8 @@ class Routes(Base[Http]):
 
     @Operation
     def is_ready(self) -> Steps[bool]:
-        """Whether the server gives lists now. It is asked once, and no answer is False."""
+        """Whether the server is ready to serve lists. There is no retry, and no response is
+        False."""
         try:
             yield from exchange(self._http.build_request("GET", "/readyz"), 0, repeatable=True)
         except (ApiError, UnreachableError):
@@ -243,10 +245,11 @@ class Routes(Base[Http]):
 
     @Operation
     def metrics(self) -> Steps[str]:
-        """In Prometheus's text format."""
+        """The server's metrics, in Prometheus's text format."""
         return (yield from self._send("GET", "/metrics")).text
 
 
 def _item(steps: Steps[httpx.Response]) -> Steps[PostedItem]:
-    """Not validated, since that would hold it to this process's limits and not the server's."""
+    """Parse an item without validation, which would apply this process's limits, not the
+    server's."""
     return PostedItem.model_construct(**(yield from steps).json())

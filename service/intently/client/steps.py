@@ -1,6 +1,7 @@
-"""Calls without I/O, so that both clients share them.
+"""Sans-I/O calls with retries, which the blocking and the asyncio client share.
 
-A call is a generator. It yields a request and is sent what came of it, or yields seconds to sleep.
+A call is a generator. It yields a request and is sent the response or error, or it yields seconds
+to sleep.
 """
 
 import random
@@ -21,21 +22,23 @@ Steps = Generator[httpx.Request | float, Any, T]
 Result = httpx.Response | httpx.RequestError
 
 _NEVER_SENT: Final = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-_PASSING_STATUSES: Final = frozenset({429, 502, 503, 504})
-_FIRST_PAUSE_SECONDS: Final = 0.25
-_LONGEST_PAUSE_SECONDS: Final = 30.0
+_TRANSIENT_STATUSES: Final = frozenset({429, 502, 503, 504})
+_FIRST_BACKOFF_SECONDS: Final = 0.25
+_LONGEST_BACKOFF_SECONDS: Final = 30.0
+"""The bounds of the exponential backoff are round values. A longer Retry-After ends the retries."""
 
 
 def exchange(request: httpx.Request, retries: int, repeatable: bool) -> Steps[httpx.Response]:
-    """A request that is not `repeatable` is tried again only if it never left."""
+    """Send a request, retrying with exponential backoff and jitter. One that is not `repeatable`
+    (idempotent) is retried only if it was never sent."""
     result: Result = yield request
     for attempt in range(retries):
-        if not (isinstance(result, _NEVER_SENT) or (repeatable and _may_pass(result))):
+        if not (isinstance(result, _NEVER_SENT) or (repeatable and _is_transient(result))):
             break
-        if (asked := _retry_after(result)) > _LONGEST_PAUSE_SECONDS:
+        if (retry_after := _retry_after(result)) > _LONGEST_BACKOFF_SECONDS:
             break
-        backoff = min(_FIRST_PAUSE_SECONDS * 2**attempt, _LONGEST_PAUSE_SECONDS)
-        yield asked + backoff * random.uniform(0.5, 1)
+        backoff = min(_FIRST_BACKOFF_SECONDS * 2**attempt, _LONGEST_BACKOFF_SECONDS)
+        yield retry_after + backoff * random.uniform(0.5, 1)
         result = yield request
     if isinstance(result, httpx.RequestError):
         remedy = (
@@ -58,12 +61,12 @@ def parsed(model: type[Model], steps: Steps[httpx.Response]) -> Steps[Model]:
         raise ApiError.of(response) from error
 
 
-def _may_pass(result: Result) -> bool:
-    return isinstance(result, httpx.RequestError) or result.status_code in _PASSING_STATUSES
+def _is_transient(result: Result) -> bool:
+    return isinstance(result, httpx.RequestError) or result.status_code in _TRANSIENT_STATUSES
 
 
 def _retry_after(result: Result) -> float:
-    """In seconds. A proxy may give a date."""
+    """The Retry-After header in seconds, or 0. A proxy may give it as a date."""
     text = result.headers.get("Retry-After", "") if isinstance(result, httpx.Response) else ""
     with suppress(ValueError):
         seconds = (

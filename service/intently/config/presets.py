@@ -7,18 +7,18 @@ from intently.errors import InputError, validated
 
 Tree = dict[str, Any]
 
-_ALONE: Final[Tree] = {"ranker": {"enabled": False}}
+_NO_RANKER: Final[Tree] = {"ranker": {"enabled": False}}
 _PLAIN: Final[Tree] = {"head": "last", "text": "none", "searches": False}
 _UNISREC: Final[Tree] = _PLAIN | {"text": "encoder"}
 
 PRESETS: Final[dict[str, Tree]] = {
     "default": {},
-    "sasrec": _ALONE | {"model": _PLAIN},
-    "dssrec": _ALONE
+    "sasrec": _NO_RANKER | {"model": _PLAIN},
+    "dssrec": _NO_RANKER
     | {"model": _PLAIN | {"head": "prototypes"}, "loss": {"over_intents": "sum", "seq2seq": 0.05}},
-    "iclrec": _ALONE
+    "iclrec": _NO_RANKER
     | {"model": _PLAIN, "loss": {"intent_contrast": 0.1, "sequence_contrast": 0.1}},
-    "unisrec": _ALONE | {"model": _UNISREC},
+    "unisrec": _NO_RANKER | {"model": _UNISREC},
     "sesrec": {
         "model": _PLAIN | {"searches": True},
         "ranker": {
@@ -28,11 +28,11 @@ PRESETS: Final[dict[str, Tree]] = {
             "related": 0,
             "trending": 0,
             "steps": 20,
-            # With more, it learns the few thousand held-out events by heart.
+            # With more epochs, it overfits the few thousand held-out events.
             "fit": {"epochs": 4, "learning_rate": 3e-3},
         },
     },
-    "difsr": _ALONE | {"model": _PLAIN | {"fusion": "gate"}, "loss": {"attributes": 10}},
+    "difsr": _NO_RANKER | {"model": _PLAIN | {"fusion": "gate"}, "loss": {"attributes": 10}},
 }
 PRETRAINING: Final[Tree] = {
     "model": _UNISREC | {"ids": False},
@@ -41,6 +41,7 @@ PRETRAINING: Final[Tree] = {
 
 
 def configured(preset: str, *layers: Tree) -> Config:
+    """Validate a preset with `layers` of overrides merged over it."""
     return validated(Config, merged(tree_of(preset), *layers))
 
 
@@ -51,13 +52,13 @@ def tree_of(preset: str) -> Tree:
 
 
 def nested(key: str, value: Any) -> Tree:
-    """From a dotted key, such as `fit.epochs`."""
+    """Expand a dotted key, such as `fit.epochs`, and its value into nested dicts."""
     name, _, rest = key.partition(".")
     return {name: nested(rest, value) if rest else value}
 
 
 def merged(under: Any, *layers: Any) -> Any:
-    """Each layer over those before."""
+    """Deep-merge the layers. A later one overrides those before it."""
     for over in layers:
         if isinstance(under, dict) and isinstance(over, dict):
             over = under | {name: merged(under.get(name), value) for name, value in over.items()}

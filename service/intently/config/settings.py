@@ -35,13 +35,13 @@ class Settings(BaseSettings):
     redis_replicas: NonNegativeInt = 0
     """A write is acknowledged only once this many replicas have it, and else gets 503."""
     api_key: SecretStr | None = None
-    """May post events, read items and ask for lists."""
+    """The key that may post events, read items and ask for lists."""
     admin_key: SecretStr | None = None
-    """May do everything."""
+    """The key that may do everything."""
     api_key_previous: SecretStr | None = None
-    """Works like the API key, while clients move from one to the other."""
+    """The former API key, which still works while clients move to the new one."""
     admin_key_previous: SecretStr | None = None
-    """Likewise for the admin key."""
+    """The former admin key, which still works while clients move to the new one."""
 
     cors_origins: list[str] = []
     """Origins whose pages may call the API, as JSON: `["https://shop.example"]`. Needs a key."""
@@ -155,6 +155,7 @@ def _variable(name: str) -> str:
 
 
 def within_limit(size: int, setting: str) -> None:
+    """Raise ValueError if `size` is over the limit that the named setting holds."""
     if size > (limit := getattr(limits(), setting)):
         raise ValueError(
             f"is over the limit of {limit:,}; send less, or raise {_variable(setting)}"

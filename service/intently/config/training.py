@@ -36,15 +36,15 @@ class ModelConfig(Section, frozen=True):
     intents: PositiveInt = 4
     """K, the number of intent vectors."""
     dropout: Share = 0.3
-    """Dropout on the input and on each block's additions."""
+    """Dropout on the input and on each block's residual branches."""
     temperature: Positive = 0.07
-    """A logit is a cosine divided by this."""
+    """The softmax temperature: a logit is a cosine divided by this."""
     searches: bool = True
     """Read a search as a step: a blend of the items that match its words."""
     ids: bool = True
-    """Give each item an embedding of its own. Without, it is known by its text alone."""
+    """Give each item an id embedding. Without one, an item is known by its text alone."""
     sparse: bool = False
-    """Step only the embeddings that a batch used, so that a step's time is not the catalogue's."""
+    """Update only the embeddings that a batch used, so that a large catalogue stays fast."""
     id_dropout: Share = 0.25
     """How often training hides an item's id, so that its text must carry it."""
     text: Literal["tfidf", "encoder", "none"] = "tfidf"
@@ -71,29 +71,29 @@ class LossConfig(Section, frozen=True):
     next_item: Weight = 1.0
     """Weight of the sampled softmax over the next item."""
     negatives: PositiveInt = 768
-    """Draws of items for a batch's targets to compete with."""
+    """Sampled negatives, shared by a batch's targets."""
     over_intents: Literal["max", "sum"] = "max"
-    """In its denominator an item counts for its best intent, as served, or for each (DSSRec)."""
+    """The softmax counts a negative for its best intent, as served, or for each (DSSRec)."""
     lookahead: Share = 0.0
     """How often the target is not the next item but one soon after, which orders a list's tail."""
     spare_seen: bool = False
-    """Do not count a user's earlier items among those."""
+    """Do not count a user's earlier items as negatives."""
     seq2seq: Weight = 0.0
     """Weight of predicting the future's intents (DSSRec)."""
     seq2seq_share: Annotated[float, Field(ge=0, le=1)] = 0.5
-    """The share of those predictions, the most confident, that count."""
+    """The share of `seq2seq` predictions, the most confident, that count."""
     intent_contrast: Weight = 0.0
-    """Weight of pulling altered histories towards their cluster's centre (ICLRec)."""
+    """Weight of pulling augmented histories towards their cluster's centre (ICLRec)."""
     clusters: PositiveInt = 256
-    """Clusters of histories for that."""
+    """Clusters of histories, for `intent_contrast`."""
     spare_same_cluster: bool = True
     """Do not count a history of the same cluster as a negative (false-negative mitigation)."""
     sequence_contrast: Weight = 0.0
-    """Weight of matching two alterations of one history (ICLRec's SeqCL)."""
+    """Weight of matching two augmentations of one history (ICLRec's SeqCL)."""
     sequence_pooling: Literal["mean", "flatten"] = "mean"
-    """How a history's states become one vector for that."""
+    """How a history's states are pooled into one vector, for `sequence_contrast`."""
     in_batch: Weight = 0.0
-    """Weight of telling the next item from the batch's other next items (UniSRec)."""
+    """Weight of the next-item loss with in-batch negatives (UniSRec)."""
     drop_contrast: Weight = 0.0
     """Weight of matching a history to itself with items or words dropped (UniSRec)."""
     attributes: Weight = 0.0
@@ -130,14 +130,14 @@ class RankerFitConfig(FitConfig, frozen=True):
 
 
 class LastFitConfig(Section, frozen=True):
-    """A short, gentle fit, to take in the events that were held out."""
+    """A short fine-tuning at a lower learning rate, to take in the events that were held out."""
 
     epochs: PositiveInt | None = None
     """Passes over all events once the held-out ones are back; if unset, about a quarter as many."""
     rate_share: Positive = 0.33
-    """Their learning rate, as a share of the first fit's."""
+    """The last fit's learning rate, as a share of the first fit's."""
     negatives: PositiveInt | None = None
-    """Their `loss.negatives`, if other."""
+    """The last fit's `loss.negatives`, if it differs from the first fit's."""
 
     def after(self, first: FitConfig) -> FitConfig:
         epochs = self.epochs or min(-(-first.epochs // 4), 2 + first.epochs // 10)
@@ -163,13 +163,13 @@ class RankerConfig(Section, frozen=True):
     width: PositiveInt = 48
     """Hidden units."""
     smoothing: Share = 0.0
-    """How much of a target is the retriever's own opinion, which keeps a list's tail in order."""
+    """A target's share that is distilled from the retriever, to keep a list's tail in order."""
     pairs: bool = True
-    """Use how each candidate relates to each step: likeness, co-occurrence, repetition."""
+    """Use how each candidate relates to each step: similarity, co-occurrence, repetition."""
     interests: bool = False
     """Use SESRec's interests, from browsing and searching encoded apart."""
     searches: bool = True
-    """Read searches: which candidates have their words, and in those interests."""
+    """Use searches: to match candidates to their words, and in SESRec's interests."""
     split: bool = True
     """Split each history into what the other resembles and the rest (multi-interest extraction)."""
     alignment: Weight = 0.1

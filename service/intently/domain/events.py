@@ -1,4 +1,4 @@
-"""The one definition of an event, its time, and what its type means."""
+"""The one definition of an event, its time, and its type's role and weight."""
 
 import re
 import zlib
@@ -17,19 +17,21 @@ IDENTIFY: Final = "identify"
 RATE: Final = "rate"
 
 SHARDS: Final = 16
-"""Users hash to this many groups, each with its own stream in Redis."""
+"""Users hash to this many shards, each with a stream in Redis. A round value, and part of the
+stored format."""
 
 SECOND: Final = 1_000_000
 DAY: Final = 86_400 * SECOND
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 NOW: Final = -1
-"""The time of a posted event that has none yet."""
+"""The placeholder time of a posted event that the store has yet to timestamp."""
 UNTIMED: Final = -(2**52)
 """Row n of the archive, if it has no time, sorts at UNTIMED + n: in order, before timed events."""
 LAST_TIME: Final = 84_006 * DAY
 """The year 2200. Redis scripts count in doubles, which hold microseconds exactly until 2255."""
 MOST_AHEAD: Final = DAY
-"""A time further in the future is a wrong clock, and would stay its user's newest event."""
+"""A time further in the future is a wrong clock, and would stay its user's newest event. A round
+value, beyond any time zone's offset."""
 EPOCH_UNITS: Final = ((1e11, 1e6), (1e14, 1e3), (1e17, 1.0), (float("inf"), 1e-3))
 """(bound, microseconds per unit): a number is in the first unit whose bound it is under."""
 COMPACT_DATE: Final = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
@@ -67,7 +69,7 @@ _remembered = EventTypes()
 
 
 def use_event_types(remembered: EventTypes) -> None:
-    """From now on, types mean in this process what a home remembers of them."""
+    """Make a home's stored event types the ones that this process uses."""
     global _remembered
     if remembered != _remembered:
         _remembered = remembered
@@ -76,7 +78,7 @@ def use_event_types(remembered: EventTypes) -> None:
 
 
 def event_types() -> EventTypes:
-    """The types in force: the home's, with INTENTLY_EVENT_TYPES as the chosen ones if it is set."""
+    """The event types in force: the home's, overridden by INTENTLY_EVENT_TYPES if that is set."""
     if "event_types" in limits().model_fields_set:
         return _remembered.model_copy(update={"chosen": limits().event_types})
     return _remembered
@@ -84,11 +86,13 @@ def event_types() -> EventTypes:
 
 @lru_cache(4_096)
 def meaning(event_type: str) -> EventType:
+    """Look up an event type's role, weight and rating threshold by its name."""
     return event_types().meaning(event_type)
 
 
 @lru_cache(4_096)
 def role_of(event_type: str, value: float | None) -> Role:
+    """An event's role. An interest with a value below its type's threshold is only `seen`."""
     role, min_value = meaning(event_type).role, meaning(event_type).min_value
     is_low = value is not None and min_value is not None and value < min_value
     return "seen" if role == "interest" and is_low else role

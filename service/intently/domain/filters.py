@@ -13,9 +13,12 @@ from intently.util.slices import pause, pausing
 RANGES: Final = ("gt", "gte", "lt", "lte")
 ID_FIELDS: Final = frozenset({"item_id", GROUP})
 _TEST_BYTES: Final = 200
+"""A round allowance for the objects around one condition, in a cache's size estimate."""
 
 
 class Test(NamedTuple):
+    """A predicate on one item field."""
+
     field: str
     operator: str
     """`in`, `not_in`, or one of RANGES."""
@@ -23,11 +26,13 @@ class Test(NamedTuple):
 
 
 class AnyOf(NamedTuple):
+    """A disjunction: at least one of the filters must hold."""
+
     choices: tuple["Filter", ...]
 
 
 Filter = tuple[Test | AnyOf, ...]
-"""All of its conditions must hold."""
+"""A conjunction: all of the conditions must hold."""
 
 
 def parse_filter(given: Any) -> Filter:
@@ -35,6 +40,7 @@ def parse_filter(given: Any) -> Filter:
 
 
 def tests(conditions: Filter) -> Iterator[Test]:
+    """Yield every predicate of a filter, including the nested ones."""
     for condition in conditions:
         if isinstance(condition, Test):
             yield condition
@@ -44,14 +50,14 @@ def tests(conditions: Filter) -> Iterator[Test]:
 
 
 def key(field: str, value: Scalar) -> str:
-    """Equal for values that a filter takes as equal. Ids are opaque."""
+    """Normalise a value for equality tests, so that 5 and "5.0" match. Ids are compared as text."""
     if field in ID_FIELDS:
         return str(value)
     return as_text(as_number(value) if isinstance(value, str) else value)
 
 
 def filter_size(conditions: Filter) -> int:
-    """Roughly the bytes that the conditions hold."""
+    """Estimate a filter's memory in bytes."""
     size = 0
     for field, _, operand in pausing(tests(conditions)):
         size += _TEST_BYTES + getsizeof(field) + getsizeof(operand)
@@ -71,9 +77,11 @@ def _conditions(given: Any, depth: int, parts: Iterator[int]) -> Filter:
         if field == "any":
             if not isinstance(wanted, list) or not wanted:
                 raise ValueError("any takes an array of one or more filters")
-            conditions.append(AnyOf(tuple(_conditions(each, depth + 1, parts) for each in wanted)))
+            conditions.append(
+                AnyOf(tuple(_conditions(choice, depth + 1, parts) for choice in wanted))
+            )
         elif isinstance(wanted, dict) and wanted:
-            conditions += (_test(field, *each) for each in wanted.items())
+            conditions += (_test(field, *clause) for clause in wanted.items())
         else:
             conditions.append(_test(field, "in", [wanted]))
     return tuple(conditions)

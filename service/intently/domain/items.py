@@ -15,27 +15,29 @@ Item = dict[str, Any]
 Scalar = str | float | bool
 
 PROSE_FIELDS: Final = ("title", "description")
-"""Read as running text. Every other field is an attribute, with one value or a list."""
+"""The free-text fields. Every other field is an attribute, with one value or a list."""
 GROUP: Final = "group_id"
-"""Items that share it are variants of one product."""
+"""The field whose value the variants of one product share."""
 _NUMBER: Final = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?")
 
 
 class Change(msgspec.Struct, array_like=True, frozen=True):
+    """One change of one item."""
+
     item_id: str
     verb: Literal["put", "patch", "delete", "retire"]
-    """To retire is to leave the item file: the item stays, unavailable."""
+    """`retire` means that the item left the item file: it stays in the catalogue, unavailable."""
     fields: Item = {}
     """In a patch, None removes a field."""
 
 
 class Items:
-    """The catalogue, after some changes."""
+    """The catalogue that results from a log of changes. A feed is an item file: a full snapshot."""
 
     def __init__(self, changes: Iterable[Change] = (), *, has_feed: bool = False) -> None:
         self.listed: dict[str, Item] = {}
         self.deleted: dict[str, Item] = {}
-        """Each keeps its group, as having seen or disliked it still counts for its variants."""
+        """A deleted item keeps its group, as a view or a dislike still counts for its variants."""
         self.has_feed = has_feed
         """Without an item file, items that only events name are in the catalogue too."""
         self.field_names: Counter[str] = Counter()
@@ -72,7 +74,8 @@ class Items:
             self.field_names.update(iter(item))
 
     def get(self, item_id: str) -> Item | None:
-        """The fields of an item that is listed or that events name; None if it does not count."""
+        """An item's fields, or None if it is not in the catalogue. Without a feed, any item that
+        was not deleted is in it."""
         is_implied = not self.has_feed and item_id not in self.deleted
         return self.listed.get(item_id, {} if is_implied else None)
 
@@ -82,11 +85,12 @@ class Items:
 
 
 def last_feed(changes: Iterable[Change]) -> Items:
-    """The last item file, from what each file changed."""
+    """Reconstruct the last item file from the changes that each file made."""
     return Items(Change(c.item_id, "delete") if c.verb == "retire" else c for c in changes)
 
 
 def feed_changes(former_feed: Items, feed: Mapping[str, Item]) -> Iterator[Change]:
+    """Diff an item file against the previous one."""
     last = former_feed.listed
     for item_id, item in feed.items():
         if (former := last.get(item_id)) is None:
@@ -98,7 +102,7 @@ def feed_changes(former_feed: Items, feed: Mapping[str, Item]) -> Iterator[Chang
 
 
 def values_of(cell: Any) -> list[Scalar]:
-    """A field's values, with a list taken apart. Nested objects are kept, but not looked into."""
+    """A field's scalar values as a list. Nested objects are skipped."""
     return [v for v in (cell if isinstance(cell, list) else [cell]) if isinstance(v, _SCALARS)]
 
 
@@ -106,21 +110,21 @@ _SCALARS: Final = (str, int, float)
 
 
 def content(item: Item) -> Iterator[tuple[str, str]]:
-    """Each (field, value) that describes an item."""
+    """Yield the (field, value) pairs that describe an item, for content features."""
     for field, cell in item.items():
         if field != "available":
             yield from ((field, text) for value in values_of(cell) if (text := as_text(value)))
 
 
 def as_number(text: str) -> str | float:
-    """The number that text plainly is, or else the text: 007 is a code, not seven."""
+    """Parse text that is plainly a number, and return other text as it is: 007 is a code."""
     if match := _NUMBER.fullmatch(text):
         return float(text) if match[2] else int(text)
     return text
 
 
 def magnitude(value: Scalar) -> float:
-    """A number, or an ISO 8601 date as seconds since 1970; else NaN."""
+    """A value for range filters: a number, an ISO 8601 date as seconds since 1970, or else NaN."""
     with suppress(ValueError, OverflowError):
         return math.nan if isinstance(value, bool) else float(value)
     with suppress(ValueError):

@@ -1,4 +1,8 @@
-"""Many users' events as one table: its columns, identity and order."""
+"""The event log as one table: its schema, deduplication, identity stitching and order.
+
+A visitor is an `anonymous_id`, a visit is an event sent under that id alone, and a login is an
+event with both ids.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
@@ -27,7 +31,7 @@ SCHEMA: Final = pl.Schema(
         "arrival": pl.Int64(),
     }
 )
-"""Absent values are null."""
+"""The log's columns. Absent values are null."""
 
 IDENTITY: Final = [
     *map(pl.col, ("user_id", "event_id", "item_id")),
@@ -36,24 +40,26 @@ IDENTITY: Final = [
         for name in ("type", "query", "timestamp", "repeat")
     ),
 ]
-"""What makes two events the same: their user, item and id, or without an id, their content."""
+"""The deduplication key: an event's user, item and id, or without an id, its content."""
 IDENTITY_HASH: Final = pl.struct(IDENTITY).hash()
 
 TIME: Final = pl.col("timestamp").dt.epoch("us").fill_null(pl.col("arrival") + UNTIMED)
 """`Event.time` of each row."""
 NEWEST: Final = 0.995
-"""A log's "now" is this quantile of its times, so that one wrong clock cannot age all the rest."""
+"""A log's "now" is this quantile of its times, so that one wrong clock cannot age all the rest. A
+round value."""
 IS_LOGIN: Final = pl.col("anonymous_id") != pl.col("user_id")
-"""The row was sent with both ids, and so joins a visitor to a user."""
+"""The row was sent with both ids, and so links a visitor to a user."""
 IS_ANONYMOUS: Final = pl.col("anonymous_id") == pl.col("user_id")
 """The row was sent under an `anonymous_id` alone, which then stands in for its user."""
 
-_ROWS_AT_ONCE: Final = 65_536
+_ROWS_PER_CHUNK: Final = 65_536
+"""Bounds how many rows are Python objects at once. A round value."""
 _TEXT: Final = ("item_id", "type", "query", "event_id", "anonymous_id")
 
 
 def by_type(number: Callable[[EventType], float | None]) -> pl.Expr:
-    """A number from the meaning of each row's type."""
+    """An expression that maps each row's event type to a number, such as its weight."""
 
     def look_up(types: pl.Series) -> pl.Series:
         numbers = {name: number(meaning(name)) for name in types.unique()}
@@ -63,14 +69,14 @@ def by_type(number: Callable[[EventType], float | None]) -> pl.Expr:
 
 
 def is_item_interest() -> pl.Expr:
-    """The row has an item, and its `Event.is_interest`."""
-    is_low = (pl.col("value") < by_type(lambda own: own.min_value)).fill_null(False)
-    is_interest = by_type(lambda own: float(own.role == "interest")) == 1
+    """Whether a row is positive feedback on an item: `Event.is_interest`, as an expression."""
+    is_low = (pl.col("value") < by_type(lambda event_type: event_type.min_value)).fill_null(False)
+    is_interest = by_type(lambda event_type: float(event_type.role == "interest")) == 1
     return pl.col("item_id").is_not_null() & is_interest & ~is_low
 
 
 def stitched(log: pl.DataFrame) -> pl.DataFrame:
-    """Give each anonymous event to the user who next logged in as its visitor, if one did.
+    """Identity stitching: give each visit to the user who next logged in as its visitor, if any.
 
     A new column, `login`, has the arrival of that login. It is null in the rows that did not move.
     """
@@ -92,16 +98,18 @@ def stitched(log: pl.DataFrame) -> pl.DataFrame:
 
 
 def of_users(log: pl.LazyFrame, user_ids: pl.Series) -> pl.DataFrame:
-    """The rows that `stitched` needs to give these users' histories: their own, and all that name
-    them, or a visitor who logged in as one of them, as the visitor."""
-    is_theirs = pl.col("user_id").is_in(user_ids.implode())
-    visitors = log.filter(is_theirs, IS_LOGIN).select("anonymous_id").unique().collect().to_series()
+    """The rows that `stitched` needs for these users' histories: their events, and all events whose
+    `anonymous_id` is one of them or a visitor who logged in as one of them."""
+    is_user_row = pl.col("user_id").is_in(user_ids.implode())
+    visitors = (
+        log.filter(is_user_row, IS_LOGIN).select("anonymous_id").unique().collect().to_series()
+    )
     is_visit = pl.col("anonymous_id").is_in(pl.concat([user_ids, visitors]).implode())
-    return log.filter(is_theirs | is_visit).collect()
+    return log.filter(is_user_row | is_visit).collect()
 
 
 def distinct(log: pl.DataFrame) -> pl.DataFrame:
-    """Keep the first of the rows that are one event."""
+    """Deduplicate events by IDENTITY, keeping the first of each."""
     hashes = log.select(IDENTITY_HASH).to_series()  # Far quicker to compare.
     if hashes.n_unique() == log.height:
         return log
@@ -111,19 +119,20 @@ def distinct(log: pl.DataFrame) -> pl.DataFrame:
 
 
 def compact(log: pl.DataFrame) -> pl.DataFrame:
-    """Keep a column that has one value throughout as that value. Most logs have several."""
-    same = [c for c in log if c.head(1_000).n_unique() == 1 and c.eq_missing(c.head(1)).all()]
-    return log.with_columns(pl.lit(c.head(1)).first().alias(c.name) for c in same)
+    """Store each constant column as a scalar, to save memory. Most logs have several."""
+    constant = [c for c in log if c.head(1_000).n_unique() == 1 and c.eq_missing(c.head(1)).all()]
+    return log.with_columns(pl.lit(c.head(1)).first().alias(c.name) for c in constant)
 
 
 def in_order(log: pl.DataFrame) -> pl.DataFrame:
-    """Sort by user, then time, then arrival. Of equal times, what a login moved comes first, and
-    a later login's before an earlier one's: Redis can tell that order, and not the arrivals'."""
+    """Sort by user, then time, then arrival. Among equal times, stitched visits come first, a later
+    login's before an earlier one's: Redis can reproduce that order, but not the arrivals'."""
     return log[_order(log)]
 
 
 def _order(log: pl.DataFrame) -> pl.Series:
-    """Sorting by numbers that stand for the users is several times quicker than by their ids."""
+    """The permutation for `in_order`. Sorting by user codes is several times quicker than by
+    ids."""
     user = pl.col("user_id").cast(pl.Enum(log["user_id"].unique().sort())).to_physical()
     moved = [(-pl.col("login")).fill_null(1)] if "login" in log and log["login"].count() else []
     return log.select(pl.arg_sort_by(user, TIME, *moved, "arrival")).to_series()
@@ -134,29 +143,31 @@ def only_newest(log: pl.DataFrame, most: int) -> pl.DataFrame:
     heavy = log["user_id"].value_counts().filter(pl.col("count") > most)["user_id"]
     if heavy.is_empty():
         return log
-    theirs = in_order(log.filter(pl.col("user_id").is_in(heavy.implode())))
-    older = theirs.filter(pl.int_range(pl.len()).reverse().over("user_id", "type") >= most)
+    heavy_rows = in_order(log.filter(pl.col("user_id").is_in(heavy.implode())))
+    older = heavy_rows.filter(pl.int_range(pl.len()).reverse().over("user_id", "type") >= most)
     return log.remove(pl.col("arrival").is_in(older["arrival"].implode()))
 
 
 def histories(log: pl.DataFrame) -> Iterator[tuple[str, list[Event]]]:
-    """Each user and their events, following `in_order(log)`."""
+    """Yield each user with their events, in the order of `in_order(log)`."""
     order = _order(log)
 
-    def some(first: int) -> Iterator[tuple[str, Event]]:
-        rows = log[order[first : first + _ROWS_AT_ONCE]]
+    def chunk_from(first: int) -> Iterator[tuple[str, Event]]:
+        rows = log[order[first : first + _ROWS_PER_CHUNK]]
         fields = rows.select(TIME, pl.col(_TEXT).fill_null(""), "value")
         events = map(Event, *(column.to_list() for column in fields))
         return zip(rows["user_id"].to_list(), events, strict=True)
 
-    rows = chain.from_iterable(map(some, range(0, len(order), _ROWS_AT_ONCE)))
-    for user_id, own in groupby(rows, key=itemgetter(0)):
-        yield user_id, list(map(itemgetter(1), own))
+    rows = chain.from_iterable(map(chunk_from, range(0, len(order), _ROWS_PER_CHUNK)))
+    for user_id, user_rows in groupby(rows, key=itemgetter(0)):
+        yield user_id, list(map(itemgetter(1), user_rows))
 
 
 def from_histories(posted: Iterable[tuple[str, list[Event]]]) -> pl.DataFrame:
-    """The table of users' timed events, arriving in the order given."""
-    rows = [(user, *msgspec.structs.astuple(event)) for user, own in posted for event in own]
+    """Build a log from (user, timed events) pairs, numbering arrivals in the order given."""
+    rows = [
+        (user, *msgspec.structs.astuple(event)) for user, history in posted for event in history
+    ]
     schema = dict(list(SCHEMA.items())[:-2]) | {"timestamp": pl.Int64()}
     return (
         pl.DataFrame(rows, schema=schema, orient="row")

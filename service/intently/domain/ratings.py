@@ -8,15 +8,17 @@ import polars as pl
 from intently.config.event_types import EventTypes
 
 _STRAY_SHARE: Final = 0.01
-"""This share of ratings may lie beyond each end of the scale, as typing mistakes do."""
+"""The share of ratings at each end that is ignored as outliers, such as typos. A round value."""
 _MOST_LOW: Final = 2 / 3
-"""People mostly rate what they like. Numbers of which more than this are low count something."""
+"""People mostly rate what they like, so values of which a larger share is low are taken as counts,
+not ratings. A round value."""
 
 
 def with_rating_threshold(
     types: EventTypes, log: pl.LazyFrame, rated: Iterable[str] = ()
 ) -> EventTypes:
-    """`types` with the threshold that the log's ratings give, the `rated` types' among them."""
+    """Return `types` with a rating threshold at the middle of the log's rating scale. `rated` names
+    more event types whose values are ratings."""
     types = types.model_copy(update={"rated": sorted({*types.rated, *rated})})
     valued = log.select("type", "value").drop_nulls().collect()
     rating_types = list(filter(types.is_rating, valued["type"].unique()))

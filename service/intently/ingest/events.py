@@ -32,7 +32,9 @@ from intently.ingest.times import LOCAL_DATE, parse_times
 UNTIMED_COLUMN: Final = "untimed"
 """True in an export's rows that never had a time, when others have one."""
 _PLACEHOLDERS: Final = ["NA", "N/A", "NULL", "null", "NaN", "nan", "None", "\\N", "-", "undefined"]
+"""What exports commonly write for a missing value."""
 _TYPES_SHOWN: Final = 20
+"""Keeps an import's summary short. A round value."""
 _IDS: Final = ("user_id", "item_id", "type", "event_id", "anonymous_id")
 _SPREADSHEET_DAYS: Final = (25_569 * SECOND, 73_051 * SECOND)
 """A spreadsheet's numbers for the days of 1970 to 2100, misread as seconds."""
@@ -41,8 +43,10 @@ _LIKE_A_RATING: Final = re.compile(r"rating|stars", re.IGNORECASE)
 
 
 def read_events(path: Path | pl.DataFrame, layout: Layout) -> Table:
-    """Read a file as rows of SCHEMA."""
-    columns = {name: own for name, own in layout.columns.items() if not name.startswith(ITEMS)}
+    """Read an event file as rows of the log's SCHEMA, skipping and noting unusable rows."""
+    columns = {
+        name: source for name, source in layout.columns.items() if not name.startswith(ITEMS)
+    }
     if unknown := set(columns).difference(USUAL_NAMES):
         known = ", ".join((*USUAL_NAMES, f"{ITEMS}FIELD"))
         raise InputError(f"--column knows {known}; not {', '.join(unknown)}.")
@@ -89,13 +93,14 @@ def read_events(path: Path | pl.DataFrame, layout: Layout) -> Table:
 
 
 def rated_types(table: Table) -> list[str]:
-    """The types whose `value` the file calls a rating."""
+    """The event types that have values, if the file's value column is named like a rating."""
     rated = table.rows.select("type", "value").drop_nulls() if _has_ratings(table) else None
     return [] if rated is None else rated["type"].unique().to_list()
 
 
 def described(log: pl.DataFrame) -> list[str]:
-    """The fields that were found, the span of the times, and what the commonest types will mean."""
+    """Summary lines for the user: the fields found, the time span, and the commonest types'
+    roles."""
     fields = [name for name in USUAL_NAMES if name in log and log[name].count()]
     first, last = log.select(pl.min("timestamp"), last=pl.max("timestamp")).row(0)
     span = f"from {first:%Y-%m-%d} to {last:%Y-%m-%d}" if first else "in the order of the rows"
@@ -107,7 +112,7 @@ def described(log: pl.DataFrame) -> list[str]:
 
 
 def described_ratings(log: pl.DataFrame) -> Iterator[str]:
-    """Where the line between low and high ratings is, and how to move it."""
+    """Summary lines for the user: each type's rating threshold, and how to change it."""
     valued = log.select("type", "value").drop_nulls()
     for name in sorted(filter(event_types().is_rating, valued["type"].unique()))[:_TYPES_SHOWN]:
         ratings, threshold = valued.filter(type=name)["value"], meaning(name).min_value
@@ -147,17 +152,18 @@ def _check_columns(table: Table, untimed_by_choice: bool) -> None:
 
 
 def _check_users(table: Table) -> None:
-    """An export's word for nobody would make one user of all who are not logged in."""
+    """Refuse a log where many user ids are a placeholder such as NULL, which would merge all
+    anonymous traffic into one user. "Many" is over 20 rows and 5%, both round values."""
     users = table.rows.select(
         table.text("user_id").fill_null(table.text("anonymous_id"))
     ).to_series()
-    nobody = users.filter(users.is_in(_PLACEHOLDERS))
+    nulls = users.filter(users.is_in(_PLACEHOLDERS))
     sessions = [name for name in table.rows.columns if "session" in name.lower()]
     instead = f"add --column user_id={sessions[0]}" if sessions else ""
-    if len(nobody) > max(20, len(users) / 20):
-        word = shlex.quote(nobody.mode().sort()[0])
+    if len(nulls) > max(20, len(users) / 20):
+        word = shlex.quote(nulls.mode().sort()[0])
         raise InputError(
-            f"In {table.path}, the user of {len(nobody):,} rows is {word}. "
+            f"In {table.path}, the user of {len(nulls):,} rows is {word}. "
             + (f"To take each session as a user, {instead}. " if sessions else "")
             + f"To skip those rows, add --null {word}. "
             + "If it is an id, name its column with --column user_id=NAME."
@@ -178,7 +184,7 @@ def _skip_unusable(table: Table) -> None:
 
 
 def _times(table: Table, order: DateOrder | None) -> pl.Expr | None:
-    """Skip the rows whose time cannot be read, and give the rest's. None if no row has a time."""
+    """Parse the times, and skip rows whose time is unreadable. None if no row has a time."""
     if "timestamp" not in table.rows or table.rows["timestamp"].is_null().all():
         return None
     parsed = parse_times(table.rows["timestamp"], order or _evident_order(table))
@@ -202,7 +208,7 @@ def _times(table: Table, order: DateOrder | None) -> pl.Expr | None:
 
 
 def _evident_order(table: Table) -> DateOrder | None:
-    """If dates such as 01/02/2024 are the file's rule, the only order that fits them all."""
+    """Infer day-first or month-first, if most dates look like 01/02/2024. Raises if ambiguous."""
     texts = table.rows["timestamp"].drop_nulls()
     if texts.dtype != pl.String or 2 * texts.head(100).str.contains(LOCAL_DATE).sum() <= len(
         texts[:100]

@@ -14,14 +14,17 @@ from intently.errors import InputError
 from intently.ingest.layout import ITEM_NAMES, REST, USUAL_NAMES, Layout, plain
 
 LINE: Final = "\0line"
-"""A column that no file has: the row's line in a text file, or its number in Parquet."""
+"""The name of an added column: the row's line in a text file, or its number in Parquet."""
 _SEPARATORS: Final = (",", ";", "\t", "::")
 _LINES_SEARCHED: Final = 30
-_KNOWN: Final = {plain(n) for f, own in (USUAL_NAMES | ITEM_NAMES).items() for n in (f, *own)}
+"""How far down a file the header is looked for, past any preamble. A round value."""
+_KNOWN: Final = {
+    plain(n) for f, aliases in (USUAL_NAMES | ITEM_NAMES).items() for n in (f, *aliases)
+}
 
 
 def opened(path: Path, layout: Layout, header: str | None) -> tuple[pl.DataFrame, list[str]]:
-    """The rows, and notes on what was passed over."""
+    """Read a file's rows, and return them with notes for the user on any skipped lines."""
     if _is_parquet(path):
         return _parquet(path), []
     if is_json_lines(path):
@@ -40,7 +43,7 @@ def _is_parquet(path: Path) -> bool:
 
 
 def needs_of(path: Path) -> str:
-    """The remedy for a file that its reader refuses."""
+    """The remedy to show when a file of this format cannot be parsed."""
     if _is_parquet(path):
         return "Check that it is whole, and is Parquet."
     if is_json_lines(path):
@@ -80,6 +83,7 @@ def _parquet(path: Path) -> pl.DataFrame:
 
 
 def numbered(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Concatenate tables, and add the LINE column."""
     texts = [part.cast({cs.categorical() | cs.enum(): pl.String}) for part in parts]
     return pl.concat(texts, how="diagonal_relaxed").with_row_index(LINE, offset=1)
 
@@ -87,7 +91,8 @@ def numbered(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
 def _delimited(
     source: Path | bytes, layout: Layout, header: str | None
 ) -> tuple[pl.DataFrame, list[str]]:
-    """Every cell as text, since inference would merge the ids 007 and 7."""
+    """Read delimited text with every cell as text, since inference would merge the ids 007 and
+    7."""
     lines = pl.scan_lines(source, name="line", glob=False)
     top = lines.head(_LINES_SEARCHED).collect().to_series().to_list()
     if top and "\r" in top[0].strip():
@@ -124,23 +129,25 @@ def _delimited(
 
 
 def _find_start(top: Sequence[str], layout: Layout, header: str | None) -> tuple[int, bool]:
-    """The line that the table begins on, and whether that is a header.
+    """Find the line that the table begins on, and whether that line is a header.
 
-    A row can hold a known name too, such as `order`, but is no wider than the lines above it.
+    A data row can hold a known name too, such as `order`, but is no wider than the lines above it.
     """
-    rows = {number: own for number, line in enumerate(top) if (own := _plain_cells(line))}
+    rows = {number: cells for number, line in enumerate(top) if (cells := _plain_cells(line))}
     if not rows:
         raise pl.exceptions.NoDataError
     given = [*layout.columns.values(), *(header or "").split(",")]
     known = _KNOWN | set(map(plain, filter(None, given)))
     widest = [n for n in rows if all(len(rows[n]) > len(rows[m]) for m in rows if m < n)]
-    wordy = [n for n, own in rows.items() if 2 * sum(map(known.__contains__, own)) > len(own)]
+    header_like = [
+        n for n, cells in rows.items() if 2 * sum(map(known.__contains__, cells)) > len(cells)
+    ]
     if header:
-        named = [n for n in widest if n in wordy]
+        named = [n for n in widest if n in header_like]
         return (named or widest)[0], bool(named)
-    likely = sorted({*widest, *(n for n in wordy if rows[n][1:] or rows[n] == ["itemid"])})
+    likely = sorted({*widest, *(n for n in header_like if rows[n][1:] or rows[n] == ["itemid"])})
     for field in "item_id", "user_id":
-        chosen = (own for name, own in layout.columns.items() if name.endswith(field))
+        chosen = (column for name, column in layout.columns.items() if name.endswith(field))
         ids = set(map(plain, ("id", field, *USUAL_NAMES[field], *chosen)))
         if named := [n for n in likely if ids.intersection(rows[n])]:
             return named[0], True
@@ -159,17 +166,19 @@ def _separator(line: str) -> str:
 
 
 def _split(lines: pl.LazyFrame, first: int, separator: str, names: list[str]) -> pl.DataFrame:
-    """For what the CSV reader does not take: two colons, spaces, and lines of any length."""
+    """Split what the CSV reader cannot: `::` or space separators, and lines of varying length."""
     text = pl.col("line").str.strip_chars("\ufeff \r")
     cells = text.str.extract_all(r"\S+") if separator == " " else text.str.split(separator)
     rows = lines.with_row_index(LINE, offset=1).slice(first).select(LINE, cells=cells)
-    own = [pl.col("cells").list.get(n, null_on_oob=True).alias(f"{n}") for n in range(len(names))]
+    columns = [
+        pl.col("cells").list.get(n, null_on_oob=True).alias(f"{n}") for n in range(len(names))
+    ]
     if names[-1].endswith(REST):
         last = pl.col("cells").list.slice(len(names) - 1).alias("rest")
-        table = rows.select(LINE, *own[:-1], last).explode("rest").collect()
+        table = rows.select(LINE, *columns[:-1], last).explode("rest").collect()
     else:
         is_long = (pl.col("cells").list.len() > len(names)).alias("\0long")
-        table = rows.select(LINE, *own, is_long).collect()
+        table = rows.select(LINE, *columns, is_long).collect()
         if table.drop_in_place("\0long").any():
             raise RaggedError
     return _named(table, names)

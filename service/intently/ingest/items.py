@@ -20,7 +20,7 @@ from intently.schemas.items import PostedItem
 from intently.util.disk import atomic_write
 
 _UNNAMED = r"^(Unnamed: \d+|_duplicated_\d+|__index_level_\d+__)?$"
-"""pandas' row numbers, and a spreadsheet's empty columns."""
+"""Matches the names of pandas' index columns and of a spreadsheet's empty columns."""
 _JSON = "\0fields"
 _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromkeys(
     ("false", "no", "n", "f", "0", "0.0"), False
@@ -28,12 +28,12 @@ _TRUTH = dict.fromkeys(("true", "yes", "y", "t", "1", "1.0"), True) | dict.fromk
 
 
 def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
-    """One row an item, with `item_id`, `available` and the file's other columns as they are."""
+    """Read an item file as one row an item: `item_id`, `available` and its other columns."""
     if isinstance(path, Path) and is_json_lines(path):
         return _read_json_lines(path, layout)
     table = Table.open(path, layout, ITEMS)
     chosen = {
-        n.removeprefix(ITEMS): own for n, own in layout.columns.items() if n.startswith(ITEMS)
+        n.removeprefix(ITEMS): column for n, column in layout.columns.items() if n.startswith(ITEMS)
     }
     # Unless told otherwise, the id is in the column that it has in the event file.
     if (shared := layout.columns.get("item_id")) and shared in table.rows:
@@ -62,7 +62,7 @@ def read_items(path: Path | pl.DataFrame, layout: Layout) -> Table:
     table.rows = table.rows.with_columns(word.replace_strict(_TRUTH))
     for cells in table.rows.select(attributes):
         _read_numbers(table, cells)
-    lists = cs.ends_with(":token_seq").str.replace_all(" ", "|")  # RecBole's
+    lists = cs.ends_with(":token_seq").str.replace_all(" ", "|")  # RecBole's list columns.
     table.rows = (
         table.rows.with_columns(lists)
         .rename(lambda name: re.sub(r":(token|float)(_seq)?$", "", name))
@@ -82,13 +82,13 @@ def _read_numbers(table: Table, cells: pl.Series) -> None:
 
 
 def _read_json_lines(path: Path, layout: Layout) -> Table:
-    """Items as the API takes them, one a line. Their fields keep their JSON types."""
+    """Read items in the API's form, one a line. Their fields keep their JSON types."""
     items = {}
     for number, line in enumerate(text_of(path, layout.encoding).split("\n"), start=1):
         try:
             if line.strip():
                 item = PostedItem.model_validate_json(line)
-                fields = {name: own for name, own in item.given().items() if own is not None}
+                fields = {name: value for name, value in item.given().items() if value is not None}
                 items[item.item_id] = msgspec.json.encode({"available": True} | fields)
         except ValidationError as error:
             problem = ": ".join(filter(None, field_problems(error.errors())[0]))
@@ -108,8 +108,8 @@ def write_items(items: Sequence[Item], path: Path) -> None:
 
 
 def feed_of(rows: pl.DataFrame) -> dict[str, Item]:
-    """Each item's fields as a client would post them. A cell is read by itself, so that one odd
-    cell cannot make a whole column look changed."""
+    """Convert an item file's rows to each item's fields, as a client would post them. Types are
+    inferred cell by cell, so that one odd cell cannot make a whole column look changed."""
     if _JSON in rows:
         return {item_id: msgspec.json.decode(fields) for item_id, fields in rows.iter_rows()}
     rows = rows.with_columns(cs.decimal().cast(pl.Float64)).fill_nan(None)
@@ -120,11 +120,11 @@ def feed_of(rows: pl.DataFrame) -> dict[str, Item]:
 
 
 def as_cell(value: Any) -> str | None:
-    """A field as an item file would hold it."""
+    """Format a field's value as a cell of an item file."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, list):
-        return "|".join(as_cell(each) or "" for each in value)
+        return "|".join(as_cell(element) or "" for element in value)
     return msgspec.json.encode(value).decode()
 
 

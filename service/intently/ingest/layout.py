@@ -1,4 +1,4 @@
-"""What a user can say about a file that does not say it itself."""
+"""Options for reading a file: its columns, header, encoding and date order."""
 
 import re
 from collections.abc import Mapping
@@ -27,11 +27,11 @@ ITEM_NAMES: Final = {
     "available": (),
     "group_id": (),
 }
-"""The same for an item file."""
+"""The fields of an item file, and the other names that their columns are recognised by."""
 ITEMS: Final = "items."
-"""In `--column`, starts the name of an item file's field."""
+"""The prefix that marks an item file's field in `--column`."""
 REST: Final = "..."
-"""In `--header`, ends the name of a last column that takes all of a line's remaining cells."""
+"""The suffix in `--header` of a last column that takes all of a line's remaining cells."""
 
 DateOrder = Literal["day-first", "month-first"]
 
@@ -39,10 +39,10 @@ DateOrder = Literal["day-first", "month-first"]
 @dataclass(frozen=True)
 class Layout:
     columns: Mapping[str, str] = field(default_factory=dict)
-    """Each field's column. An empty name means none."""
+    """The file's column for each field. An empty name means that the field is absent."""
     header: str | None = None
     items_header: str | None = None
-    """Column names, joined by commas, for a file without any."""
+    """Comma-separated column names for an event file (`header`) or item file that has none."""
     encoding: str | None = None
     dates: DateOrder | None = None
     null: str | None = None
@@ -50,5 +50,5 @@ class Layout:
 
 
 def plain(name: str) -> str:
-    """Case, punctuation and RecBole's types do not count in a column's name."""
+    """Normalise a column's name: drop case, punctuation and RecBole's type suffixes."""
     return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold())

@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them."""
+"""Parsing numbers with locale-specific separators, as spreadsheets write them."""
 
 import polars as pl
 

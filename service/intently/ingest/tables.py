@@ -1,4 +1,4 @@
-"""A file as a table: finding the columns that intently knows, and setting rows aside."""
+"""A file as a table: mapping its columns to fields, and skipping unusable rows."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,19 +16,20 @@ from intently.ingest.times import parse_times
 
 _EXAMPLES: Final = 3
 _ROWS_SAMPLED: Final = 10_000
+"""How many rows are checked for ids that a spreadsheet rewrote. A round value."""
 _MANGLED: Final = r"^\d(\.\d+)?E\+\d\d$", r"^\d+\.0$"
 _NUMBER: Final = re.compile(r"\d")
 
 
 @dataclass
 class Table:
-    """A file's usable rows, and what the user should know about the rest."""
+    """A file's usable rows, and notes for the user on how it was read."""
 
     path: Path
     rows: pl.DataFrame
     notes: list[str] = field(default_factory=list)
     prefix: str = ""
-    """Of this file's fields in `--column`."""
+    """The prefix of this file's fields in `--column`: `items.` for an item file."""
     sources: dict[str, str] = field(default_factory=dict)
     """The name that each field's column has in the file."""
 
@@ -62,8 +63,8 @@ class Table:
         )
 
     def name_columns(self, usual: Mapping[str, Sequence[str]], chosen: Mapping[str, str]) -> None:
-        """Give each field's column the field's name. It is the `chosen` one, else the one already
-        so named, else one of its `usual` names; case and punctuation do not count."""
+        """Rename each field's column to the field's name. It is the `chosen` column, else the one
+        already so named, else one with a `usual` name; case and punctuation do not count."""
         taken: dict[str, str] = {}
         for name, others in usual.items():
             found = self._columns([chosen.get(name, name)])
@@ -88,6 +89,7 @@ class Table:
         self.rows = self.rows.drop(displaced, strict=False).rename(renamed)
 
     def missing(self, name: str, looked_for: str | None = None) -> InputError:
+        """The error for a missing column, with the option that would name it."""
         cells = [column for column in self.rows.columns if column != LINE]
         start = f"{self.path} has no {looked_for or name} column; its first line has: "
         start += ", ".join(cell[:40] for cell in cells[:20])
@@ -100,7 +102,7 @@ class Table:
         )
 
     def _likely_names(self, cells: Sequence[str]) -> Iterator[str]:
-        """Only ever a suggestion."""
+        """Guess a header from the first row's cells. It is only suggested, never applied."""
         names = ["item_id", "title", "categories"] if self.prefix else ["user_id", "item_id"]
         times = parse_times(pl.Series(cells)).fill_null(0)
         for number, (cell, time) in enumerate(zip(cells, times, strict=True)):
@@ -127,9 +129,10 @@ class Table:
         return column.cast(pl.String).replace("", None)
 
     def note_mangled(self, name: str) -> None:
-        """Ids stay as they are written, but may no longer match those of another file."""
+        """Warn if ids look rewritten as numbers (1.2E+11, 7.0), and so may not match other
+        files."""
         top = self.rows.head(_ROWS_SAMPLED).select(LINE, self.text(name))
-        rounded, floats = (top.filter(pl.col(name).str.contains(own)) for own in _MANGLED)
+        rounded, floats = (top.filter(pl.col(name).str.contains(pattern)) for pattern in _MANGLED)
         if (found := floats if 2 * floats.height > top.height else rounded).height:
             self.notes.append(
                 f"A spreadsheet or pandas seems to have rewritten {name} as numbers: "

@@ -1,4 +1,4 @@
-"""Reading a column of times: as `parse_time` reads one, and as people write dates."""
+"""Parsing a column of times: the forms that the API takes, and local dates such as 01/02/2024."""
 
 import polars as pl
 
@@ -7,7 +7,7 @@ from intently.ingest.layout import DateOrder
 
 LOCAL_DATE = r"^(\d\d?)[/.-](\d\d?)[/.-](\d{4}),?"
 _COMPACT = COMPACT_DATE.replace("$", r"([0-2]\d[0-5]\d)?$")
-"""With hours and minutes it is not read, but must not pass for milliseconds of 1976."""
+"""Matches 20261005, and 202610050331 too, which is not read but must not pass for milliseconds."""
 _ISO_FORMS = (
     "%Y-%m-%dT%H:%M:%S%.f%#z",
     "%Y-%m-%dT%H:%M:%S%.f",
@@ -40,10 +40,12 @@ def parse_times(values: pl.Series, order: DateOrder | None = None) -> pl.Series:
 
 
 def _are_compact_dates(numbers: pl.Series) -> bool:
-    """Most of them. The first few settle it for other files, without turning all into text."""
+    """Whether most numbers are dates such as 20261005. A sample is tested first, so that other
+    files need not be cast to text."""
     return all(
-        2 * own.cast(pl.Int64, strict=False).cast(pl.String).str.contains(_COMPACT).sum() > len(own)
-        for own in (numbers[:99], numbers)
+        2 * sample.cast(pl.Int64, strict=False).cast(pl.String).str.contains(_COMPACT).sum()
+        > len(sample)
+        for sample in (numbers[:99], numbers)
     )
 
 

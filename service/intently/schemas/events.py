@@ -37,9 +37,9 @@ def _as_step(value: Any) -> Any:
 
 class HistoryEvent(Body):
     item_id: Id | None = None
-    """Needed, except in a search without a click and in an `identify`."""
+    """The item. Needed, except in a search without a click and in an `identify`."""
     type: Annotated[Id, AfterValidator(str.lower)] | None = None
-    """`view` if absent. Case does not count."""
+    """The event type, `view` if absent. Case does not count."""
     timestamp: Time | None = Field(
         None, description=f"{TIME_FORMS}. The server's, if absent or over a day ahead."
     )
@@ -49,7 +49,8 @@ class HistoryEvent(Body):
     """Makes the event safe to send again: a user's id counts once for each item."""
     user_id: Id | None = None
     anonymous_id: Id | None = None
-    """Stands in for `user_id` when that is absent. With both, the visitor joins the user."""
+    """A visitor's id, used if `user_id` is absent. With both, the visitor is stitched to the
+    user."""
     value: FiniteFloat | None = None
     """A rating or an amount."""
     rating: FiniteFloat | None = None
@@ -68,7 +69,7 @@ class HistoryEvent(Body):
     def event(self) -> Event:
         moment, event_id = NOW if self.timestamp is None else self.timestamp, self.event_id
         if moment > time.time() * SECOND + MOST_AHEAD:
-            # It gets the server's time, so it needs an id for a retry to be known.
+            # The event gets the server's time, so it needs an id to deduplicate a retry.
             content = repr((moment, self.item_id, self.type, self.query)).encode()
             moment, event_id = NOW, event_id or hashlib.sha256(content).hexdigest()[:32]
         return Event(

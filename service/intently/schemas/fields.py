@@ -34,7 +34,7 @@ def _query(text: str) -> str:
 
 
 def at_most(setting: str) -> BeforeValidator:
-    """Counts an array's or an object's entries before any is validated."""
+    """A validator that limits an array's or an object's length before any entry is validated."""
 
     def counted(values: Any) -> Any:
         if isinstance(values, list | dict):

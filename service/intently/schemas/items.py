@@ -17,19 +17,19 @@ from intently.schemas.fields import Id, as_array, at_most
 
 
 class ItemFields(BaseModel, extra="allow", use_attribute_docstrings=True):
-    """Any other fields are attributes, each with one value or an array."""
+    """An item's fields. Any others are attributes, each with one value or an array."""
 
     title: str | None = None
     description: str | None = None
     available: StrictBool | None = None
-    """True if absent."""
+    """Whether the item may be recommended. True if absent."""
     group_id: Id | None = None
     """Items that share it are variants: a list shows one, and having seen one counts for all."""
 
     @model_validator(mode="after")
     def _can_be_stored(self) -> Self:
         within_limit(len(text := msgspec.json.encode(self.given())), "max_item_bytes")
-        msgspec.json.decode(text)  # It refuses some that pydantic takes, such as an endless number.
+        msgspec.json.decode(text)  # Refuses values that pydantic takes, such as a huge number.
         return self
 
     def given(self) -> Item:

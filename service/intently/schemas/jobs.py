@@ -11,7 +11,7 @@ from intently.schemas.fields import Body, Ids
 from intently.schemas.lists import ListOptions
 
 KEPT_SECONDS: Final = 7 * 86_400
-"""For a job's record and its result."""
+"""How long a job's record and its result are kept. A round value."""
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
@@ -19,7 +19,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 class TrainRequest(Body):
     kind: Literal["train"]
     preset: str | None = Field(None, json_schema_extra={"examples": list(PRESETS)})
-    """If absent, the preset and the settings that the live model was trained with."""
+    """The preset to train. If absent, the live model's preset and settings are used."""
     settings: dict[str, Any] = Field(default_factory=dict, max_length=100)
     """Training settings to change, such as `{"fit.epochs": 8}`."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
@@ -39,7 +39,7 @@ class TrainRequest(Body):
 class RecommendRequest(ListOptions):
     kind: Literal["recommend"]
     users: Ids | None = None
-    """Every user of the archive, if absent."""
+    """The users to write lists for. Every user of the archive, if absent."""
 
 
 JobRequest = Annotated[TrainRequest | RecommendRequest, Field(discriminator="kind")]
@@ -56,10 +56,10 @@ class Job(BaseModel, use_attribute_docstrings=True):
     """The share of the stage that is done."""
     error: str | None = None
     interrupted: bool = False
-    """Whether it failed because its worker or its process was ended."""
+    """Whether the job failed because its worker or its process was ended."""
     result: dict[str, Any] | None = None
     log: list[str] = []
-    """The newest lines."""
+    """The newest lines of the job's log."""
 
     @property
     def is_active(self) -> bool:
@@ -71,52 +71,52 @@ class Jobs(BaseModel):
 
 
 class Outcome(BaseModel, use_attribute_docstrings=True):
-    """Of a training."""
+    """The result of a training job."""
 
     model: str
     trained: bool
-    """False if that model already had the same data and settings."""
+    """False if training was skipped, as that model already had the same data and settings."""
     promoted: bool
-    """Whether it is live."""
+    """Whether the model is live."""
     reason: str
 
 
 class Accuracy(BaseModel, use_attribute_docstrings=True):
-    """Of lists of ten."""
+    """Ranking metrics at a cut-off of ten."""
 
     hit_rate: float
     ndcg: float
     mrr: float
     margins: dict[str, float]
-    """Half the width of each one's 95% confidence interval."""
+    """Half the width of each metric's 95% confidence interval."""
     coverage: float
     """The share of items that are in at least one list."""
 
 
 class RepeatAccuracy(BaseModel, use_attribute_docstrings=True):
-    """Both kinds of list, on all held-out events: those that return to a seen item too."""
+    """Accuracy with and without seen items, on all held-out events, repeats included."""
 
     cases: int
     share: float
-    """Of those events, the ones that return to a seen item."""
+    """The share of held-out events that return to a seen item."""
     default: Accuracy
     seen_left_in: Accuracy
-    """With `exclude_seen=false`."""
+    """The accuracy with `exclude_seen=false`."""
 
 
 class Findings(BaseModel, use_attribute_docstrings=True):
     """The public part of a training's report."""
 
     counts: dict[str, int]
-    """Of `events`, `users` and `items`, among others."""
+    """The numbers of `events`, `users` and `items`, among others."""
     cases: int
     """How many held-out events the scores are from."""
     exclude_seen: bool = True
     """Whether the scores are of the default list. False for some models of release 0.1.0."""
     scores: dict[str, Accuracy]
-    """Of the `popularity` baseline, the `retriever` and, if one was trained, `with ranker`."""
+    """The accuracy of `popularity`, the `retriever` and, if one was trained, `with ranker`."""
     repeats: RepeatAccuracy | None = None
-    """Absent if users seldom return to an item."""
+    """Accuracy with repeats included. Absent if users seldom return to an item."""
     served: str
     """Which of the scores is this model's."""
     curve: list[float]
@@ -128,9 +128,9 @@ class Model(BaseModel, use_attribute_docstrings=True):
     live: bool
     preset: str
     ndcg: float | None
-    """On its own held-out events."""
+    """NDCG@10 on the model's own held-out events."""
     passed: bool
-    """Whether it passed the gate."""
+    """Whether the model passed the quality gate."""
     reason: str
     report: Findings | None
 
@@ -140,4 +140,4 @@ class Models(BaseModel, use_attribute_docstrings=True):
     automatic: bool
     """False from a rollback until the next promotion: new models are then kept, not promoted."""
     models: list[Model]
-    """The newest first."""
+    """The models that are kept, newest first."""

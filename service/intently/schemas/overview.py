@@ -1,4 +1,4 @@
-"""What a server holds, in brief, for someone who is finding their way around it."""
+"""The bodies that summarise a server's catalogue and users."""
 
 from pydantic import BaseModel
 
@@ -13,7 +13,7 @@ class Catalogue(BaseModel, use_attribute_docstrings=True):
 class User(BaseModel, use_attribute_docstrings=True):
     user_id: str
     events: int
-    """In the stored history."""
+    """How many events the user's stored history has."""
 
 
 class Users(BaseModel):

@@ -13,11 +13,11 @@ class Health(BaseModel, use_attribute_docstrings=True):
     model: str
     device: str
     devices: dict[str, str]
-    """Of the `encoder`, the `index` and the `ranker`: `cpu` or `cuda`."""
+    """Where the `encoder`, the `index` and the `ranker` run: `cpu` or `cuda`."""
     redis: str
-    """`ok`, `filling`, `full` or `down`."""
+    """Redis's state: `ok`, `filling` (during a backfill), `full` or `down`."""
     worker: str
-    """`ok`, or `missing` if for 15 seconds none has been able to archive."""
+    """The worker's state: `ok`, or `missing` if for 15 seconds none has been able to archive."""
     backlog: int
     """Posts that wait to be archived."""
 

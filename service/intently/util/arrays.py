@@ -10,10 +10,11 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 BYTE_SCALE: Final = 127
+"""The scale of int8 quantisation: the largest int8."""
 
 
 def best_first(scores: Floats, count: int) -> Ints:
-    """Positions of the `count` highest scores, in falling order."""
+    """Top-k: the positions of the `count` highest scores, in descending order."""
     if len(scores) <= 4 * count:
         return np.argsort(-scores, kind="stable")[:count]
     best = np.argpartition(-scores, count)[:count]
@@ -21,10 +22,10 @@ def best_first(scores: Floats, count: int) -> Ints:
 
 
 def unit(vectors: Floats) -> Floats:
-    """Of length 1 along the last axis, unless zero."""
+    """L2-normalise along the last axis. A zero vector stays zero."""
     return np.asarray(vectors / (np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True)) + 1e-9))
 
 
 def as_bytes(unit_vectors: Floats) -> Ints:
-    """Times BYTE_SCALE. That takes a quarter of the memory, and moves a cosine by about 0.003."""
+    """Quantise unit vectors to int8: a quarter of the memory, and cosines move by about 0.003."""
     return np.asarray(np.rint(unit_vectors * BYTE_SCALE), np.int8)

@@ -9,7 +9,7 @@ Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
 _ENTRY_BYTES: Final = 1_000
-"""Roughly what the objects around an entry's arrays and text take."""
+"""A round allowance for the Python objects around an entry's arrays and text."""
 
 
 class SizedCache(Generic[Key, Value]):
@@ -21,7 +21,8 @@ class SizedCache(Generic[Key, Value]):
         self._lock = threading.Lock()  # Batch output shares an engine between threads.
 
     def get(self, key: Key, make: Callable[[Key], Value]) -> Value:
-        """A value is not kept if the cache was cleared while `make` was paused."""
+        """Return the cached value, or compute it with `make`. The value is not cached if the cache
+        was cleared while `make` ran."""
         with self._lock:
             if entry := self._entries.get(key):
                 self._entries.move_to_end(key)

@@ -1,4 +1,4 @@
-"""Taking work a piece at a time."""
+"""Splitting an iterable into chunks."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def batched(values: Iterable[T], size: int) -> Iterator[list[T]]:
-    """As `itertools.batched`, which Python 3.11 lacks."""
+    """Yield lists of up to `size` values, like `itertools.batched`, which Python 3.11 lacks."""
     remaining = iter(values)
     while chunk := list(islice(remaining, size)):
         yield chunk

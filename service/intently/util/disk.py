@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old state or the new one, and locking them."""
+"""Atomic writes, checksums and file locks."""
 
 import fcntl
 import hashlib
@@ -16,7 +16,7 @@ from intently.errors import InputError
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a hidden path to write a file or folder at; on success, sync it and rename it."""
+    """Yield a temporary path for a file or folder; on success, fsync it and rename it to `path`."""
     draft = path.with_name(f".draft-{uuid.uuid4().hex}")
     try:
         yield draft
@@ -58,7 +58,8 @@ def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
 
 @contextmanager
 def claimed(path: Path, refusal: str, *, wait_seconds: float = 0) -> Iterator[IO[str]]:
-    """Take a lock or refuse. It lasts as long as any process holds the yielded file open."""
+    """Take an exclusive lock, or raise InputError with the message `refusal`. The lock lasts as
+    long as any process holds the yielded file open."""
     deadline = time.monotonic() + wait_seconds
     with path.open("a") as file:
         while True:

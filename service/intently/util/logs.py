@@ -1,4 +1,4 @@
-"""What long-running commands tell: their progress, and a log of one JSON object a line."""
+"""Progress reporting and structured logging, as one JSON object a line."""
 
 import logging
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import msgspec
 
 REQUEST_ID: Final = ContextVar("request_id", default="")
 PROGRESS: Final = ContextVar[Callable[[str, float], None]]("progress", default=lambda *_: None)
-"""In a job, told a stage and the share of it that is done."""
+"""A job's progress callback, which takes a stage and the share of it that is done."""
 
 
 def log_line(level: str, message: str, **facts: Any) -> str:

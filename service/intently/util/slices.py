@@ -2,7 +2,7 @@
 
 Code that may run for long calls `pause` wherever shared state is consistent. Under `in_slices`
 it is suspended there once its slice is over, and elsewhere the call does nothing. A thread would
-see the catalogue half changed, and would make every light request queue for Python's lock.
+see the catalogue half changed, and would make every light request queue for the GIL.
 """
 
 import asyncio
@@ -16,16 +16,17 @@ from greenlet import getcurrent, greenlet
 T = TypeVar("T")
 
 SLICE_SECONDS: Final = 0.003
-"""Of CPU time. Longer than any stage of a usual list, which thus never waits for a turn."""
+"""A slice's CPU time. A round value above any stage of a usual request, which thus never waits."""
 _BUSY_SECONDS: Final = 0.001
 """The first slice while other calls take turns, so that a burst of 64 heavy ones takes 64 ms."""
 _REST_SECONDS: Final = 0.001
-"""After each full slice. A list needs about ten turns of the loop, which fit in this."""
+"""The pause after a full slice. A light request needs about ten loop iterations, which fit in
+it."""
 
 
 class _Runner(greenlet):  # type: ignore[misc]
-    """Makes one call after another. Each is taken from `calls`, and its result is left in
-    `results`, so that an idle runner holds on to nothing."""
+    """A reusable greenlet. It pops each call from `calls` and leaves the result in `results`, so
+    that an idle runner holds no references."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -49,7 +50,7 @@ class _Scheduler(threading.local):
     def __init__(self) -> None:
         self.turn, self.waiting = asyncio.Lock(), 0
         self.idle_runner: _Runner | None = None
-        """Kept, since a new one maps memory for its stack."""
+        """A runner to reuse, since a new greenlet maps memory for its stack."""
 
 
 _scheduler = _Scheduler()
@@ -65,7 +66,7 @@ def pause() -> None:
 
 
 def pausing(values: Iterable[T]) -> Iterator[T]:
-    """The values, with a `pause` before each."""
+    """Yield the values, with a `pause` before each."""
     for value in values:
         pause()
         yield value

@@ -1,4 +1,4 @@
-"""Writing tables."""
+"""Writing tables as Parquet, or as CSV that is safe from formula injection."""
 
 from pathlib import Path
 from typing import Final
@@ -13,7 +13,7 @@ _NUMBER: Final = r"^[+-]?\d+(\.\d+)?$"
 
 
 def check_output(path: Path, *inputs: Path | None) -> None:
-    if path.resolve() in (each.resolve() for each in inputs if each):
+    if path.resolve() in (source.resolve() for source in inputs if source):
         raise InputError(f"Writing {path} would replace the input. Give -o another name.")
     if path.suffix not in {".csv", ".parquet"}:
         raise InputError(f"Cannot tell the format of {path}. End its name with .csv or .parquet.")
@@ -30,7 +30,7 @@ def spreadsheet_safe(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 
 
 def write_parquet(table: pl.LazyFrame, path: Path) -> None:
-    """Whole or not at all."""
+    """Write a Parquet file atomically."""
     with atomic_write(path) as draft:
         try:
             table.sink_parquet(draft)
@@ -39,7 +39,7 @@ def write_parquet(table: pl.LazyFrame, path: Path) -> None:
 
 
 def write_table(table: pl.DataFrame, path: Path) -> str:
-    """Write the file whole or not at all. Returns what the user should know of it, if anything."""
+    """Write CSV or Parquet atomically. Returns a warning for the user, or an empty string."""
     if path.suffix == ".parquet":
         write_parquet(table.lazy(), path)
         return ""

@@ -1,4 +1,4 @@
-"""Background tasks, which outlast their faults."""
+"""Periodic background tasks, which log their errors and keep running."""
 
 import asyncio
 import logging
@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 
 async def repeat(task: Task, stop: threading.Event, pause_seconds: float = 0.5) -> None:
+    """Run a task until `stop` is set, pausing between runs, and for a second after an error."""
     fault = ""
     while not stop.is_set():
         fault = await outlasted(task, fault)
@@ -20,12 +21,12 @@ async def repeat(task: Task, stop: threading.Event, pause_seconds: float = 0.5) 
 
 
 async def outlasted(task: Task, last_fault: str = "") -> str:
-    """Run a task, and return its fault, which is logged unless it is the last one again."""
+    """Run a task, and return its error's message, or "". A repeat of `last_fault` is not logged."""
     try:
         await task()
     except Exception as error:
         if str(error) != last_fault:
-            is_ours = not isinstance(error, IntentlyError | OSError)
-            log.warning("%s Trying again.", error, exc_info=is_ours)
+            is_bug = not isinstance(error, IntentlyError | OSError)
+            log.warning("%s Trying again.", error, exc_info=is_bug)
         return str(error)
     return ""
