@@ -1,4 +1,4 @@
-"""What the studies do to data. Each changes a trial in place."""
+"""What the studies do to data. Each changes a benchmark in place."""
 
 import random
 from dataclasses import replace
@@ -11,15 +11,15 @@ from intently.domain.events import NOW, Event
 from intently.search.text import words
 
 
-def replace_given(trial, feed, share):
+def replace_training_items(benchmark, feed, share):
     """Replace a share of the training events' items with uniformly random ones."""
-    rng, count = np.random.default_rng(0), trial.given.height
+    rng, count = np.random.default_rng(0), benchmark.training_set.height
     noise = feed["item_id"].gather(rng.integers(feed.height, size=count))
     item_id = pl.when(pl.Series(rng.random(count) < share)).then(noise).otherwise("item_id")
-    trial.given = trial.given.with_columns(item_id=item_id)
+    benchmark.training_set = benchmark.training_set.with_columns(item_id=item_id)
 
 
-def insert_into_histories(trial, feed, share):
+def insert_into_histories(benchmark, feed, share):
     """Insert random items that the user never had, a share of each test history's length."""
     rng, items = random.Random(0), feed["item_id"].to_list()
 
@@ -30,10 +30,10 @@ def insert_into_histories(trial, feed, share):
                 events.insert(rng.randrange(len(events) + 1), Event(NOW, item))
         return events
 
-    _rewrite_histories(trial, noisy)
+    _rewrite_histories(benchmark, noisy)
 
 
-def synthesise_searches(trial, feed):
+def synthesise_searches(benchmark, feed):
     """As SESRec did for Kindle, make a query from each item's categories. The events on three
     tenths of the items become a search for it with a click. A target's query is never an input."""
     chosen = feed.drop_nulls("categories").sample(fraction=0.3, seed=0)
@@ -43,33 +43,33 @@ def synthesise_searches(trial, feed):
     }
     query = pl.col("item_id").replace_strict(queries, default=None)
     kind = pl.when(query.is_not_null()).then(pl.lit("search")).otherwise("type")
-    trial.given = trial.given.with_columns(query=query, type=kind)
+    benchmark.training_set = benchmark.training_set.with_columns(query=query, type=kind)
 
     def searched(event):
         query = queries.get(event.item_id)
         return changed(event, type="search", query=query) if query else event
 
-    _rewrite_histories(trial, lambda events, _: list(map(searched, events)))
+    _rewrite_histories(benchmark, lambda events, _: list(map(searched, events)))
 
 
-def remove_searches(trial, feed, first=None):
+def remove_searches(benchmark, feed, first=None):
     """After the change named `first`, drop every query. Clicks stay, as views."""
     if first:
-        globals()[first](trial, feed)
+        globals()[first](benchmark, feed)
     kind = pl.col("type").replace("search", "view")
-    trial.given = trial.given.drop_nulls("item_id").with_columns(
+    benchmark.training_set = benchmark.training_set.drop_nulls("item_id").with_columns(
         kind, query=pl.lit(None, pl.String)
     )
 
     def plain(event):
         return changed(event, type="view", query="") if event.type == "search" else event
 
-    _rewrite_histories(trial, lambda events, _: [plain(e) for e in events if e.item_id])
+    _rewrite_histories(benchmark, lambda events, _: [plain(e) for e in events if e.item_id])
 
 
-def _rewrite_histories(trial, rewrite):
+def _rewrite_histories(benchmark, rewrite):
     cases = []
-    for case in trial.judge.cases:
+    for case in benchmark.evaluator.cases:
         events = rewrite(list(case.events), case.target)
         cases.append(case._replace(history=[*events, case.target], position=len(events)))
-    trial.judge = replace(trial.judge, cases=cases)
+    benchmark.evaluator = replace(benchmark.evaluator, cases=cases)

@@ -27,7 +27,7 @@ from intently.ingest.events import read_events
 from intently.ingest.items import feed_of, read_items
 from intently.ingest.layout import Layout
 from intently_training.data.shop import generate_shop
-from intently_training.evaluation.benchmark import Trial
+from intently_training.evaluation.benchmark import Benchmark
 from intently_training.pipeline import train
 from intently_training.pretrain import pretrain
 from intently_training.trainer.choices import Choices
@@ -66,9 +66,9 @@ def measure(options, job):
     file = options.out / f"{name_of(run, seed)}.json"
     if not file.exists():
         log, feed = read(options.data, run.data)
-        trial = Trial(log, exclude_seen=run.data != "shop")  # Its visitors return to items.
+        benchmark = Benchmark(log, exclude_seen=run.data != "shop")  # Its visitors return to items.
         if run.change:
-            getattr(changes, run.change[0])(trial, feed, *run.change[1:])
+            getattr(changes, run.change[0])(benchmark, feed, *run.change[1:])
         start = None if run.pretraining is None else pretrained(options, run.pretraining)
         shorter = (
             {"fit.epochs": QUICK_EPOCHS[run.data]}
@@ -78,13 +78,15 @@ def measure(options, job):
         choices = Choices.of(
             run.preset, None, shorter | options.set | dict(run.settings), seed, start
         )
-        bundle = train(trial.given, Items.of_feed(feed_of(feed)), choices, options.device)
-        results = {"served": trial.served(bundle)}
+        bundle = train(
+            benchmark.training_set, Items.of_feed(feed_of(feed)), choices, options.device
+        )
+        results = {"served": benchmark.served(bundle)}
         if run.preset == "default":
-            results |= trial.baselines(bundle)
+            results |= benchmark.baselines(bundle)
         if (run.data, run.settings) == (options.main, ()) and run.preset in {"iclrec", "sasrec"}:
             for share in NOISE:
-                noisy = copy.copy(trial)
+                noisy = copy.copy(benchmark)
                 changes.insert_into_histories(noisy, feed, share)
                 results[f"noise {share}"] = noisy.served(bundle)
         stored = {name: result.model_dump() for name, result in results.items()}

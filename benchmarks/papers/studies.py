@@ -45,7 +45,7 @@ def dssrec(main):
         "DSSRec under training noise",
         {
             (name, share): run(
-                main, "dssrec", ("replace_given", share) if share else (), **settings
+                main, "dssrec", ("replace_training_items", share) if share else (), **settings
             )
             for name, settings in (("with seq2seq", {}), ("without seq2seq", NO_SEQ2SEQ))
             for share in (0.0, 0.2, 0.5)

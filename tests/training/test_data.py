@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intently.domain.log import histories
-from intently_training.data.items import Catalogue
+from intently_training.data.items import TrainingItems
 from intently_training.data.sequences import Sequences
 from intently_training.data.shop import generate_shop
 from intently_training.data.splits import leave_last_out
@@ -20,10 +20,10 @@ def test_an_epoch_has_each_transition_once_and_none_across_users(lengths, window
     pairs = []
     for spans in sequences.epoch(window, 16, np.random.default_rng(0)):
         batch = sequences.batch(spans, torch.device("cpu"))
-        assert batch.real.shape[1] <= window
-        assert batch.real[:, -1].all()
+        assert batch.mask.shape[1] <= window
+        assert batch.mask[:, -1].all()
         pairs += zip(
-            batch.rows[batch.real, 0].tolist(), batch.targets[batch.real].tolist(), strict=True
+            batch.rows[batch.mask, 0].tolist(), batch.targets[batch.mask].tolist(), strict=True
         )
     assert sorted(pairs) == [(n, n + 1) for n in range(starts[-1]) if n + 1 not in starts]
 
@@ -31,10 +31,10 @@ def test_an_epoch_has_each_transition_once_and_none_across_users(lengths, window
 def test_holding_out_takes_the_targets_copy_and_all_that_follows(tmp_path):
     rows = ["u,A,1,", "u,B,100,", "u,B,101,", "u,C,200,impression", "v,A,1,"]
     log = log_of(tmp_path, "\n".join(["user_id,item_id,timestamp,type", *rows]))
-    given, (case,) = leave_last_out(log, np.random.default_rng(0))
+    training_set, (case,) = leave_last_out(log, np.random.default_rng(0))
     assert case.target.item_id == "B"
-    assert dict(histories(given))["u"] == case.events
-    assert given["item_id"].to_list() == ["A", "A"]
+    assert dict(histories(training_set))["u"] == case.events
+    assert training_set["item_id"].to_list() == ["A", "A"]
 
 
 def test_trending_prefers_the_recent_and_counts_a_user_once(tmp_path):
@@ -43,8 +43,10 @@ def test_trending_prefers_the_recent_and_counts_a_user_once(tmp_path):
     rows += [(f"u{n}", "new", 1060 * day) for n in range(300)]
     rows += [("bot", "spam", 1060 * day + n) for n in range(500)] + [("clock", "late", 9000 * day)]
     log = log_of(tmp_path, pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row"))
-    catalogue = Catalogue(log, None)
-    shares = dict(zip(catalogue.vocabulary.item_ids, catalogue.trending(log), strict=True))
+    training_items = TrainingItems(log, None)
+    shares = dict(
+        zip(training_items.vocabulary.item_ids, training_items.trending(log), strict=True)
+    )
     assert shares["new"] > 10 * max(shares["old"], shares["spam"], shares["late"])
 
 

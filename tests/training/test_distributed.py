@@ -32,7 +32,7 @@ def test_no_thread_of_the_team_is_left_to_abort_the_exit(tmp_path):
     script = """
 import glob, torch
 from intently_training.trainer import distributed
-with distributed.assembled():
+with distributed.process_group():
     torch.optim.AdamW([torch.zeros(1)])
 assert not [name for name in glob.glob("/proc/self/task/*/comm") if "gloo" in open(name).read()]
 """

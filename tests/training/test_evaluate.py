@@ -9,8 +9,8 @@ import pytest
 from intently.domain.events import Event
 from intently.errors import InputError
 from intently_training.data.splits import Case
-from intently_training.evaluation.benchmark import Trial
-from intently_training.evaluation.metrics import Judge
+from intently_training.evaluation.benchmark import Benchmark
+from intently_training.evaluation.metrics import Evaluator
 from intently_training.pipeline import run_benchmark, train
 from intently_training.trainer.choices import Choices
 from tests.support import in_process, log_of, walks
@@ -35,35 +35,37 @@ def random_log(tmp_path_factory):
 @pytest.mark.parametrize("split", [None, "leave-one-out"])
 def test_nothing_leaks_on_a_random_log(random_log, split):
     log = random_log.remove(item_id="late") if split else random_log
-    trial = Trial(log, split)
+    benchmark = Benchmark(log, split)
     evaluation = run_benchmark(
-        trial, None, [Choices.of(overrides={"fit.epochs": 3, "ranker.fit.epochs": 3})]
+        benchmark, None, [Choices.of(overrides={"fit.epochs": 3, "ranker.fit.epochs": 3})]
     )
     assert list(evaluation.results) == ["default", "item-knn", "popularity"]
     assert all(result.hit_rate < 0.02 for result in evaluation.results.values())
-    assert "late" not in trial.given["item_id"]
+    assert "late" not in benchmark.training_set["item_id"]
     assert str(evaluation).startswith(f"Split: {split or 'temporal'}.")
 
 
 def test_leave_one_out_trains_on_neither_last_event(tmp_path):
-    trial = Trial(log_of(tmp_path, "user_id,item_id\nu,a\nu,b\nu,c\nu,d\nv,a\nv,b\n"))
-    case = min(trial.judge.cases)
-    assert trial.given["item_id"].to_list() == ["a", "b"]
+    benchmark = Benchmark(log_of(tmp_path, "user_id,item_id\nu,a\nu,b\nu,c\nu,d\nv,a\nv,b\n"))
+    case = min(benchmark.evaluator.cases)
+    assert benchmark.training_set["item_id"].to_list() == ["a", "b"]
     assert ([event.item_id for event in case.events], case.target.item_id) == ([*"abc"], "d")
     with pytest.raises(InputError, match="needs timestamps"):
-        Trial(trial.given, "temporal")
+        Benchmark(benchmark.training_set, "temporal")
 
 
 def test_a_log_of_a_few_dates_is_tested_on_its_last(tmp_path):
     rows = "".join(f"u,i{day},2024010{day}\n" for day in range(1, 5))
-    trial = Trial(log_of(tmp_path, "user_id,item_id,date\n" + rows))
-    assert [case.target.timestamp.isoformat()[:10] for case in trial.judge.cases] == ["2024-01-04"]
+    benchmark = Benchmark(log_of(tmp_path, "user_id,item_id,date\n" + rows))
+    assert [case.target.timestamp.isoformat()[:10] for case in benchmark.evaluator.cases] == [
+        "2024-01-04"
+    ]
 
 
 def test_scores_by_hand():
     cases = [Case(user, [Event(0, "x"), Event(1, "target")], 1) for user in "uvwz"]
     lists = [["target"], ["a", "b", "target"], ["a"], []]
-    scores = Judge(cases, True).scores(lists, offered=6)
+    scores = Evaluator(cases, True).scores(lists, offered=6)
     assert (scores.hit_rate, scores.ndcg, scores.coverage) == (0.5, 1.5 / 4, 0.5)
     assert scores.mrr == pytest.approx(1 / 3)
     assert scores.margins["hit_rate"] == pytest.approx(1.96 * math.sqrt(0.25 / 4))
@@ -72,14 +74,14 @@ def test_scores_by_hand():
 def test_one_bundle_scores_the_same_twice_and_a_user_with_nothing_left_is_a_miss(tmp_path):
     log = walks().drop("timestamp")
     sated = pl.DataFrame({"user_id": "all", "item_id": [*log["item_id"].unique().sort(), "new"]})
-    trial = Trial(log_of(tmp_path, pl.concat([log, sated])))
-    bundle = train(trial.given, None, Choices.of(overrides={"fit.epochs": 5}))
-    result = trial.served(bundle)
-    assert result == trial.served(bundle)
+    benchmark = Benchmark(log_of(tmp_path, pl.concat([log, sated])))
+    bundle = train(benchmark.training_set, None, Choices.of(overrides={"fit.epochs": 5}))
+    result = benchmark.served(bundle)
+    assert result == benchmark.served(bundle)
     assert np.isfinite([result.ndcg, result.mrr, *result.margins.values()]).all()
     (unseen,) = (s for s in result.slices if (s.by, s.range) == ("item popularity", "0"))
     assert (unseen.cases, unseen.hit_rate) == (1, 0)
-    assert trial.baselines(bundle)["item-knn"].hit_rate > 0.8
+    assert benchmark.baselines(bundle)["item-knn"].hit_rate > 0.8
 
 
 def test_the_command_compares_presets_on_one_event_type_and_touches_no_home(

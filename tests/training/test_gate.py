@@ -9,7 +9,7 @@ from intently.config.settings import limits
 from intently.domain.events import NOW, Event
 from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently_training.evaluation.metrics import Judge
+from intently_training.evaluation.metrics import Evaluator
 from intently_training.publish import train_and_publish
 from intently_training.trainer.choices import Choices
 from tests.support import TEAS, add, in_process, intently, walks
@@ -79,12 +79,12 @@ def test_a_last_fit_that_ruins_a_first_model_is_undone(empty_home, capsys):
 
 
 def test_the_model_that_goes_live_is_the_one_that_the_gate_scored(home, monkeypatch):
-    def served_lists(judge, engine):
+    def served_lists(evaluator, engine):
         scored.append(engine.stock.vectors.keys.trained.tobytes())
-        return original(judge, engine)
+        return original(evaluator, engine)
 
-    scored, original = [], Judge.served_lists
-    monkeypatch.setattr(Judge, "served_lists", served_lists)
+    scored, original = [], Evaluator.served_lists
+    monkeypatch.setattr(Evaluator, "served_lists", served_lists)
     add(home, more_walks())
     assert trained(home, {"fit.epochs": 12}).promoted
     is_among_them = home.models.bundle().vectors.tobytes() in scored

@@ -64,7 +64,7 @@ def test_a_gpu_without_kernels_is_passed_over_unless_it_was_asked_for(monkeypatc
         raise RuntimeError("CUDA error: no kernel image is available\nA page of advice")
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(distributed, "own_gpu", lambda: torch.device("cuda", 0))
+    monkeypatch.setattr(distributed, "local_gpu", lambda: torch.device("cuda", 0))
     monkeypatch.setattr(torch, "ones", no_kernel)
     assert prepare_machine("auto", 0).type == "cpu"
     assert "no kernel image is available)" in capsys.readouterr().err
@@ -86,7 +86,7 @@ def test_a_follower_gets_the_leaders_weights_on_its_own_device(monkeypatch):
     messages, received, task = [], [], torch.nn.Linear(2, 2)
     with monkeypatch.context() as leader, suppress(SentError):
         leader.setattr(torch.serialization, "location_tag", lambda _: "cuda:0")
-        leader.setattr(distributed, "size", lambda: 2)
+        leader.setattr(distributed, "world_size", lambda: 2)
         leader.setattr(distributed, "broadcast", send)
         fit(task, FitConfig(), print)
     monkeypatch.setattr(

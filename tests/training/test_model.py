@@ -7,7 +7,7 @@ from intently.domain.events import NOW, Event
 from intently.engine.engine import Engine
 from intently_training.retriever.layers import Dropout
 from intently_training.retriever.model import HistoryEncoder
-from intently_training.retriever.next_item import _Rivals
+from intently_training.retriever.next_item import _MaxLogSumExp
 from tests.training.helpers import steps_of
 
 VARIANTS = [
@@ -52,7 +52,7 @@ def test_later_steps_and_their_attributes_change_nothing_earlier(settings):
 def test_padding_changes_nothing(settings):
     encoder, items = encoder_and_items(**settings)
     padded = steps_of(items)
-    padded.real[:, :5] = False
+    padded.mask[:, :5] = False
     torch.testing.assert_close(encoder(*padded), encoder(*steps_of(items[:, 5:])))
 
 
@@ -66,12 +66,15 @@ def test_two_interests_get_an_intent_each(bundle):
 
 def test_the_written_out_gradient_is_autograds_even_with_tied_intents():
     torch.manual_seed(0)
-    shared, keys = torch.randn(5, 2, 8, requires_grad=True), torch.randn(7, 8, requires_grad=True)
+    shared, negatives = (
+        torch.randn(5, 2, 8, requires_grad=True),
+        torch.randn(7, 8, requires_grad=True),
+    )
     intents, offsets, weights = shared[:, [0, 1, 1]], torch.randn(5, 7), torch.randn(5)
-    ours = _Rivals.apply(intents, keys, offsets)
-    theirs = ((intents @ keys.T).amax(1) + offsets).logsumexp(-1)
+    ours = _MaxLogSumExp.apply(intents, negatives, offsets)
+    theirs = ((intents @ negatives.T).amax(1) + offsets).logsumexp(-1)
     torch.testing.assert_close(ours, theirs)
-    gradients = (torch.autograd.grad(y @ weights, (intents, keys)) for y in (ours, theirs))
+    gradients = (torch.autograd.grad(y @ weights, (intents, negatives)) for y in (ours, theirs))
     torch.testing.assert_close(*gradients)
 
 

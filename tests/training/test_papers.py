@@ -17,12 +17,12 @@ from intently_training.papers.iclrec.loss import (
     k_means,
     sequence_contrast,
 )
-from intently_training.papers.sesrec.interests import CoAttention, Interests, Side
-from intently_training.papers.sesrec.loss import picking, split_loss, triplet
+from intently_training.papers.sesrec.interests import CoAttention, EncodedHistory, Interests
+from intently_training.papers.sesrec.loss import bilinear_info_nce, split_loss, triplet
 from intently_training.papers.unisrec.adaptor import WhiteningExperts
 from intently_training.papers.unisrec.loss import contrast
 from intently_training.retriever.backbone import Block
-from intently_training.retriever.layers import ages
+from intently_training.retriever.layers import causal_layout
 from intently_training.retriever.next_item import softmax_losses
 from tests.training.helpers import floats, steps_of
 
@@ -46,8 +46,10 @@ def randomised(module):
 
 class TestDSSRec:
     def test_weights_sum_to_one_and_padding_has_none(self):
-        real = torch.tensor([[False, False, True, True, True]])
-        weights = PrototypeIntents(ModelConfig()).weights(torch.randn(1, 5, 64), ages(real)[1])
+        mask = torch.tensor([[False, False, True, True, True]])
+        weights = PrototypeIntents(ModelConfig()).weights(
+            torch.randn(1, 5, 64), causal_layout(mask)[1]
+        )
         assert weights[0, -1].sum().item() == near(1)
         assert not weights[0, -1, :, :2].any()
 
@@ -68,9 +70,9 @@ class TestDSSRec:
 
     def test_the_future_is_reversed(self):
         targets = torch.tensor([2, 3, 4, 5])  # Of the steps 1, 2, 3, 4; the history is [1, 2].
-        positions, real = backwards_to(torch.tensor([1]), 4)
-        assert targets[positions][real].tolist() == [5, 4, 3]
-        assert real.tolist() == [[False, True, True, True]]
+        positions, mask = backwards_to(torch.tensor([1]), 4)
+        assert targets[positions][mask].tolist() == [5, 4, 3]
+        assert mask.tolist() == [[False, True, True, True]]
 
 
 class TestICLRec:
@@ -87,17 +89,17 @@ class TestICLRec:
 
     def test_views_of_ten_events(self):
         steps = steps_of(torch.arange(-2.0, 11).repeat(200, 1)[..., None])
-        steps.real[:, :3] = False
+        steps.mask[:, :3] = False
 
         def shown(view):
-            return view.items[view.real].view(200, -1)
+            return view.items[view.mask].view(200, -1)
 
         cropped, reordered = shown(views.crop(steps)), shown(views.reorder(steps))
         assert {tuple(row) for row in cropped.tolist()} == {(n, n + 1) for n in range(1, 10)}
         assert (shown(views.blank(steps)) == 0).sum(1).tolist() == [7] * 200
         assert_close(reordered.sort(1).values, shown(steps))
         assert set((reordered != shown(steps)).sum(1).tolist()) == {0, 2}
-        assert views.any_view(steps).real[:, -1].all()
+        assert views.any_view(steps).mask[:, -1].all()
 
     def test_centres(self):
         centres = k_means(floats([[9, 0], [11, 0], [0, 9], [0, 11]]), 2)
@@ -124,23 +126,23 @@ class TestUniSRec:
         steps = steps_of(torch.arange(5.0).repeat(300, 1)[..., None])
         for share, kept in (0.2, 0.8), (0.999, 0.2):
             view = views.drop(steps, share)
-            assert view.real[:, -1].all()
-            assert view.real.float().mean().item() == pytest.approx(kept, abs=0.03)
-            assert (view.items[..., 0].diff() > 0)[view.real[:, :-1]].all()
+            assert view.mask[:, -1].all()
+            assert view.mask.float().mean().item() == pytest.approx(kept, abs=0.03)
+            assert (view.items[..., 0].diff() > 0)[view.mask[:, :-1]].all()
 
 
 class TestSESRec:
     def test_co_attention(self):
-        attention, real = CoAttention(2), torch.ones(1, 2, dtype=torch.bool)
+        attention, mask = CoAttention(2), torch.ones(1, 2, dtype=torch.bool)
         attention.link.data, attention.rate.data = EYE, floats([[[1], [0]]] * 2)
-        assert attention(EYE[None], real, EYE[None], real)[1][0].tolist() == near([0.6817, 0.3183])
+        assert attention(EYE[None], mask, EYE[None], mask)[1][0].tolist() == near([0.6817, 0.3183])
 
     @pytest.mark.parametrize(
         ("likeness", "similar", "other"),
         [([0.5, 0.3, 0.2, 0], [1, 0, 0, 0], [0, 1, 1, 0]), ([1, 0], [1, 0], [1, 0])],
     )
     def test_split(self, likeness, similar, other):
-        parts = Side(None, floats([likeness]) > 0, floats([likeness])).split()
+        parts = EncodedHistory(None, floats([likeness]) > 0, floats([likeness])).split()
         assert [part[0].int().tolist() for part in parts] == [similar, other]
 
     def test_triplet(self):
@@ -149,21 +151,21 @@ class TestSESRec:
         assert triplet(anchor, close, far).item() == 0
 
     def test_alignment(self):
-        assert picking(EYE, EYE, EYE, torch.tensor(1.0)).item() == near(0.3832)
+        assert bilinear_info_nce(EYE, EYE, EYE, torch.tensor(1.0)).item() == near(0.3832)
 
     @pytest.mark.parametrize("has_search", [True, False])
     def test_a_candidate_is_scored_apart_from_padding_and_the_others(self, has_search):
         interests = randomised(Interests(RankerConfig(steps=6), 8))
         items, candidates = torch.randn(1, 6, 8), torch.randn(1, 5, 8)
-        words, real = torch.zeros(1, 6, 3, dtype=torch.long), torch.arange(6)[None] >= 2
+        words, mask = torch.zeros(1, 6, 3, dtype=torch.long), torch.arange(6)[None] >= 2
         words[0, 3, 0] = 7 * has_search
-        reading = interests.read(items, words, real)
-        other_padding = interests.read(torch.where(real[..., None], items, 9), words, real)
-        found = interests(reading, candidates)
+        encoded = interests.read(items, words, mask)
+        other_padding = interests.read(torch.where(mask[..., None], items, 9), words, mask)
+        found = interests(encoded, candidates)
         assert found.isfinite().all()
         assert_close(interests(other_padding, candidates[:, :1]), found[:, :1])
-        assert reading.clicked[0].tolist() == [False] * 3 + [has_search] + [False] * 2
-        assert has_search or split_loss(reading) == 0
+        assert encoded.clicked[0].tolist() == [False] * 3 + [has_search] + [False] * 2
+        assert has_search or split_loss(encoded) == 0
 
 
 class TestDIFSR:
@@ -172,7 +174,7 @@ class TestDIFSR:
         decoupled, ordinary = randomised(Block(config, attributes=1)), Block(config).eval()
         ordinary.load_state_dict(decoupled.state_dict(), strict=False)
         x, sides = torch.randn(2, 5, 64), torch.randn(2, 2, 5, 16)
-        age, mask = ages(torch.ones(2, 5, dtype=torch.bool))
+        age, mask = causal_layout(torch.ones(2, 5, dtype=torch.bool))
         assert not torch.allclose(decoupled(x, age, mask, sides), ordinary(x, age, mask))
         for parameter in decoupled.side_scores.parameters():
             torch.nn.init.zeros_(parameter)

@@ -13,7 +13,7 @@ from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.errors import InputError
 from intently.home.layout import Home
-from intently_training.data.items import Catalogue
+from intently_training.data.items import TrainingItems
 from intently_training.data.sequences import Sequences
 from intently_training.papers.unisrec import text_encoder as encoding
 from intently_training.pipeline import train
@@ -75,15 +75,15 @@ def test_a_preset_says_what_it_lacks(shop, tmp_path, preset, columns, needed):
 def test_no_item_gets_the_attributes_of_another(shop):
     rows = [("Y", "acme", True), ("b", "zeta", True), ("a", "acme", False), ("c", "zeta", True)]
     feed = Items.of_feed({name: {"brand": brand, "available": yes} for name, brand, yes in rows})
-    catalogue = Catalogue(
+    training_items = TrainingItems(
         shop[0].head(5).with_columns(item_id=pl.Series([*"aXbcX"]), type=pl.lit("view")), feed
     )
-    ids = catalogue.vocabulary.item_ids
-    for table in catalogue.attributes[0], catalogue.content.vectors.round(4):
+    ids = training_items.vocabulary.item_ids
+    for table in training_items.attributes[0], training_items.content.vectors.round(4):
         own = {item_id: tuple(row) for item_id, row in zip(ids, table, strict=True)}
         assert own["Y"] == own["a"] != own["b"] == own["c"]
         assert not any(own["X"])
-    assert sorted(ids[: catalogue.vocabulary.offered]) == ["Y", "b", "c"]
+    assert sorted(ids[: training_items.vocabulary.offered]) == ["Y", "b", "c"]
 
 
 def test_text_is_encoded_once(text_encoder, monkeypatch):
@@ -118,9 +118,9 @@ def test_an_inductive_fine_tuning_is_published(pretrained, shop_folder, tmp_path
 
 def test_fine_tuning_changes_the_items_side_and_leaves_the_blocks(pretrained, shop):
     choices = Choices.of(overrides={"fit.epochs": 1}, pretrained=pretrained)
-    catalogue = Catalogue(*shop)
-    sequences = Sequences.from_log(shop[0].head(500), catalogue.vocabulary)
-    task = RetrievalTask(choices.plain, catalogue, sequences, np.random.default_rng(0))
+    training_items = TrainingItems(*shop)
+    sequences = Sequences.from_log(shop[0].head(500), training_items.vocabulary)
+    task = RetrievalTask(choices.plain, training_items, sequences, np.random.default_rng(0))
     task.model.start_from(choices.start)
     fit(task, choices.plain.fit, lambda *_: None)
     after = task.model.pretrained().weights
@@ -136,7 +136,9 @@ def test_fine_tuning_changes_the_items_side_and_leaves_the_blocks(pretrained, sh
 def test_with_zero_ids_transductive_is_inductive(shop, text_encoder):
     def tower(ids):
         settings = {"model.ids": ids, "model.text_encoder": text_encoder}
-        return ItemTower(Choices.of("unisrec", None, settings).plain.model, Catalogue(*shop)).eval()
+        return ItemTower(
+            Choices.of("unisrec", None, settings).plain.model, TrainingItems(*shop)
+        ).eval()
 
     transductive, inductive, rows = tower(True), tower(False), torch.arange(9)
     inductive.adaptor = transductive.adaptor

@@ -3,7 +3,7 @@
 import polars as pl
 
 from intently.home.layout import Home
-from intently_training.evaluation.benchmark import Trial
+from intently_training.evaluation.benchmark import Benchmark
 from intently_training.evaluation.report import Report
 from intently_training.pipeline import train
 from intently_training.trainer.choices import Choices
@@ -39,7 +39,9 @@ def test_impressions_do_not_raise_the_bound_on_one_users_events(tmp_path):
     bot = pl.select(user_id=pl.lit("bot"), item_id=pl.lit("A1"), timestamp=60 * pl.int_range(2_000))
     events = pl.concat([walks(), bot])
     plain, noisy = (
-        Trial(log_of(tmp_path, with_noise(events, types))).given.filter(type="view").height
+        Benchmark(log_of(tmp_path, with_noise(events, types)))
+        .training_set.filter(type="view")
+        .height
         for types in ([], ["impression"] * 10)
     )
     assert noisy == plain < walks().height + 300

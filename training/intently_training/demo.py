@@ -20,8 +20,8 @@ _EVENTS, _ITEMS = "generated-events.csv", "generated-items.csv"
 
 
 def prepare_demo(folder: Path, device: Device) -> Callable[[str, bool], str]:
-    """Make the demo's home unless it is there. Returns what to say, given the server's URL and
-    whether it wants a key."""
+    """Make the demo's home unless it is there. Returns a function that writes the welcome message,
+    given the server's URL and whether it needs a key."""
     home = Home(folder)
     if not home.archive.folder.exists():
         folder.mkdir(parents=True, exist_ok=True)

@@ -26,9 +26,9 @@ from intently_training.trainer.loop import follow
 from intently_training.trainer.machine import prepare_machine
 
 
-def train_in_team(home: Home, choices: Choices, device: Device) -> Outcome | None:
-    """As one of the processes that `torchrun` started, or alone. None for all but the leader."""
-    with distributed.assembled():
+def train_distributed(home: Home, choices: Choices, device: Device) -> Outcome | None:
+    """Train and publish, alone or as one of `torchrun`'s processes. Only rank 0 gets an outcome."""
+    with distributed.process_group():
         if distributed.rank():
             follow(prepare_machine(device, choices.plain.seed))
             return None
@@ -38,23 +38,24 @@ def train_in_team(home: Home, choices: Choices, device: Device) -> Outcome | Non
 
 
 def train_and_publish(home: Home, choices: Choices, device: Device, wait: bool = False) -> Outcome:
-    """Prints the report. With `wait`, another training delays this one rather than refuses it."""
+    """Train on the archive, publish the bundle through the gate, and print the report. With `wait`,
+    a training that is already running delays this one rather than refuses it."""
     started = time.monotonic()
     home.archive.contents()  # Says so if there is no home to put a lock in.
     busy = f"Another training is running in {home.path}. Wait for it to finish."
     with claimed(home.path / "training.lock", busy, wait_seconds=math.inf if wait else 0):
         with home.archive.editing() as edit:
             edit.remember_event_types()
-        live, unjudged = _incumbent(home)
+        live, fixed_verdict = _incumbent(home)
         if known := _already_trained(home, choices, live):
             print(known.reason)
             return known
-        bundle, is_tainted = _trained(home, choices, device, live)
+        bundle, is_tainted = _train_on_archive(home, choices, device, live)
         if is_tainted:  # Only once, or frequent erasures would let no model through.
             print("A user was erased meanwhile, so training starts again without them.")
-            bundle, _ = _trained(home, choices, device, live)
-        if unjudged:
-            bundle = bundle.amended(verdict=unjudged)
+            bundle, _ = _train_on_archive(home, choices, device, live)
+        if fixed_verdict:
+            bundle = bundle.amended(verdict=fixed_verdict)
         refusal = home.models.publish(bundle)
     version, reason = bundle.manifest.version, refusal or bundle.manifest.verdict.reason
     print(f"\n{Report.model_validate(bundle.manifest.report)}\n{reason}")
@@ -76,8 +77,11 @@ def _incumbent(home: Home) -> tuple[Bundle | None, Verdict | None]:
 
 
 def _already_trained(home: Home, choices: Choices, live: Bundle | None) -> Outcome | None:
+    """The outcome to report if a kept model has the same data and settings; else None."""
     wanted = _fingerprint(home.archive.contents(), choices)
-    same = [each.version for each in home.models.manifests() if each.fingerprint == wanted]
+    same = [
+        manifest.version for manifest in home.models.manifests() if manifest.fingerprint == wanted
+    ]
     if not live or not same:
         return None
     version = live.manifest.version if live.manifest.version in same else same[0]
@@ -86,10 +90,10 @@ def _already_trained(home: Home, choices: Choices, live: Bundle | None) -> Outco
     return Outcome(model=version, trained=False, promoted=promoted, reason=reason)
 
 
-def _trained(
+def _train_on_archive(
     home: Home, choices: Choices, device: Device, live: Bundle | None
 ) -> tuple[Bundle, bool]:
-    """The bundle, and whether one of the users that it learnt from has been erased since."""
+    """Train a bundle. Also returns whether a user that it learnt from was erased meanwhile."""
     with home.archive.reading() as view:
         log, items = view.events(), view.items()
     if days := limits().training_days:
@@ -105,6 +109,7 @@ def _trained(
 
 
 def _fingerprint(contents: ArchiveManifest, choices: Choices) -> str:
+    """A hash of the data, settings and release that a model is trained with."""
     settings = choices.stored(), event_types(), limits().training_days
     return hashlib.sha256(
         repr((contents.fingerprint(), settings, __version__)).encode()

@@ -50,9 +50,9 @@ def train(
         add_files(events, items, home, options.layout(context), append, force)
 
     from intently.home.layout import Home
-    from intently_training.publish import train_in_team
+    from intently_training.publish import train_distributed
 
-    if not (outcome := train_in_team(Home(settings.home), choices, settings.device)):
+    if not (outcome := train_distributed(Home(settings.home), choices, settings.device)):
         return
     where = f" --home {shlex.quote(str(home))}" if home else ""
     if not outcome.promoted:
@@ -114,12 +114,12 @@ def evaluate(
     for table in filter(None, (log, feed)):
         print(table.summary(), file=sys.stderr)
 
-    from intently_training.evaluation.benchmark import Trial
+    from intently_training.evaluation.benchmark import Benchmark
     from intently_training.pipeline import run_benchmark
 
-    trial = Trial(stitched(distinct(log.rows)), split, event_type, exclude_seen == "true")
+    benchmark = Benchmark(stitched(distinct(log.rows)), split, event_type, exclude_seen == "true")
     evaluation = run_benchmark(
-        trial, Items.of_feed(feed_of(feed.rows)) if feed else None, models, settings.device
+        benchmark, Items.of_feed(feed_of(feed.rows)) if feed else None, models, settings.device
     )
     print(evaluation.model_dump_json(indent=2) if as_json else evaluation)
 

@@ -10,23 +10,27 @@ from intently.domain.log import is_item_interest
 
 
 class Counts(BaseModel, frozen=True):
+    """How many events, users and items a log has, and how many training sets apart."""
+
     events: int
     users: int
     items: int
-    """Those that users showed interest in."""
+    """Items that users showed interest in."""
     not_in_feed: int = 0
+    """Items in the log that the item file lacks."""
     without_events: int = 0
+    """Items in the item file that the log lacks."""
     crawler_ids: int = 0
     burst_ids: int = 0
 
     @classmethod
     def of(cls, log: pl.DataFrame, items: Items | None, **id_counts: int) -> Self:
-        named, items = set(log.filter(is_item_interest())["item_id"].unique()), items or Items()
+        in_log, items = set(log.filter(is_item_interest())["item_id"].unique()), items or Items()
         return cls(
             events=log.height,
             users=log["user_id"].n_unique(),
-            items=len(named),
-            not_in_feed=len(named - items.listed.keys()) if items.has_feed else 0,
-            without_events=len(items.listed.keys() - named),
+            items=len(in_log),
+            not_in_feed=len(in_log - items.listed.keys()) if items.has_feed else 0,
+            without_events=len(items.listed.keys() - in_log),
             **id_counts,
         )

@@ -17,22 +17,24 @@ from intently.util.arrays import Ints
 # Round values, with which nobody is flagged in the 14 public logs of docs/retraining.md.
 _FEWEST_IDS: Final = 30
 _FEWEST_ITEMS: Final = 3
-"""Of one id. With fewer, it cannot be told from someone who followed an advertisement."""
+"""The distinct items that a suspect needs. With fewer, it cannot be told from someone who followed
+an advertisement."""
 _NARROW, _WIDE = 0.05, 0.25
 """Shares of the catalogue. A block between the two is a crawler only if it is even, and a wider
 one is taken for a change of taste."""
-_EVEN: Final = 0.3
+_MOST_VARIATION: Final = 0.3
 """The highest coefficient of variation of a block's ids per item. People have favourites."""
-_MOSTLY: Final = 0.7
-"""The share of an id's items that its crowd must swamp."""
+_LEAST_DOMINATED: Final = 0.7
+"""The share of a suspect's items that must be dominated by suspects."""
 _MOST_OF_OTHERS: Final = 0.25
-"""Items that have more of the other users' interest than this are simply the popular ones."""
+"""Items that draw over this share of the other users' interest are simply the popular ones."""
 
 Mask = NDArray[np.bool_]
 
 
 def crawler_ids(log: pl.DataFrame) -> pl.Series:
-    """The ids that keep to a few items which others had first, and outnumber the others there."""
+    """The user ids that keep to a few items which others had first, and outnumber the others
+    there."""
     pairs = (
         log.lazy()
         .filter(is_item_interest())
@@ -41,8 +43,8 @@ def crawler_ids(log: pl.DataFrame) -> pl.Series:
         .sort("arrival")
         .collect()
     )
-    user_ids, users = _numbered(pairs["user_id"])
-    item_ids, items = _numbered(pairs["item_id"])
+    user_ids, users = _factorised(pairs["user_id"])
+    item_ids, items = _factorised(pairs["item_id"])
     shape = len(user_ids), len(item_ids)
     matrix = sparse.csr_matrix((np.ones(len(users), np.float32), (users, items)), shape)
     first_users = users[np.unique(items, return_index=True)[1]]
@@ -53,29 +55,33 @@ def crawler_ids(log: pl.DataFrame) -> pl.Series:
     is_long = matrix.getnnz(axis=1) >= _FEWEST_ITEMS
     is_crawler, top = np.zeros(len(user_ids), np.bool_), len(item_ids) // 2
     while top >= _FEWEST_ITEMS:  # The size of a crawler's range is unknown, so try each.
-        is_crawler |= _block(matrix, first_users, is_long & (rarest_rank < top))
+        is_crawler |= _dense_block(matrix, first_users, is_long & (rarest_rank < top))
         top = top * 2 // 3
     return user_ids.filter(is_crawler)
 
 
-def _block(matrix: sparse.csr_matrix, first_users: Ints, suspects: Mask) -> Mask:
-    """Peel `suspects` [users] down to those who mostly have items that the suspects swamp."""
+def _dense_block(matrix: sparse.csr_matrix, first_users: Ints, suspects: Mask) -> Mask:
+    """Greedy peeling: reduce `suspects` [users] to those whose items are mostly dominated by
+    suspects. The result is all False unless what remains has a crawler's shape."""
     audience, lengths = matrix.getnnz(axis=0), matrix.getnnz(axis=1)
     while suspects.sum() >= _FEWEST_IDS:
         others = matrix.T @ ~suspects
-        swamped = (others < audience / 2) & ~suspects[first_users]
-        remaining = suspects & (matrix @ swamped >= _MOSTLY * lengths)
+        dominated = (others < audience / 2) & ~suspects[first_users]
+        remaining = suspects & (matrix @ dominated >= _LEAST_DOMINATED * lengths)
         if remaining.sum() == suspects.sum():
-            visits = (audience - others)[swamped]
-            widest = _WIDE if visits.std() <= _EVEN * visits.mean() else _NARROW
-            if swamped.mean() <= widest and others[swamped].sum() <= _MOST_OF_OTHERS * others.sum():
+            visits = (audience - others)[dominated]
+            widest = _WIDE if visits.std() <= _MOST_VARIATION * visits.mean() else _NARROW
+            if (
+                dominated.mean() <= widest
+                and others[dominated].sum() <= _MOST_OF_OTHERS * others.sum()
+            ):
                 return suspects
             break
         suspects = remaining
     return np.zeros_like(suspects)
 
 
-def _numbered(ids: pl.Series) -> tuple[pl.Series, Ints]:
+def _factorised(ids: pl.Series) -> tuple[pl.Series, Ints]:
     """The distinct ids, and the position of each given one among them."""
     distinct = ids.unique(maintain_order=True)
     return distinct, ids.cast(pl.Enum(distinct)).to_physical().to_numpy()

@@ -1,4 +1,8 @@
-"""Users' encoded histories as flat arrays, and the batches that training draws from them."""
+"""Users' encoded histories as flat arrays, and the batches that training draws from them.
+
+A step is one item interaction or one search. A span is the start and stop of a run of one user's
+steps.
+"""
 
 from array import array
 from collections.abc import Iterable, Sequence
@@ -19,35 +23,40 @@ from intently.util.arrays import Floats, Ints
 
 
 class Batch(NamedTuple):
-    """Stretches of histories, padded on the left."""
+    """B spans of histories, padded on the left to length L."""
 
     rows: Tensor
-    """[B, L, MATCHES or 1] The items that each step blends: one, unless the step is a query."""
+    """[B, L, MATCHES or 1] Each step's item row; for a search, the rows of its best matches."""
     shares: Tensor
     """The weight of each of `rows`."""
     context: Tensor
-    """[B, L, 2] Kind and gap."""
-    real: Tensor
-    """[B, L] False at padding."""
+    """[B, L, 2] Each step's event type id, and its bucketed time since the step before."""
+    mask: Tensor
+    """[B, L] True at steps, False at padding."""
     targets: Tensor
     """[B, L] The row of the item that came next, or negative if none did."""
     users: Tensor
-    """[B] A long history has several rows."""
+    """[B] Each span's user. A long history has several spans."""
     target_kinds: Tensor
-    """[B, L]"""
+    """[B, L] The event type id of each target."""
     earlier: Tensor
-    """[2, E] The items that came before the stretches: whose, and which."""
+    """[2, E] The items that users had before their spans: the index in the batch, and the item
+    row."""
 
 
 @dataclass(frozen=True)
 class Sequences:
+    """All users' steps, in compressed sparse row layout."""
+
     steps: Ints
-    """[S, 3] Row, kind and gap of every step, user after user. Query q has row -1 - q."""
+    """[S, 3] Item row, event type id and time-gap bucket of every step, user after user. Query q
+    has row -1 - q."""
     starts: Ints
     """[users + 1] Where each user's steps begin."""
     query_rows: Ints
-    """[queries, MATCHES]"""
+    """[queries, MATCHES] The item rows that best match each distinct query."""
     query_shares: Floats
+    """[queries, MATCHES] The weight of each of `query_rows`."""
 
     @classmethod
     def of(cls, histories: Iterable[Sequence[Event]], vocabulary: Vocabulary) -> "Sequences":
@@ -93,7 +102,7 @@ class Sequences:
         return np.bincount(rows[rows >= 0], weights, items).astype(np.float32)
 
     def epoch(self, window: int, batch_size: int, rng: np.random.Generator) -> list[Ints]:
-        """Cut every history into spans that hold each transition once, and group them."""
+        """One epoch's shuffled batches of spans, which hold each transition exactly once."""
         inputs = (self.lengths - 1).clip(0)
         # A long history is cut at other places each epoch; `shift` shortens its newest span.
         shift = np.where(inputs > window, rng.integers(window, size=len(inputs)), 0)
@@ -107,12 +116,12 @@ class Sequences:
         return [groups[number] for number in rng.permutation(len(groups))]
 
     def newest(self, window: int) -> Ints:
-        """[users, 2] Each user's span as a request would see it."""
+        """[users, 2] The span of each user's last `window` steps, as a request would see it."""
         stops = self.starts[1:]
         return np.stack([np.maximum(stops - window, self.starts[:-1]), stops], axis=1)
 
     def items_of(self, users: Ints) -> tuple[Ints, Ints]:
-        """Every item of some users, as positions in `users` and rows."""
+        """Every item of these users, as two arrays: the index in `users`, and the item row."""
         return self._items(self.starts[users], self.starts[users + 1])
 
     def _items(self, starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
@@ -122,23 +131,23 @@ class Sequences:
         return owners[rows >= 0], rows[rows >= 0].astype(np.int64)
 
     def batch(self, spans: Ints, device: torch.device) -> Batch:
-        """Gather `spans` [B, 2], each the start and stop of some steps."""
+        """Gather `spans` [B, 2] into padded tensors."""
         starts, stops = spans[:, :1], spans[:, 1:]
         where = stops + np.arange(-(stops - starts).max(), 0)
-        real = where >= starts
-        steps = self.steps[where.clip(0)].astype(np.int64) * real[..., None]
+        mask = where >= starts
+        steps = self.steps[where.clip(0)].astype(np.int64) * mask[..., None]
         following = self.steps[(where + 1).clip(0, len(self.steps) - 1)].astype(np.int64)
         rows, shares = self._blends(steps[..., 0])
         users = np.searchsorted(self.starts, spans[:, 0], side="right")
         targets, earlier = (
-            np.where(real, following[..., 0], -1),
+            np.where(mask, following[..., 0], -1),
             self._items(self.starts[users - 1], spans[:, 0]),
         )
         parts = (
             rows,
             shares,
             steps[..., 1:],
-            real,
+            mask,
             targets,
             users,
             following[..., 1],
@@ -147,6 +156,7 @@ class Sequences:
         return Batch(*(torch.from_numpy(part).to(device) for part in parts))
 
     def _blends(self, steps: Ints) -> tuple[Ints, Floats]:
+        """The item rows and weights that make up each step: one item, or a query's matches."""
         is_query = steps < 0
         shape = *steps.shape, MATCHES if is_query.any() else 1
         rows, shares = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
@@ -158,7 +168,8 @@ class Sequences:
 
 
 def by_length(spans: Ints, batch_size: int) -> list[Ints]:
-    """Group spans of like length, so that little of a batch is padding."""
+    """Length bucketing: batches of about `batch_size` steps, from spans of like length, so that
+    little is padding."""
     if not len(spans):
         return []
     lengths = spans[:, 1] - spans[:, 0]

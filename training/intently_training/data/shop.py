@@ -1,7 +1,7 @@
-"""A generated shop, for the demo and for tests. Nothing in it is real.
+"""A generated shop, for the demo and for tests. Nothing in it is real, and its rates are made up.
 
-A visitor has one to four interests, and in each a favourite brand and style. A session follows
-one interest from product to product. It may begin with a search, and a view may lead to a purchase.
+A visitor has one to four interests, and in each a favourite brand and style. A session follows one
+interest from product to product. It may begin with a search, and a view may lead to a purchase.
 """
 
 import itertools
@@ -34,10 +34,13 @@ class _Interest(NamedTuple):
 def generate_shop(
     visitors: int = 3_000, seed: int = 0, until: int = 1_790_000_000
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Events, which end before the time `until` in seconds, and items, as a shop would export."""
+    """A shop's event log and item table. The events end before `until`, in Unix seconds."""
     rng = random.Random(seed)
     ranges = tomllib.loads(files(__package__).joinpath("shop.toml").read_text())
-    shop = {name: [_shelf(own, rng, *p) for p in own["products"]] for name, own in ranges.items()}
+    shop = {
+        name: [_shelf(department_range, rng, *p) for p in department_range["products"]]
+        for name, department_range in ranges.items()
+    }
     items = [
         {
             "item_id": product.item_id,
@@ -67,7 +70,10 @@ def generate_shop(
     return log.sort("timestamp", maintain_order=True), pl.DataFrame(items)
 
 
-def _shelf(own: dict[str, Any], rng: random.Random, name: str, price: float) -> list[_Product]:
+def _shelf(
+    department_range: dict[str, Any], rng: random.Random, name: str, price: float
+) -> list[_Product]:
+    """One kind of product, in every brand and style of its department."""
     return [
         _Product(
             item_id="-".join(f"{brand} {style} {name}".lower().replace("'", "").split()),
@@ -77,15 +83,15 @@ def _shelf(own: dict[str, Any], rng: random.Random, name: str, price: float) -> 
             price=round(price * (0.7 + 0.2 * tier) * rng.uniform(0.8, 1.3)) + 0.99,
             appeal=rng.lognormvariate(0, 1),
         )
-        for tier, brand in enumerate(own["brands"])
-        for style in own["styles"]
+        for tier, brand in enumerate(department_range["brands"])
+        for style in department_range["styles"]
     ]
 
 
 def _session(
     interest: _Interest, rng: random.Random
 ) -> Iterator[tuple[str, str | None, str | None]]:
-    """Each step's type, item and query."""
+    """One visit, as each event's type, item id and query."""
     shelf, viewed = rng.randrange(len(interest.shelves)), set[_Product]()
     searching = rng.random() < 0.4
     for _ in range(min(2 + int(rng.expovariate(0.4)), 15)):

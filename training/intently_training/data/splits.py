@@ -1,4 +1,4 @@
-"""Holding events out of a log, to test a model on what it has not seen."""
+"""Train/test splits of an event log: leave-last-out and temporal."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -12,14 +12,17 @@ from intently.domain.log import TIME, histories, in_order, is_item_interest
 from intently_training.data.usable import is_interest
 
 _MOST_PER_USER = 100
-"""Cases, so that no bot decides a score."""
+"""The most test cases from one user, so that no bot decides a score. Chosen by judgement."""
 _FEWEST_BY_TIME = 500
+"""A temporal validation split must give more cases than this. Chosen by judgement."""
 _MOST_HELD_OUT = 0.3
+"""The largest share of transitions that validation may take. Chosen by judgement."""
 FEWEST_USERS = 5
+"""Training needs this many users with two or more events. Chosen by judgement."""
 
 
 class Case(NamedTuple):
-    """What a user had done, and what they did next."""
+    """A test case: a user's history up to `position`, and the target event at it."""
 
     user_id: str
     history: Sequence[Event]
@@ -36,15 +39,19 @@ class Case(NamedTuple):
 
     @property
     def is_repeat(self) -> bool:
+        """Whether the user had already shown interest in the target's item."""
         item_id = self.target.item_id
         return any(event.item_id == item_id and event.is_interest for event in self.events)
 
 
 class Split(NamedTuple):
-    given: pl.DataFrame
+    """A training set, and the test cases that were held out of it."""
+
+    training_set: pl.DataFrame
     """The log without the cases' targets or anything that their users did afterwards."""
     cases: list[Case]
-    """In random order, so that the first few are a fair sample. No case is a user's first item."""
+    """The cases in random order, so that any prefix is a fair sample. No target is a user's first
+    item."""
 
 
 def leave_last_out(
@@ -62,7 +69,7 @@ def leave_last_out(
 
 
 def leave_latest_out(log: pl.DataFrame, rng: np.random.Generator, share: float) -> Split:
-    """Hold out everything after one moment: about the newest `share` of the timed items."""
+    """A global temporal split: hold out about the newest `share` of the timed item events."""
     timed = log.filter(is_item_interest(), pl.col("timestamp").is_not_null())
     times = timed.select(TIME.sort()).to_series()
     earlier = times.filter(times < times[-1])  # With dates alone, the last may be over the share.
@@ -74,8 +81,8 @@ def leave_latest_out(log: pl.DataFrame, rng: np.random.Generator, share: float) 
 def leave_newest_out(
     log: pl.DataFrame, rng: np.random.Generator, is_eligible: pl.Expr, count: int
 ) -> Split:
-    """Hold out the `count` newest of the eligible events that no ineligible one of their user
-    follows. No user has over a tenth of them."""
+    """Hold out the `count` newest eligible events, taking only from the ends of histories. No user
+    gives over a tenth of them."""
     users = log.filter(is_eligible)["user_id"].unique()
     events = in_order(log.filter(is_interest(), pl.col("user_id").is_in(users.implode())))
     is_in_tail = (~is_eligible).cum_sum(reverse=True).over("user_id") == 0
@@ -95,8 +102,8 @@ def leave_newest_out(
 
 
 def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
-    """About `wanted` cases at most, leaving most transitions to learn from. By time if possible,
-    as serving also predicts the future."""
+    """The validation split, of about `wanted` cases at most. It is temporal if possible, as serving
+    also predicts the future, and otherwise leave-last-out."""
     users = log.filter(is_item_interest())["user_id"]
     transitions = len(users) - users.n_unique()
     if is_timed(log):
@@ -110,16 +117,18 @@ def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
 
 
 def repeat_share(cases: Sequence[Case]) -> float:
+    """The share of cases whose target is an item that the user already had."""
     return sum(case.is_repeat for case in cases) / max(len(cases), 1)
 
 
 def is_timed(log: pl.DataFrame) -> bool:
+    """Whether the log has enough timestamps for a temporal split."""
     times = log.filter(is_item_interest())["timestamp"]
     return times.null_count() < len(times) / 2 and times.n_unique() > 2
 
 
 def _is_step(event: Event) -> bool:
-    """`is_interest`, for one event."""
+    """Whether the model reads this event: interest in an item, or a search."""
     return event.is_interest and bool(event.item_id or event.type == SEARCH)
 
 
@@ -129,7 +138,8 @@ def _split(
     cut: Callable[[str, Sequence[Event], list[int]], int],
     rng: np.random.Generator,
 ) -> Split:
-    """`cut` says where to cut, given a user, their events and their items' positions."""
+    """Split each user's history at the position that `cut` returns, given the user's id, their
+    events and the positions of their item events."""
     chosen = in_order(log.filter(pl.col("user_id").is_in(users.implode())))
     held_out: list[int] = []
     cases, first = [], 0
@@ -137,9 +147,9 @@ def _split(
         kept = {id(event) for event in interests(events) if event.item_id}
         items = [position for position, event in enumerate(events) if id(event) in kept]
         start = cut(user_id, events, items)
-        own = [position for position in items[1:] if position >= start][:_MOST_PER_USER]
-        cases += [Case(user_id, events, position) for position in own]
+        targets = [position for position in items[1:] if position >= start][:_MOST_PER_USER]
+        cases += [Case(user_id, events, position) for position in targets]
         held_out += range(first + start, first + len(events))
         first += len(events)
-    given = log.join(chosen[held_out], on="arrival", how="anti", maintain_order="left")
-    return Split(given, [cases[number] for number in rng.permutation(len(cases))])
+    training_set = log.join(chosen[held_out], on="arrival", how="anti", maintain_order="left")
+    return Split(training_set, [cases[number] for number in rng.permutation(len(cases))])

@@ -1,4 +1,4 @@
-"""Item text as numbers, with nothing to download: TF-IDF, and its reduction by SVD."""
+"""Item text as vectors, with nothing to download: TF-IDF, reduced by truncated SVD (LSA)."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,21 +15,22 @@ from intently.search.text import item_terms, wording_mark
 from intently.util.arrays import Ints, as_bytes, unit
 
 _TEXT_WIDTH = 256
+"""The number of LSA components. Chosen by judgement."""
 _MOST_ITEMS, _MOST_TERMS = 50_000, 100_000
-"""That the reduction is worked out from."""
+"""The size of the sample that the SVD is fitted on, which bounds its cost. Chosen by judgement."""
 
 
 class Content(NamedTuple):
     """Items' text and attributes as unit vectors, or zero for an item with none."""
 
     vectors: Ints
-    """[items, T] `as_bytes`."""
+    """[items, T] LSA vectors, quantised to int8."""
     terms: sparse.csr_matrix
-    """[items, terms] Before the reduction."""
+    """[items, terms] TF-IDF vectors, before the reduction."""
 
 
 def index_terms(items: Sequence[Item]) -> tuple[InvertedIndex, sparse.csr_matrix]:
-    """The lexicon, and the same weights as [items, terms]."""
+    """The items' TF-IDF weights, as an inverted index and as a matrix [items, terms]."""
     names, matrix = np.empty(0, object), sparse.csr_matrix((len(items), 0), dtype=np.float32)
     if any(map(item_terms, items)):
         vectorizer = TfidfVectorizer(analyzer=item_terms, sublinear_tf=True, dtype=np.float32)
@@ -43,7 +44,7 @@ def index_terms(items: Sequence[Item]) -> tuple[InvertedIndex, sparse.csr_matrix
 
 
 def content_of(matrix: sparse.csr_matrix) -> Content | None:
-    """From the terms that items share with others; None if none do."""
+    """LSA of a TF-IDF matrix, over the terms that several items share; None if there are none."""
     shared = matrix[:, matrix.getnnz(axis=0) > 1]
     if shared.shape[1] == 0:
         return None

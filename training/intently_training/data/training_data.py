@@ -1,4 +1,4 @@
-"""Dividing a log by what training does with each part."""
+"""Dividing a log into the training set, bursts of one-day ids, and the gate's test set."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -18,14 +18,15 @@ from intently_training.data.withheld import withhold
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Ignored events, floods and crawlers are in no part."""
+    """The parts of a log. Ignored events, crawlers and a user's events over the cap are in none."""
 
     log: pl.DataFrame
-    """What is learnt, counted and validated on."""
+    """The events that are trained, counted and validated on."""
     bursts: pl.DataFrame
-    """What the retriever learns as well, in case it is people. It is in no trend and no case."""
+    """Events from bursts of one-day ids. The retriever trains on them, in case they are people, but
+    they count towards no trend or test case."""
     withheld: pl.DataFrame
-    """What only the gate reads."""
+    """The events that no part of the model trains on, so that the gate can test on them."""
     gate_cases: list[Case]
     counts: Counts
 
@@ -35,18 +36,18 @@ class TrainingData:
     ) -> Self:
         log, nobody = usable(whole_log), whole_log["user_id"].clear()
         crawlers = crawler_ids(log) if config.drop_crawlers else nobody
-        _, log = _parted(log, crawlers)
+        _, log = _partition(log, crawlers)
         audience = Audience.of(log) if config.limit_bursts else Audience(None, nobody)
-        bursts, log = _parted(log, audience.burst_ids)
-        given, gate_cases = withhold(log, live, audience.returning_ids)
-        withheld = log.join(given, on="arrival", how="anti", maintain_order="left")
+        bursts, log = _partition(log, audience.burst_ids)
+        training_set, gate_cases = withhold(log, live, audience.returning_ids)
+        withheld = log.join(training_set, on="arrival", how="anti", maintain_order="left")
         counts = Counts.of(
             whole_log, items, crawler_ids=len(crawlers), burst_ids=len(audience.burst_ids)
         )
-        return cls(given, bursts, withheld.filter(is_interest()), gate_cases, counts)
+        return cls(training_set, bursts, withheld.filter(is_interest()), gate_cases, counts)
 
 
-def _parted(log: pl.DataFrame, user_ids: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """These users' events, and the others'. The log is not copied if there are no such users."""
+def _partition(log: pl.DataFrame, user_ids: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Split the log into these users' events and the rest. With no such users, it is not copied."""
     is_theirs = pl.col("user_id").is_in(user_ids.implode())
     return log.filter(is_theirs), log.remove(is_theirs) if len(user_ids) else log

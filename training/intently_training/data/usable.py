@@ -8,12 +8,13 @@ import polars as pl
 from intently.domain.events import SEARCH, meaning
 from intently.domain.log import by_type, is_item_interest, only_newest
 
-_FLOOD_BOUNDS: Final = 300, 5_000
-"""Of one user and type: within these bounds, twenty times what a busy user has."""
+_CAP_BOUNDS: Final = 300, 5_000
+"""Bounds on the cap of one user's events of a type, which is twenty times the events of the user at
+the 90th percentile. All are round values chosen by judgement."""
 
 
 def is_interest() -> pl.Expr:
-    """The row is a step that the model learns from: interest in an item, or a search."""
+    """Whether a row is a step that the model learns from: interest in an item, or a search."""
     return is_item_interest() | ((pl.col("type") == SEARCH) & (meaning(SEARCH).role == "interest"))
 
 
@@ -22,9 +23,9 @@ def usable(log: pl.DataFrame) -> pl.DataFrame:
     one bot cannot outweigh the people. Seen and hidden items stay, as lists leave them out."""
     log = log.remove(by_type(lambda event_type: float(event_type.role == "ignore")) == 1)
     busy = log.filter(is_interest())["user_id"].unique_counts().quantile(0.9) or 0
-    most = int(np.clip(20 * busy, *_FLOOD_BOUNDS))
+    cap = int(np.clip(20 * busy, *_CAP_BOUNDS))
     if log.select(is_interest().all()).item():
-        return only_newest(log, most)
+        return only_newest(log, cap)
     # Apart, or a user's low ratings would push out their high ones.
     parts = log.filter(is_interest()), log.remove(is_interest())
-    return pl.concat(only_newest(part, most) for part in parts)
+    return pl.concat(only_newest(part, cap) for part in parts)

@@ -1,4 +1,4 @@
-"""The gate's test set: events that are withheld from all of training."""
+"""The test set on which the gate compares a new model with the live one. Training never sees it."""
 
 from typing import Final
 
@@ -10,9 +10,11 @@ from intently_training.data.splits import Case, leave_newest_out
 from intently_training.data.usable import is_interest
 
 _PANEL: Final = 5
-"""Events are withheld from one user in this many, so the model learns the newest from the rest."""
+"""Events are withheld from one user in this many, so the model learns the newest from the rest.
+Chosen by judgement."""
 _WITHHELD_SHARE: Final = 0.02
-"""On the demo's log, this gives an interval of about 5% of NDCG."""
+"""The share of events withheld. On the demo's log, it gives an interval of about 5% of NDCG."""
+# These three bounds are round values, chosen by judgement.
 _MOST_WITHHELD: Final = 4_000
 _FEWEST_WITHHELD: Final = 100
 """A first model withholds none if this is over its share, as nothing needs comparing yet."""
@@ -22,10 +24,11 @@ _FEWEST_CASES: Final = 50
 def withhold(
     log: pl.DataFrame, live: Bundle | None, returning_ids: pl.Series | None
 ) -> tuple[pl.DataFrame, list[Case]]:
-    """The log that a candidate may learn, and cases from the rest, which no model has learnt.
+    """Split a log into a new model's training set, and test cases that no model has trained on.
 
-    They are the newest events of a fixed panel of users, and of returning ones if the log has
-    such. Where the panel has done little since, they are those withheld from the live model.
+    The cases are the newest events of a fixed panel of users, and of returning ones if the log has
+    such. Where the panel has done little since the `live` model was trained, they are the events
+    withheld from that.
     """
     user_id, arrival = pl.col("user_id"), pl.col("arrival")
     is_eligible = user_id.hash() % _PANEL == 0
@@ -41,5 +44,5 @@ def withhold(
         is_eligible &= is_new | arrival.is_in(live.manifest.withheld)
     elif count < _FEWEST_WITHHELD:
         return log, []
-    given, cases = leave_newest_out(log, np.random.default_rng(0), is_eligible, count)
-    return (given, cases) if len(cases) >= _FEWEST_CASES else (log, [])
+    training_set, cases = leave_newest_out(log, np.random.default_rng(0), is_eligible, count)
+    return (training_set, cases) if len(cases) >= _FEWEST_CASES else (log, [])

@@ -16,11 +16,19 @@ from intently.errors import InputError
 from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out
 from intently_training.data.usable import usable
 from intently_training.evaluation.baselines import item_knn_lists
-from intently_training.evaluation.metrics import CUTOFF, Judge, Lists, Repeats, Scores, case_scores
+from intently_training.evaluation.metrics import (
+    CUTOFF,
+    Evaluator,
+    Lists,
+    Repeats,
+    Scores,
+    case_scores,
+)
 from intently_training.evaluation.tables import protocol, repeats_table, score_table, table
 
 SplitName = Literal["leave-one-out", "temporal"]
 
+# Round values, chosen by judgement.
 _TEST_SHARE: Final = 0.1
 _MOST_CASES: Final = 50_000
 _ENOUGH_CASES: Final = 100
@@ -29,6 +37,8 @@ _SLICES: Final = {"history length": (1, 5, 10, 50), "item popularity": (0, 1, 5,
 
 
 class Slice(BaseModel):
+    """The scores of the cases in one range of history length or item popularity."""
+
     by: str
     range: str
     cases: int
@@ -37,10 +47,14 @@ class Slice(BaseModel):
 
 
 class Result(Scores, frozen=True):
+    """One model's scores, overall and by slice."""
+
     slices: list[Slice]
 
 
 class Evaluation(BaseModel):
+    """What `intently evaluate` prints: the results of each preset and baseline."""
+
     split: SplitName
     cutoff: int = CUTOFF
     cases: int
@@ -48,7 +62,7 @@ class Evaluation(BaseModel):
     exclude_seen: bool
     results: dict[str, Result]
     repeats: dict[str, Repeats] = {}
-    """For each preset, unless repeats are rare."""
+    """Each preset's scores with repeat targets included. Empty if repeats are rare."""
 
     def __str__(self) -> str:
         lines = [f"Split: {self.split}. {self.cases:,} cases, {protocol(self.exclude_seen)}."]
@@ -60,15 +74,20 @@ class Evaluation(BaseModel):
         if self.repeats:
             lines += ["", repeats_table(self.repeats)]
         for by in _SLICES:
-            slices = {n: [s for s in own.slices if s.by == by] for n, own in self.results.items()}
+            slices = {
+                n: [s for s in result.slices if s.by == by] for n, result in self.results.items()
+            }
             header = [f"{s.range} ({s.cases:,})" for s in slices["popularity"]]
-            rows = [[name, *(f"{s.ndcg:.4f}" for s in own)] for name, own in slices.items()]
+            rows = [
+                [name, *(f"{s.ndcg:.4f}" for s in result_slices)]
+                for name, result_slices in slices.items()
+            ]
             lines += ["", f"NDCG@{CUTOFF} by {by} (cases):", table(["", *header], rows)]
         return "\n".join(lines)
 
 
-class Trial:
-    """One split of a log, on which any number of models can be scored."""
+class Benchmark:
+    """One train/test split of a log, on which any number of models can be scored."""
 
     def __init__(
         self,
@@ -81,20 +100,20 @@ class Trial:
         self.split: SplitName = split or ("temporal" if is_timed(log) else "leave-one-out")
         log, rng = usable(log), np.random.default_rng(0)
         if self.split == "leave-one-out":
-            given, cases = leave_last_out(log, rng)
+            training_set, cases = leave_last_out(log, rng)
             # The second last item is input only. For some users it is also the first.
-            given, earlier = leave_last_out(given, rng)
+            training_set, earlier = leave_last_out(training_set, rng)
             emptied = {case.user_id for case in cases} - {case.user_id for case in earlier}
-            given = given.remove(pl.col("user_id").is_in(list(emptied)))
+            training_set = training_set.remove(pl.col("user_id").is_in(list(emptied)))
         elif is_timed(log):
-            given, cases = leave_latest_out(log, rng, _TEST_SHARE)
+            training_set, cases = leave_latest_out(log, rng, _TEST_SHARE)
         else:
             raise InputError("A temporal split needs timestamps. Use --split leave-one-out.")
         event_type = event_type and event_type.lower()
         cases = [case for case in cases if event_type in {None, case.target.type}][:_MOST_CASES]
-        self.given, self.judge = given, Judge.of(cases, exclude_seen)
+        self.training_set, self.evaluator = training_set, Evaluator.of(cases, exclude_seen)
         self._all_cases = cases
-        if not self.judge.cases:
+        if not self.evaluator.cases:
             raise InputError(
                 f"The {self.split} split leaves no {event_type or 'event'} to predict. It needs "
                 "users with two or more events; check --type too."
@@ -105,31 +124,36 @@ class Trial:
         results, repeats = {}, {}
         for bundle in bundles:
             results[bundle.manifest.preset] = self.served(bundle, items)
-            if found := Repeats.of(self._all_cases, Engine(bundle, items)):
-                repeats[bundle.manifest.preset] = found
+            if repeat_scores := Repeats.of(self._all_cases, Engine(bundle, items)):
+                repeats[bundle.manifest.preset] = repeat_scores
         return Evaluation(
             split=self.split,
-            cases=len(self.judge.cases),
-            repeats_left_out=len(self._all_cases) - len(self.judge.cases),
-            exclude_seen=self.judge.exclude_seen,
+            cases=len(self.evaluator.cases),
+            repeats_left_out=len(self._all_cases) - len(self.evaluator.cases),
+            exclude_seen=self.evaluator.exclude_seen,
             results=results | self.baselines(bundle),
             repeats=repeats,
         )
 
     def served(self, bundle: Bundle, items: Items | None = None) -> Result:
-        return self._result(self.judge.served_lists(Engine(bundle, items)), bundle)
+        """Score the lists that the serving engine makes from a bundle."""
+        return self._result(self.evaluator.served_lists(Engine(bundle, items)), bundle)
 
     def baselines(self, bundle: Bundle) -> dict[str, Result]:
-        """The bundle gives them its catalogue, and its counts of the training events."""
+        """Score item-kNN and popularity. The bundle supplies only the items and their counts."""
         lists = {
-            "item-knn": item_knn_lists(self.given, bundle.vocabulary, self.judge),
-            "popularity": self.judge.popular_lists(Engine(bundle)),
+            "item-knn": item_knn_lists(self.training_set, bundle.vocabulary, self.evaluator),
+            "popularity": self.evaluator.popular_lists(Engine(bundle)),
         }
-        return {name: self._result(own, bundle) for name, own in lists.items()}
+        return {
+            name: self._result(baseline_lists, bundle) for name, baseline_lists in lists.items()
+        }
 
     def _result(self, lists: Lists, bundle: Bundle) -> Result:
-        cases, ranks = self.judge.cases, self.judge.ranks(lists)
-        counts = dict(self.given.filter(is_item_interest()).group_by("item_id").len().iter_rows())
+        cases, ranks = self.evaluator.cases, self.evaluator.ranks(lists)
+        counts = dict(
+            self.training_set.filter(is_item_interest()).group_by("item_id").len().iter_rows()
+        )
         values = {
             "history length": [len(interests(case.events)) for case in cases],
             "item popularity": [counts.get(case.target.item_id, 0) for case in cases],
@@ -138,10 +162,14 @@ class Trial:
         for by, lows in _SLICES.items():
             groups = np.digitize(values[by], lows) - 1
             for group in np.unique(groups):
-                own, low, higher = ranks[groups == group], lows[group], lows[group + 1 :]
+                slice_ranks, low, higher = ranks[groups == group], lows[group], lows[group + 1 :]
                 label = f"{low}+" if not higher else f"{low}-{higher[0] - 1}".removeprefix("0-")
-                hit_rate, ndcg = (case_scores(own)[name].mean() for name in ("hit_rate", "ndcg"))
-                slices.append(
-                    Slice(by=by, range=label, cases=len(own), hit_rate=hit_rate, ndcg=ndcg)
+                hit_rate, ndcg = (
+                    case_scores(slice_ranks)[name].mean() for name in ("hit_rate", "ndcg")
                 )
-        return Result(**dict(self.judge.scores(lists, bundle.vocabulary.offered)), slices=slices)
+                slices.append(
+                    Slice(by=by, range=label, cases=len(slice_ranks), hit_rate=hit_rate, ndcg=ndcg)
+                )
+        return Result(
+            **dict(self.evaluator.scores(lists, bundle.vocabulary.offered)), slices=slices
+        )

@@ -1,4 +1,5 @@
-"""The gate: a candidate model must not be worse than the live one, on the same cases."""
+"""The gate: a candidate model goes live only if it is no worse than the incumbent on the same
+cases."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,17 +11,19 @@ from intently.domain.items import Items
 from intently.engine.engine import Engine
 from intently.util.arrays import Floats
 from intently_training.data.splits import Case
-from intently_training.evaluation.metrics import CUTOFF, Judge, case_scores
+from intently_training.evaluation.metrics import CUTOFF, Evaluator, case_scores
 
 _TRAINING_NOISE: Final = 0.05
-"""A share of NDCG that the interval leaves out: four seeds on the demo's log spanned 3%."""
+"""The least margin, as a share of NDCG. It allows for training noise, which the confidence interval
+leaves out: four seeds on the demo's log spanned 3%."""
 
-Gains = list[Floats]
-"""A model's NDCG on each case, for each of the gate's kinds of list."""
+CaseNdcgs = list[Floats]
+"""A model's NDCG on each case: one array for default lists, and one for lists with seen items left
+in if the gate scores those too."""
 
 
 class Comparison(NamedTuple):
-    """The mean NDCG of two models on the same cases."""
+    """The mean NDCG of two models on the same cases, and the margin within which they are level."""
 
     new: float
     old: float
@@ -41,44 +44,51 @@ class Gate:
     lists with seen items left in."""
 
     def __init__(
-        self, withheld: Sequence[Case], learnt: Sequence[Case], items: Items | None
+        self, withheld: Sequence[Case], trained_on: Sequence[Case], items: Items | None
     ) -> None:
-        """The `learnt` cases serve only if nothing could be withheld."""
-        cases, self._items, self._is_unseen = withheld or learnt, items, bool(withheld)
-        self._judges = [Judge.of(cases)]
-        if not (for_tuning := Judge.for_tuning(cases)).exclude_seen:
-            self._judges.append(for_tuning)
+        """`withheld` are cases that no model has trained on. Only if there are none does the gate
+        use `trained_on`, which the models have trained on."""
+        cases, self._items, self._is_unseen = withheld or trained_on, items, bool(withheld)
+        self._evaluators = [Evaluator.of(cases)]
+        if not (for_tuning := Evaluator.for_tuning(cases)).exclude_seen:
+            self._evaluators.append(for_tuning)
 
-    def gains(self, bundle: Bundle) -> Gains:
-        if not self._is_unseen:  # A ranker's counts of what followed an item hold the answers.
+    def case_ndcgs(self, bundle: Bundle) -> CaseNdcgs:
+        """Score a bundle on every case, through the serving engine."""
+        if not self._is_unseen:  # The ranker's co-occurrence counts would leak the targets.
             bundle = replace(bundle, ranking=None, ranker=None)
         engine = Engine(bundle, self._items)
         return [
-            case_scores(judge.ranks(judge.served_lists(engine)))["ndcg"] for judge in self._judges
+            case_scores(evaluator.ranks(evaluator.served_lists(engine)))["ndcg"]
+            for evaluator in self._evaluators
         ]
 
-    def compare(self, new: Gains, old: Gains) -> Comparison:
-        """For the first kind of list in which `new` is worse, or else for the default list."""
+    def compare(self, new: CaseNdcgs, old: CaseNdcgs) -> Comparison:
+        """A paired comparison: of the first kind of list in which `new` is worse, or else of the
+        default list."""
         comparisons = [
             Comparison(
-                float(ours.mean()),
-                float(theirs.mean()),
-                max(judge.margin(ours - theirs), _TRAINING_NOISE * float(theirs.mean())),
-                judge.exclude_seen,
+                float(new_ndcg.mean()),
+                float(old_ndcg.mean()),
+                max(
+                    evaluator.margin(new_ndcg - old_ndcg), _TRAINING_NOISE * float(old_ndcg.mean())
+                ),
+                evaluator.exclude_seen,
             )
-            for judge, ours, theirs in zip(self._judges, new, old, strict=True)
+            for evaluator, new_ndcg, old_ndcg in zip(self._evaluators, new, old, strict=True)
         ]
-        return next((found for found in comparisons if found.is_worse), comparisons[0])
+        return next((c for c in comparisons if c.is_worse), comparisons[0])
 
-    def verdict(self, candidate: Gains, live: Bundle) -> Verdict:
-        comparison, version = self.compare(candidate, self.gains(live)), live.manifest.version
+    def verdict(self, candidate: CaseNdcgs, live: Bundle) -> Verdict:
+        """Whether the candidate passes against the live model, and why."""
+        comparison, version = self.compare(candidate, self.case_ndcgs(live)), live.manifest.version
         if comparison.is_worse:
             word = "Worse than"
         elif comparison.new > comparison.old + comparison.margin:
             word = "Better than"
         else:
             word = "Level with"
-        cases = len(self._judges[0 if comparison.exclude_seen else 1].cases)
+        cases = len(self._evaluators[0 if comparison.exclude_seen else 1].cases)
         source = (
             "that neither has seen"
             if self._is_unseen

@@ -1,4 +1,4 @@
-"""Scoring lists on held-out cases. A bundle's lists come from the engine that serves it."""
+"""Ranking metrics (HR, NDCG, MRR) on held-out cases, for lists that the serving engine makes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,55 +17,66 @@ from intently_training.data.splits import Case, repeat_share
 from intently_training.trainer.defaults import RARE_REPEATS
 
 CUTOFF: Final = 10
+"""The k of HR@k, NDCG@k and MRR@k. The papers report 10."""
 _MANY_REPEATS: Final = 0.3
+"""From this share of repeat targets, models are tuned with seen items left in. Chosen by
+judgement."""
 
 Lists = list[list[str]]
+"""A ranked list of item ids for each case."""
 
 
 class Scores(BaseModel, frozen=True):
+    """Mean metrics over a set of cases."""
+
     hit_rate: float
     ndcg: float
     mrr: float
     margins: dict[str, float]
-    """Half the width of each one's 95% confidence interval, taking users as independent."""
+    """Half the width of each metric's 95% confidence interval, taking users as independent."""
     coverage: float
     """The share of offered items that are in at least one list."""
 
 
 class Repeats(BaseModel, frozen=True):
-    """Both kinds of list, scored on all cases: those that return to a seen item too."""
+    """Scores on all cases, including repeats: those whose target the user had already seen."""
 
     cases: int
     share: float
-    """Of the cases, those that return to a seen item."""
+    """The share of the cases that are repeats."""
     default: Scores
     seen_left_in: Scores
-    """With `exclude_seen=false`."""
+    """The scores of lists made with `exclude_seen=false`."""
 
     @classmethod
     def of(cls, cases: Sequence[Case], engine: Engine) -> Self | None:
-        """None if repeats are rare."""
+        """Score lists with and without seen items. Returns None if repeats are rare."""
         if (share := repeat_share(cases)) < RARE_REPEATS:
             return None
-        default, seen_left_in = (Judge(cases, option).served(engine) for option in (True, False))
+        default, seen_left_in = (
+            Evaluator(cases, option).served(engine) for option in (True, False)
+        )
         return cls(cases=len(cases), share=share, default=default, seen_left_in=seen_left_in)
 
 
 @dataclass(frozen=True)
-class Judge:
+class Evaluator:
+    """Makes lists for a fixed set of test cases, and scores them."""
+
     cases: Sequence[Case]
     exclude_seen: bool
 
     @classmethod
     def of(cls, cases: Sequence[Case], exclude_seen: bool = True) -> Self:
-        """By default for the default list, which has no seen items. Repeats, which it cannot hit,
-        are then left out, unless there is nothing else."""
+        """An evaluator of the cases that a list can hit. With `exclude_seen`, cases whose target
+        was already seen are dropped, unless there are no others."""
         reachable = [case for case in cases if not (exclude_seen and case.is_repeat)]
         return cls(reachable or cases, exclude_seen)
 
     @classmethod
     def for_tuning(cls, cases: Sequence[Case]) -> Self:
-        """With seen items left in if users often return to them, so that the model learns when."""
+        """The evaluator for model selection. It leaves seen items in if users often return to them,
+        so that the model learns when they do."""
         return cls.of(cases, repeat_share(cases) < _MANY_REPEATS)
 
     def served(self, engine: Engine) -> Scores:
@@ -78,19 +89,23 @@ class Judge:
         return _lists(engine, [Ask(c.events, CUTOFF, (), self.exclude_seen) for c in self.cases])
 
     def popular_lists(self, engine: Engine) -> Lists:
-        """The engine's own fallback."""
-        return _lists(engine, [Ask((), CUTOFF, self.left_out(case)) for case in self.cases])
+        """The popularity baseline: the engine's lists for an empty history."""
+        return _lists(engine, [Ask((), CUTOFF, self.excluded_items(case)) for case in self.cases])
 
-    def left_out(self, case: Case) -> list[str]:
+    def excluded_items(self, case: Case) -> list[str]:
+        """The item ids that a case's list must exclude."""
         return seen_items(Ask(case.events, exclude_seen=self.exclude_seen))
 
     def ranks(self, lists: Lists) -> Floats:
-        """Each target's place in its list, from 1; infinite for a miss."""
+        """Each target's rank in its list, from 1; infinite for a miss."""
         pairs = zip(lists, (case.target.item_id for case in self.cases), strict=True)
-        return np.array([own.index(item) + 1 if item in own else np.inf for own, item in pairs])
+        return np.array(
+            [ranked.index(item) + 1 if item in ranked else np.inf for ranked, item in pairs]
+        )
 
     def margin(self, values: Floats) -> float:
-        """Half the 95% interval of the mean of a value for each case."""
+        """Half the 95% confidence interval of the mean of per-case `values`, with standard errors
+        clustered by user."""
         users = np.unique([case.user_id for case in self.cases], return_inverse=True)[1]
         return float(
             1.96 * np.linalg.norm(np.bincount(users, values - values.mean())) / len(values)
@@ -99,9 +114,9 @@ class Judge:
     def scores(self, lists: Lists, offered: int) -> Scores:
         values = case_scores(self.ranks(lists))
         return Scores(
-            **{name: float(own.mean()) for name, own in values.items()},
-            margins={name: self.margin(own) for name, own in values.items()},
-            coverage=len({item_id for own in lists for item_id in own}) / offered,
+            **{name: float(per_case.mean()) for name, per_case in values.items()},
+            margins={name: self.margin(per_case) for name, per_case in values.items()},
+            coverage=len({item_id for ranked in lists for item_id in ranked}) / offered,
         )
 
 
@@ -118,20 +133,21 @@ def intent_overlap(engine: Engine, samples: Sequence[Sequence[Event]]) -> float 
         if steps := engine.vocabulary.steps(events):
             (intents,), _ = engine.encode([steps])
             if len(steps) >= len(intents):
-                tops = [set(best_first(own, CUTOFF).tolist()) for own in intents @ vectors.T]
+                tops = [set(best_first(logits, CUTOFF).tolist()) for logits in intents @ vectors.T]
                 shares += [len(one & other) / len(one) for one, other in permutations(tops, 2)]
     return float(np.mean(shares)) if shares else None
 
 
-def typical_total(engine: Engine, samples: Sequence[Sequence[Event]]) -> float:
-    """The log of the odds that a list's candidates usually add up to."""
+def score_offset(engine: Engine, samples: Sequence[Sequence[Event]]) -> float:
+    """The median over histories of the log of their top 50 items' summed odds. The manifest stores
+    it as the offset that calibrates scores."""
     answers = engine.recommend([Ask(events, 50) for events in samples])
     scores = (
-        np.array([pick.score for pick in own.picks])
-        for own in answers
-        if own.picks and own.strategy == PERSONAL
+        np.array([pick.score for pick in answer.picks])
+        for answer in answers
+        if answer.picks and answer.strategy == PERSONAL
     )
-    return float(np.median([np.log((own / (1 - own)).sum()) for own in scores] or [0]))
+    return float(np.median([np.log((p / (1 - p)).sum()) for p in scores] or [0]))
 
 
 def _lists(engine: Engine, asks: Sequence[Ask]) -> Lists:

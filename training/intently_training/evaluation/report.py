@@ -8,21 +8,24 @@ from intently_training.evaluation.tables import protocol, repeats_table, score_t
 
 
 class Report(BaseModel, frozen=True):
+    """A training run's data counts and validation scores."""
+
     counts: Counts
     cases: int
     exclude_seen: bool = True
     scores: dict[str, Scores]
-    """Of the default list, on the cases that are not repeats."""
+    """The scores of each model's default lists, on the cases that are not repeats."""
     repeats: Repeats | None = None
     served: str
-    """Which of the scores is the published model's."""
+    """The key in `scores` of the model that was published."""
     searches_unread: bool
+    """Whether the log has searches, but none matches any item's words."""
     intent_overlap: float | None
     curve: list[float]
     """The early-stopping score after each epoch."""
     device: str
     last_fit_undone: str = ""
-    """If the last fit made the model worse, by how much."""
+    """If the final fit on all events made the model worse, by how much."""
 
     def __str__(self) -> str:
         counts = self.counts
@@ -51,10 +54,10 @@ class Report(BaseModel, frozen=True):
             )
         lines += [f"Held out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."]
         lines += ["", score_table(self.scores), ""]
-        ours, theirs = (self.scores[name].hit_rate for name in (self.served, "popularity"))
+        model_hr, popular_hr = (self.scores[name].hit_rate for name in (self.served, "popularity"))
         lines.append(
-            f"The next {'new ' if self.repeats else ''}item was in the model's top ten {ours:.1%} "
-            f"of the time, and in the ten most popular {theirs:.1%}."
+            f"The next {'new ' if self.repeats else ''}item was in the model's top ten "
+            f"{model_hr:.1%} of the time, and in the ten most popular {popular_hr:.1%}."
         )
         if self.repeats:
             lines += ["", repeats_table({self.served: self.repeats}), ""]

@@ -1,4 +1,4 @@
-"""Scores as text."""
+"""Formatting scores as plain-text tables."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,31 +17,32 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def score_table(scores: Mapping[str, Scores]) -> str:
-    """With 95% confidence intervals."""
+    """A row of metrics for each model, with 95% confidence intervals."""
     rows = [
         [
             name,
-            *(f"{getattr(own, m):.4f} ±{own.margins[m]:.4f}" for m in _NAMES),
-            f"{own.coverage:.1%}",
+            *(f"{getattr(model_scores, m):.4f} ±{model_scores.margins[m]:.4f}" for m in _NAMES),
+            f"{model_scores.coverage:.1%}",
         ]
-        for name, own in scores.items()
+        for name, model_scores in scores.items()
     ]
     return table(["", *(f"{name}@{CUTOFF}" for name in _NAMES.values()), "coverage"], rows)
 
 
 def repeats_table(repeats: Mapping[str, Repeats]) -> str:
-    """Each model's default list beside the one that keeps seen items. A lone one needs no name."""
+    """A table of each model's scores without and with seen items. A lone model is not named."""
     scores = {}
-    for name, found in repeats.items():
+    for name, both in repeats.items():
         prefix = f"{name}: " if len(repeats) > 1 else ""
-        scores[f"{prefix}default list"] = found.default
-        scores[f"{prefix}exclude_seen=false"] = found.seen_left_in
+        scores[f"{prefix}default list"] = both.default
+        scores[f"{prefix}exclude_seen=false"] = both.seen_left_in
     return (
-        f"Of all {found.cases:,} held-out events, {found.share:.0%} return to a seen item. Lists "
+        f"Of all {both.cases:,} held-out events, {both.share:.0%} return to a seen item. Lists "
         f"offer those only with the option exclude_seen=false:\n\n{score_table(scores)}"
     )
 
 
 def protocol(exclude_seen: bool) -> str:
+    """The evaluation protocol, as a phrase for a report."""
     seen = "removed" if exclude_seen else "left in"
     return f"ranked against the whole catalogue with seen items {seen}"

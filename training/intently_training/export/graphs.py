@@ -1,4 +1,4 @@
-"""From a PyTorch model to a bundle, checked against the model that it came from."""
+"""Exporting the retriever and the ranker to ONNX, and checking the graphs against PyTorch."""
 
 import copy
 import io
@@ -24,13 +24,16 @@ from intently_training.ranker.model import Ranker
 from intently_training.retriever.model import Retriever
 
 _TOLERANCE: Final = 1e-3
+"""The error allowed in a graph's output, relative to its largest value or 1. Chosen by
+judgement."""
 
 
 @torch.no_grad()
 def export_retriever(
     model: Retriever, manifest: Manifest, trending: Floats, samples: Sequence[Sequence[Event]]
 ) -> Bundle:
-    """`samples` are real histories, on which the graph is checked and the index is tuned."""
+    """A bundle with the retriever's graph, embeddings and index. `samples` are real histories, on
+    which the graph is checked and the index is tuned."""
     vocabulary, window = model.vocabulary, model.config.window
     encoder = copy.deepcopy(model.eval().encoder).cpu()
     # The extremes too: one step, and a full window.
@@ -41,18 +44,18 @@ def export_retriever(
     samples.append([Event(NOW, item_id) for item_id in np.resize(vocabulary.item_ids[:9], window)])
     sequences = Sequences.of(samples, vocabulary)
     steps = model.inputs(sequences.batch(sequences.newest(window), model.device))
-    items, context, real = (part.cpu() for part in steps)
-    intents = encoder(items, context, real).numpy()
-    inputs = model.of_all(model.tower).cpu().numpy()
+    items, context, mask = (part.cpu() for part in steps)
+    intents = encoder(items, context, mask).numpy()
+    inputs = model.for_all_items(model.tower).cpu().numpy()
     if not (np.isfinite(inputs).all() and np.isfinite(intents).all()):
         raise BundleError(
             "Training failed at the export step: the vectors are not finite, so no model was "
             "published. Lower fit.learning_rate with --set."
         )
 
-    vectors = model.of_all(model.keys).cpu().numpy()
+    vectors = model.for_all_items(model.item_embeddings).cpu().numpy()
     axes = {0: "batch", 1: "length"}
-    example = {"items": items[-2:], "context": context[-2:], "real": real[-2:]}
+    example = {"items": items[-2:], "context": context[-2:], "real": mask[-2:]}
     bundle = Bundle(
         manifest=manifest,
         vocabulary=vocabulary,
@@ -70,11 +73,12 @@ def export_retriever(
 
 @torch.no_grad()
 def export_ranker(model: Ranker, sample: Mapping[str, Tensor]) -> bytes:
+    """The ranker's ONNX graph. `sample` is a batch of its inputs, by their names in the graph."""
     model = model.cpu().eval()
-    candidates = {"logits": 1, "own": 2, "pairs": 3, "matches": 2, "candidates": 1}
+    candidate_axes = {"logits": 1, "own": 2, "pairs": 3, "matches": 2, "candidates": 1}
     axes = {name: {0: "batch"} for name in sample}
-    for name in candidates.keys() & sample.keys():
-        axes[name][candidates[name]] = "candidates"
+    for name in candidate_axes.keys() & sample.keys():
+        axes[name][candidate_axes[name]] = "candidates"
     for name in sample.keys() - {"logits", "own", "candidates"}:
         axes[name][1] = "steps"
     graph = to_onnx(model, {name: value[:2] for name, value in sample.items()}, axes, ["scores"])
@@ -106,7 +110,8 @@ def to_onnx(
 
 
 def check_agreement(graph: str, served: Floats, trained: Floats) -> None:
-    """Rounding can tip a near tie between two anchors, so one sample in fifty may differ."""
+    """Raise unless ONNX and PyTorch agree. Rounding can tip a near tie in the intent head's choice
+    of anchor steps, so one sample in fifty may differ."""
     errors = np.abs(served - trained).reshape(len(trained), -1).max(axis=1)
     differing = int((~(errors <= _TOLERANCE * max(1, np.abs(trained).max()))).sum())
     if differing > 1 + len(trained) // 50:

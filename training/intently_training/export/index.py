@@ -13,11 +13,14 @@ from intently.util.arrays import Floats, best_first
 from intently_training.data.nearest import filled_index, ivf_lists
 
 _EXACT_UP_TO: Final = 4_000
+"""Up to this many items, search is exact. Chosen by judgement."""
 _RECALL: Final = 0.99
+"""The recall against exact search that an approximate index must reach. Chosen by judgement."""
 
 
 def build_index(vectors: Floats, intents: Floats) -> faiss.Index:
-    """`intents` [B, K, D] are real queries, on which the search's effort is tuned."""
+    """An inner-product index of `vectors`: flat, product-quantised (PQ), or IVF with PQ. `intents`
+    [B, K, D] are real queries, on which the code size and `nprobe` are tuned."""
     count, width = vectors.shape
     if count <= _EXACT_UP_TO or width % 2:
         return filled_index("Flat", vectors)
@@ -29,22 +32,24 @@ def build_index(vectors: Floats, intents: Floats) -> faiss.Index:
         return filled_index("Flat", vectors)
 
     index, recalls = filled_index(f"IVF{lists},PQ{width}x4fs", vectors), {}
-    parts = faiss.extract_index_ivf(index)
-    for power in range(4, 2 * lists.bit_length() - 5):  # From 4 to a quarter of the parts.
-        parts.nprobe = round(2 ** (power / 2))
-        recalls[parts.nprobe] = recall(index)
-        if recalls[parts.nprobe] >= _RECALL:
+    ivf = faiss.extract_index_ivf(index)
+    for power in range(4, 2 * lists.bit_length() - 5):  # From 4 to a quarter of the lists.
+        ivf.nprobe = round(2 ** (power / 2))
+        recalls[ivf.nprobe] = recall(index)
+        if recalls[ivf.nprobe] >= _RECALL:
             return index
-    parts.nprobe = min(n for n, own in recalls.items() if own >= _RECALL * max(recalls.values()))
+    ivf.nprobe = min(
+        n for n, reached in recalls.items() if reached >= _RECALL * max(recalls.values())
+    )
     return index
 
 
 def _recall_on(vectors: Floats, intents: Floats) -> Callable[[faiss.Index], float]:
-    """Measures, through the search that serves, the share of users' best items that is found."""
+    """A function that measures an index's recall of users' top items, through serving's search."""
     table, pool = Table(vectors), Pool(np.ones(len(vectors), np.bool_), len(vectors))
-    logits = (table.best_products(own[None], pool.rows)[0] for own in intents)
-    best = [best_first(own, TUNED_FOR) for own in logits]
-    searches = [Search(own, SEARCHED, pool, set()) for own in intents]
+    logits = (table.best_products(user_intents[None], pool.rows)[0] for user_intents in intents)
+    best = [best_first(user_logits, TUNED_FOR) for user_logits in logits]
+    searches = [Search(user_intents, SEARCHED, pool, set()) for user_intents in intents]
 
     def recall(index: faiss.Index) -> float:
         found = Searcher(index, table)(searches)

@@ -1,4 +1,5 @@
-"""Random alterations of histories that should not change what they mean."""
+"""Sequence augmentations for contrastive learning. Crop, mask and reorder have the rates of
+ICLRec's code, and item drop is UniSRec's."""
 
 import torch
 from torch import Tensor
@@ -8,48 +9,50 @@ from intently_training.retriever.model import Steps
 
 def crop(steps: Steps) -> Steps:
     """Keep a run of a fifth of the steps."""
-    position, start, size = _run(steps.real, (steps.real.sum(1, keepdim=True) // 5).clamp(min=1))
-    moved = position + start + size - steps.real.shape[1]
+    position, start, size = _random_run(
+        steps.mask, (steps.mask.sum(1, keepdim=True) // 5).clamp(min=1)
+    )
+    moved = position + start + size - steps.mask.shape[1]
     return steps.at(moved.clamp(min=0), moved >= start)
 
 
 def blank(steps: Steps) -> Steps:
-    """Hide which item was at seven tenths of the steps."""
-    order = (_chance(steps.real) - 1.0 * steps.real).argsort(1).argsort(1)  # Real steps first.
-    shown = order >= steps.real.sum(1, keepdim=True) * 7 // 10
+    """ICLRec's mask: zero the item vectors of seven tenths of the steps."""
+    order = (_uniform(steps.mask) - 1.0 * steps.mask).argsort(1).argsort(1)  # Padding last.
+    shown = order >= steps.mask.sum(1, keepdim=True) * 7 // 10
     return steps._replace(items=steps.items * shown[..., None])
 
 
 def reorder(steps: Steps) -> Steps:
     """Shuffle a run of a fifth of the steps."""
-    position, start, size = _run(steps.real, steps.real.sum(1, keepdim=True) // 5)
+    position, start, size = _random_run(steps.mask, steps.mask.sum(1, keepdim=True) // 5)
     inside = (position >= start) & (position < start + size)
-    places = torch.where(inside, start + _chance(steps.real) * (size - 1), position)
-    return steps.at(places.argsort(1), steps.real)
+    places = torch.where(inside, start + _uniform(steps.mask) * (size - 1), position)
+    return steps.at(places.argsort(1), steps.mask)
 
 
 def any_view(steps: Steps) -> Steps:
-    """For each history, one of ICLRec's three alterations."""
-    rows = torch.arange(len(steps.real), device=steps.real.device)
+    """Apply crop, mask or reorder to each history, chosen at random."""
+    rows = torch.arange(len(steps.mask), device=steps.mask.device)
     choice = torch.randint_like(rows, 3)
     views = zip(crop(steps), blank(steps), reorder(steps), strict=True)
     return Steps(*(torch.stack(parts)[choice, rows] for parts in views))
 
 
 def drop(steps: Steps, share: float) -> Steps:
-    """Remove steps, always keeping one."""
-    luck = _chance(steps.real) * steps.real
-    kept = (luck >= share) | (luck == luck.amax(1, keepdim=True))
+    """Remove each step with probability `share`, always keeping one."""
+    draws = _uniform(steps.mask) * steps.mask
+    kept = (draws >= share) | (draws == draws.amax(1, keepdim=True))
     order = kept.byte().argsort(dim=1, stable=True)
     return steps.at(order, kept.gather(1, order))
 
 
-def _chance(like: Tensor) -> Tensor:
+def _uniform(like: Tensor) -> Tensor:
     return torch.rand(like.shape, device=like.device)
 
 
-def _run(real: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Positions [L], and the start [B, 1] and `size` of a random run of real steps."""
-    length, count = real.shape[1], real.sum(1, keepdim=True)
-    start = length - count + (_chance(count) * (count - size + 1)).long()
-    return torch.arange(length, device=real.device), start, size
+def _random_run(mask: Tensor, size: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Positions [L], and the start [B, 1] and `size` of a random run of unpadded steps."""
+    length, count = mask.shape[1], mask.sum(1, keepdim=True)
+    start = length - count + (_uniform(count) * (count - size + 1)).long()
+    return torch.arange(length, device=mask.device), start, size

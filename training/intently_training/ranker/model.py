@@ -9,35 +9,38 @@ from torch import Tensor, nn
 from intently.bundle.vocabulary import GAP_CLASSES, KINDS
 from intently.config.training import RankerConfig
 from intently.engine.features import REPEAT_FEATURES
-from intently_training.papers.sesrec.interests import Interests, Reading
+from intently_training.papers.sesrec.interests import EncodedHistories, Interests
 from intently_training.retriever.layers import Dropout, offsets
 
 _POOLS: Final = 4
-_MATCH: Final = 3.0
-"""What matching the newest search adds to a logit, until a log with searches says otherwise."""
+"""The number of learned weightings that pool pair features over the steps. Chosen by judgement."""
+_MATCH_WEIGHT: Final = 3.0
+"""What matching the newest search adds to a logit, until a log with searches says otherwise. Chosen
+by judgement."""
 
 
 class Ranker(nn.Module):
-    """Its inputs are made by `intently.engine.features`, which describes them."""
+    """A one-layer MLP whose output corrects the retriever's logit. Its initial weights and decays
+    are round values chosen by judgement."""
 
-    match_at_first: Tensor
+    match_prior: Tensor
 
     def __init__(self, config: RankerConfig, example: Mapping[str, Tensor]) -> None:
         super().__init__()
         self.config = config
         # Each pool is a weighting of the steps. They start as the last, the one before, the
-        # recent and all, and learn how much each type of event and each pause should count.
+        # recent and all, and learn how much each type of event and each time gap should count.
         age = torch.arange(config.steps - 1, -1, -1.0)
         pools = [age == 0, age == 1, 0.4 * 0.7**age, torch.full_like(age, 0.1)]
         self.by_age = nn.Parameter(torch.stack(pools, dim=1))
-        self.by_kind, self.by_pause = offsets(KINDS, _POOLS), offsets(GAP_CLASSES, _POOLS)
+        self.by_kind, self.by_gap = offsets(KINDS, _POOLS), offsets(GAP_CLASSES, _POOLS)
         self.last_kind = offsets(KINDS, config.width)
-        self.from_own = nn.Linear(example["own"].shape[1], config.width)
+        self.from_candidate = nn.Linear(example["own"].shape[1], config.width)
         # A log without repeats leaves these as they start.
-        nn.init.zeros_(self.from_own.weight[:, -REPEAT_FEATURES:])
-        self.match_by_pause = offsets(GAP_CLASSES, 1)
+        nn.init.zeros_(self.from_candidate.weight[:, -REPEAT_FEATURES:])
+        self.match_by_gap = offsets(GAP_CLASSES, 1)
         self.match_by_age = nn.Parameter(torch.zeros(config.steps, 1))
-        self.register_buffer("match_at_first", _MATCH * 0.7 ** age[:, None], persistent=False)
+        self.register_buffer("match_prior", _MATCH_WEIGHT * 0.7 ** age[:, None], persistent=False)
         self.from_pairs = nn.Linear(
             example["pairs"].shape[2] * (_POOLS + 1), config.width, bias=False
         )
@@ -47,8 +50,8 @@ class Ranker(nn.Module):
             self.from_interests = nn.Linear(self.interests.width, config.width)
             nn.init.zeros_(self.from_interests.weight)
         self.score = nn.Linear(config.width, 1, bias=False)
-        self.trust = nn.Parameter(torch.tensor(0.7))
-        """In the retriever's logit."""
+        self.retriever_weight = nn.Parameter(torch.tensor(0.7))
+        """The learned weight of the retriever's logit in the ranker's."""
 
     def forward(self, *inputs: Tensor) -> Tensor:
         """The served graph: logits [B, C]."""
@@ -57,32 +60,41 @@ class Ranker(nn.Module):
     def logits(
         self,
         logits: Tensor,
-        own: Tensor,
+        candidate_features: Tensor,
         pairs: Tensor,
         matches: Tensor,
         context: Tensor,
-        real: Tensor,
+        mask: Tensor,
         *rest: Tensor,
-    ) -> tuple[Tensor, Reading | None]:
-        kinds, pauses, newest = context[..., 0], context[..., 1], slice(-context.shape[1], None)
-        logits = self.trust * logits
+    ) -> tuple[Tensor, EncodedHistories | None]:
+        """Logits [B, C] for C candidates, and SESRec's encoding of the history if that is on.
+
+        The inputs are the serving engine's features: the retriever's `logits` [B, C],
+        `candidate_features` [B, F, C], step-candidate `pairs` [B, L, P, C], query `matches` [B, L,
+        C], each step's event type and time gap in `context` [B, L, 2], and `mask` [B, L], False at
+        padding. `rest` is SESRec's step vectors, query words and candidate vectors.
+        """
+        kinds, gaps, newest = context[..., 0], context[..., 1], slice(-context.shape[1], None)
+        logits = self.retriever_weight * logits
         if self.config.searches:
-            by_age = self.match_at_first * (3 * self.match_by_age).exp()
-            worth = by_age[newest] * self.match_by_pause(pauses).exp()
-            logits = logits + (worth.transpose(1, 2) @ (matches * matches))[:, 0]
+            by_age = self.match_prior * (3 * self.match_by_age).exp()
+            match_weights = by_age[newest] * self.match_by_gap(gaps).exp()
+            logits = logits + (match_weights.transpose(1, 2) @ (matches * matches))[:, 0]
         # Candidates stay on the last axis, which spares the graph a copy of every feature.
-        bias = self.from_own.bias + self.last_kind(kinds[:, -1])
-        hidden = self.from_own.weight @ own + bias[..., None]  # [B, width, C]
-        reading = None
+        bias = self.from_candidate.bias + self.last_kind(kinds[:, -1])
+        hidden = self.from_candidate.weight @ candidate_features + bias[..., None]  # [B, width, C]
+        encoded = None
         if self.interests:
             items, words, candidates = rest
-            reading = self.interests.read(items, words, real)
-            found = self.from_interests(self.dropout(self.interests(reading, candidates)))
-            hidden = hidden + found.transpose(1, 2)
+            encoded = self.interests.read(items, words, mask)
+            interest_features = self.from_interests(
+                self.dropout(self.interests(encoded, candidates))
+            )
+            hidden = hidden + interest_features.transpose(1, 2)
         if self.config.pairs:
-            weights = self.by_age[newest] * (self.by_kind(kinds) + self.by_pause(pauses)).exp()
+            weights = self.by_age[newest] * (self.by_kind(kinds) + self.by_gap(gaps)).exp()
             flat = pairs.flatten(2)  # [B, L, P * C], zero at padding
             pooled = torch.cat([weights.transpose(1, 2) @ flat, flat.amax(1, True).relu()], dim=1)
             features = pooled.reshape(pooled.shape[0], self.from_pairs.in_features, -1)
             hidden = hidden + self.from_pairs.weight @ features
-        return logits + (self.score.weight @ hidden.relu())[:, 0], reading
+        return logits + (self.score.weight @ hidden.relu())[:, 0], encoded

@@ -20,29 +20,36 @@ from intently_training.ranker.model import Ranker
 from intently_training.retriever.backbone import block_matrices
 from intently_training.retriever.layers import MASKED, masked_softmax
 from intently_training.trainer.loop import Task
-from intently_training.trainer.progress import Watcher
+from intently_training.trainer.progress import ProgressCallback
 
 
 class Examples:
-    """The cases whose target is among their candidates; the rest teach a ranker nothing."""
+    """The ranker's training set: features of the cases whose target is among their candidates. The
+    other cases teach a ranker nothing."""
 
-    def __init__(self, engine: Engine, cases: Sequence[Case], exclude_seen: bool, watch: Watcher):
+    def __init__(
+        self,
+        engine: Engine,
+        cases: Sequence[Case],
+        exclude_seen: bool,
+        on_progress: ProgressCallback,
+    ):
         parts, rows, features = [], engine.vocabulary.rows, engine.features
         assert features
         for first in range(0, len(cases), ASKS_AT_ONCE):
-            some = cases[first : first + ASKS_AT_ONCE]
-            wanted = {engine.draft(Ask(c.events, 1, (), exclude_seen)): c.target for c in some}
-            for drafts, lists in engine.shortlists(list(wanted)):
-                targets = np.array([rows.get(wanted[draft].item_id, -2) for draft in drafts])
-                weights = np.array([meaning(wanted[d].type).weight for d in drafts], np.float32)
+            chunk = cases[first : first + ASKS_AT_ONCE]
+            target_of = {engine.draft(Ask(c.events, 1, (), exclude_seen)): c.target for c in chunk}
+            for drafts, lists in engine.shortlists(list(target_of)):
+                targets = np.array([rows.get(target_of[draft].item_id, -2) for draft in drafts])
+                weights = np.array([meaning(target_of[d].type).weight for d in drafts], np.float32)
                 part = features(lists) | {"valid": lists.rows >= 0, "weights": weights}
                 part["is_target"] = lists.rows == targets[:, None]
                 hits = part["is_target"].any(axis=1)
                 parts.append(part := {name: array[hits] for name, array in part.items()})
                 part["pairs"] = part["pairs"].astype(np.float16)  # It is most of the memory.
-            watch(first / len(cases), "finding candidates")
+            on_progress(first / len(cases), "finding candidates")
         self._arrays = {
-            name: _stacked([part.pop(name) for part in parts])
+            name: _pad_and_concatenate([part.pop(name) for part in parts])
             for name in (list(parts[0]) if parts else ())
         }
 
@@ -50,16 +57,17 @@ class Examples:
         return len(self._arrays.get("weights", ()))
 
     def batch(
-        self, chosen: Ints, device: torch.device
+        self, indices: Ints, device: torch.device
     ) -> tuple[dict[str, Tensor], Tensor, Tensor, Tensor]:
-        """The ranker's inputs, which candidates are real, which is the target, and its weight."""
-        inputs = {name: array[chosen].to(device) for name, array in self._arrays.items()}
+        """The ranker's inputs, the mask of candidates that are not padding, the one-hot targets,
+        and each example's weight."""
+        inputs = {name: array[indices].to(device) for name, array in self._arrays.items()}
         inputs["pairs"] = inputs["pairs"].float()
         return inputs, inputs.pop("valid"), inputs.pop("is_target"), inputs.pop("weights")
 
 
-def _stacked(parts: Sequence[NDArray[Any]]) -> Tensor:
-    """Join along the first axis. Every other is padded with zeros on the left."""
+def _pad_and_concatenate(parts: Sequence[NDArray[Any]]) -> Tensor:
+    """Concatenate arrays along the first axis, padding the other axes with zeros on the left."""
     shape = np.max([part.shape[1:] for part in parts], axis=0).astype(int)
     stacked, first = np.zeros((sum(map(len, parts)), *shape), parts[0].dtype), 0
     for part in parts:
@@ -69,6 +77,9 @@ def _stacked(parts: Sequence[NDArray[Any]]) -> Tensor:
 
 
 class RankingTask(Task):
+    """Listwise softmax cross-entropy over each case's candidates, with labels smoothed towards the
+    retriever's distribution."""
+
     def __init__(self, config: RankerConfig, examples: Examples, rng: np.random.Generator) -> None:
         super().__init__()
         self._config, self._examples, self._rng = config, examples, rng
@@ -76,6 +87,7 @@ class RankingTask(Task):
         self.alignment = Alignment()
 
     def sample(self) -> dict[str, Tensor]:
+        """A small batch of inputs, which sizes the model and checks its export."""
         return self._examples.batch(np.arange(len(self._examples))[:50], torch.device("cpu"))[0]
 
     def matrices(self) -> list[Tensor]:
@@ -85,13 +97,15 @@ class RankingTask(Task):
         count = len(self._examples)
         return np.array_split(self._rng.permutation(count), -(-count // batch_size))
 
-    def forward(self, chosen: Ints) -> Tensor:
-        inputs, valid, is_target, weights = self._examples.batch(chosen, self.model.trust.device)
-        logits, reading = self.model.logits(*inputs.values())
-        opinion = masked_softmax(inputs["logits"], valid)
-        wanted = is_target.float().lerp(opinion, self._config.smoothing)
-        loss = cross_entropy(logits.masked_fill(~valid, MASKED), wanted * weights[:, None])
-        if reading:
-            loss = loss + self._config.alignment * self.alignment(reading)
-            loss = loss + self._config.triplet * split_loss(reading)
+    def forward(self, indices: Ints) -> Tensor:
+        inputs, valid, is_target, weights = self._examples.batch(
+            indices, self.model.retriever_weight.device
+        )
+        logits, encoded = self.model.logits(*inputs.values())
+        retriever_probabilities = masked_softmax(inputs["logits"], valid)
+        soft_labels = is_target.float().lerp(retriever_probabilities, self._config.smoothing)
+        loss = cross_entropy(logits.masked_fill(~valid, MASKED), soft_labels * weights[:, None])
+        if encoded:
+            loss = loss + self._config.alignment * self.alignment(encoded)
+            loss = loss + self._config.triplet * split_loss(encoded)
         return loss

@@ -13,8 +13,10 @@ from intently_training.retriever.layers import Dropout, by_head, offsets
 
 
 class Backbone(nn.Module):
+    """Adds event type and time-gap embeddings to the item vectors, and runs the blocks."""
+
     def __init__(self, config: ModelConfig, attributes: int) -> None:
-        """With `attributes`, attention is decoupled, and positions are one more source of it."""
+        """With `attributes` fields, attention is DIF-SR's: they and positions score separately."""
         super().__init__()
         self.widths = [config.width, *[config.attribute_width] * attributes]
         if attributes:
@@ -25,21 +27,30 @@ class Backbone(nn.Module):
         self.blocks = nn.ModuleList(Block(config, attributes) for _ in range(config.blocks))
         self.exit = nn.LayerNorm(config.width)
 
-    def forward(self, items: Tensor, context: Tensor, age: Tensor, mask: Tensor) -> Tensor:
-        """[B, L, W] -> [B, L, D]; `age` and `mask` come from `ages`."""
-        sides = []
+    def forward(
+        self, items: Tensor, context: Tensor, age: Tensor, attention_mask: Tensor
+    ) -> Tensor:
+        """Item vectors [B, L, W] -> hidden states [B, L, D]; W is D plus any attribute embeddings.
+
+        `context` [B, L, 2] has event type ids and time-gap buckets, `age` [L, L] the distances
+        between steps, and `attention_mask` [B, L, L] is added to the attention logits.
+        """
+        side_inputs = []
         if len(self.widths) > 1:
-            items, *sides = items.split(self.widths, dim=-1)
-            sides.append(self.positions[-items.shape[1] :].expand_as(sides[0]))
+            items, *side_inputs = items.split(self.widths, dim=-1)
+            side_inputs.append(self.positions[-items.shape[1] :].expand_as(side_inputs[0]))
         x = self.entry(items) + self.kinds(context[..., 0]) + self.gaps(context[..., 1])
         x = self.dropout(x)
         for block in self.blocks:
-            x = block(x, age, mask, sides)
+            x = block(x, age, attention_mask, side_inputs)
         hidden: Tensor = self.exit(x)
         return hidden
 
 
 class Block(nn.Module):
+    """A pre-norm transformer block with a relative position bias. With `config.gated`, the
+    attention output is gated and the feed-forward layer is SwiGLU."""
+
     def __init__(self, config: ModelConfig, attributes: int = 0) -> None:
         super().__init__()
         width, self.heads = config.width, config.heads
@@ -54,21 +65,25 @@ class Block(nn.Module):
         self.narrow = nn.Linear(2 * width, width)
         self.dropout = Dropout(config.dropout)
 
-    def forward(self, x: Tensor, age: Tensor, mask: Tensor, sides: Sequence[Tensor] = ()) -> Tensor:
+    def forward(
+        self, x: Tensor, age: Tensor, attention_mask: Tensor, side_inputs: Sequence[Tensor] = ()
+    ) -> Tensor:
         normed = self.attention_norm(x)
         query, key, value = by_head(self.project(normed), self.heads, parts=3)
         scores = query @ key.transpose(2, 3)  # [B, H, L, L]
         if self.side_scores:
-            scores = self.side_scores(scores, sides, mask)
-        weights = (scores * self.scale + self.age_bias[:, age] + mask[:, None]).softmax(-1)
+            scores = self.side_scores(scores, side_inputs, attention_mask)
+        weights = (scores * self.scale + self.age_bias[:, age] + attention_mask[:, None]).softmax(
+            -1
+        )
         attended = (weights @ value).transpose(1, 2).reshape_as(x)
         if self.gate:
             attended = attended * silu(self.gate(normed)) * 2
         x = torch.add(x, self.dropout(self.join(attended)))
         wide = self.widen(self.feed_norm(x))
         if self.gate:
-            opening, passing = wide.split(self.narrow.in_features, dim=-1)
-            inner = silu(opening) * passing
+            gate, linear = wide.split(self.narrow.in_features, dim=-1)
+            inner = silu(gate) * linear
         else:
             inner = gelu(wide)
         return torch.add(x, self.dropout(self.narrow(inner)))

@@ -7,14 +7,17 @@ from intently.config.training import ModelConfig
 from intently_training.papers.dssrec.head import PrototypeIntents
 from intently_training.retriever.layers import pool, unit
 
-_FOCUS = 8.0
-"""How strongly an intent pools the steps that resemble its anchor."""
+_SHARPNESS = 8.0
+"""The inverse temperature with which an intent pools the steps like its anchor. Chosen by
+judgement."""
 _AGE_COST = 0.02
-"""Of two equally novel steps, the newer becomes the anchor."""
+"""A small penalty, so that of two equally novel steps the newer becomes the anchor. Chosen by
+judgement."""
 
 
 class AnchoredIntents(nn.Module):
-    """Each intent gathers the steps that resemble one anchor step, and anchors are far apart.
+    """The default multi-interest head: each intent attends to the steps that resemble one anchor
+    step, and anchors are far apart.
 
     Heads that are free to choose what each intent reads converge on K copies of one intent.
     """
@@ -31,40 +34,49 @@ class AnchoredIntents(nn.Module):
         nn.init.zeros_(self.from_pooled.bias)
 
     def forward(
-        self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor, after: slice
+        self, hidden: Tensor, items: Tensor, age: Tensor, attention_mask: Tensor, after: slice
     ) -> Tensor:
-        """Intents [B, Q, K, D] of length at most 1, `after` each of the last Q steps.
+        """Intents [B, Q, K, D] of length at most 1, for the Q positions that `after` selects.
 
-        `age` [Q, L] and `mask` [B, Q, L] are those steps' rows of `ages`.
+        `age` [Q, L] has those positions' distances to each step, and `attention_mask` [B, Q, L] is
+        added to the logits.
         """
         directions = unit(items.detach())
-        likeness = self._to_anchors(directions @ directions.transpose(1, 2), age, mask, after)
-        logits = _FOCUS * likeness + self.age_bias.T[age].transpose(1, 2) + mask[:, :, None]
+        similarity = self._anchor_similarity(
+            directions @ directions.transpose(1, 2), age, attention_mask, after
+        )
+        logits = (
+            _SHARPNESS * similarity
+            + self.age_bias.T[age].transpose(1, 2)
+            + attention_mask[:, :, None]
+        )
         pooled = pool(logits.softmax(-1), hidden)
         change = self.from_pooled(pooled) + self.from_last(hidden[:, after, None])
         correction, gate = change.split([self.from_last.in_features, 1], dim=-1)
         return unit(pooled + correction) * torch.sigmoid(gate + 2)
 
-    def _to_anchors(self, cosines: Tensor, age: Tensor, mask: Tensor, after: slice) -> Tensor:
-        """[B, L, L] -> [B, Q, K, L] Every step's likeness to each anchor: the newest step, then
-        each time the one least like those chosen."""
-        cost = _AGE_COST * age.float().log1p() - mask
-        likeness = [covered := cosines[:, after]]
+    def _anchor_similarity(
+        self, cosines: Tensor, age: Tensor, attention_mask: Tensor, after: slice
+    ) -> Tensor:
+        """[B, L, L] -> [B, Q, K, L] Every step's cosine with each anchor. Anchors are chosen by
+        farthest-point sampling, starting from the newest step."""
+        cost = _AGE_COST * age.float().log1p() - attention_mask
+        similarity = [covered := cosines[:, after]]
         for _ in range(1, self.count):
             anchor = (covered + cost).argmin(-1, keepdim=True)
-            likeness.append(cosines.gather(1, anchor.expand_as(cost)))
-            covered = torch.maximum(covered, likeness[-1])
-        return torch.stack(likeness, dim=2)
+            similarity.append(cosines.gather(1, anchor.expand_as(cost)))
+            covered = torch.maximum(covered, similarity[-1])
+        return torch.stack(similarity, dim=2)
 
 
 class LastState(nn.Module):
-    """One intent, as in SASRec."""
+    """SASRec's head: the only intent is the last hidden state."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
 
     def forward(
-        self, hidden: Tensor, items: Tensor, age: Tensor, mask: Tensor, after: slice
+        self, hidden: Tensor, items: Tensor, age: Tensor, attention_mask: Tensor, after: slice
     ) -> Tensor:
         return unit(hidden[:, after, None])
 

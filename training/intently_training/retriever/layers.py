@@ -1,4 +1,4 @@
-"""Small parts that several layers use."""
+"""Small layers and tensor functions that several models share."""
 
 from typing import Final
 
@@ -27,45 +27,47 @@ class Dropout(nn.Module):
         return x * kept.to(x.dtype).mul_(256 / (256 - self.dropped_bytes))
 
 
-def ages(real: Tensor) -> tuple[Tensor, Tensor]:
-    """How many steps before step i step j lies [L, L], and MASKED where i cannot see j [B, L, L].
+def causal_layout(mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The distance from step i back to step j [L, L], and the additive causal mask [B, L, L].
 
-    Padding sees itself, so no row is wholly masked, which PyTorch and ONNX would treat differently.
+    `mask` [B, L] is False at padding. Padding sees itself, so no row is wholly masked, which
+    PyTorch and ONNX would treat differently.
     """
-    position = torch.arange(real.shape[1], device=real.device)
+    position = torch.arange(mask.shape[1], device=mask.device)
     age = position[:, None] - position
-    visible = ((age > 0) & real[:, None, :]) | (age == 0)
+    visible = ((age > 0) & mask[:, None, :]) | (age == 0)
     return age.clamp(min=0), torch.where(visible, 0.0, MASKED)
 
 
 def by_head(x: Tensor, heads: int, parts: int) -> list[Tensor]:
-    """[B, L, parts * D] -> `parts` times [B, H, L, D / H]"""
+    """Split projections by attention head: [B, L, parts * D] -> `parts` times [B, H, L, D / H]."""
     split = x.reshape(x.shape[0], x.shape[1], parts * heads, -1).transpose(1, 2)
     return list(split.split([heads] * parts, dim=1))
 
 
 def unit(x: Tensor) -> Tensor:
-    """Like `normalize`, which exports as two more ONNX nodes. Each costs a lone list 1 µs."""
+    """L2-normalise the last axis. `normalize` exports as two more ONNX nodes, and each costs a
+    single request 1 µs."""
     return torch.div(x, x.norm(dim=-1, keepdim=True).clamp(min=1e-12))
 
 
 def offsets(count: int, width: int) -> nn.Embedding:
-    """Class 0, and any class that training never meets, adds nothing."""
+    """An embedding table that starts at zero, so id 0 and any id unseen in training add nothing."""
     table = nn.Embedding(count, width, padding_idx=0)
     nn.init.zeros_(table.weight)
     return table
 
 
 def pool(weights: Tensor, hidden: Tensor) -> Tensor:
-    """[B, Q, K, L], [B, L, D] -> [B, Q, K, D]"""
+    """Weighted sums of hidden states: [B, Q, K, L], [B, L, D] -> [B, Q, K, D]."""
     return torch.einsum("bqkl,bld->bqkd", weights, hidden)
 
 
 def masked_mean(states: Tensor, kept: Tensor) -> Tensor:
-    """[B, L, D], [B, L] -> [B, D]; zero if nothing is kept."""
+    """The mean [B, D] of `states` [B, L, D] where `kept` [B, L] is True; zero if none is."""
     return (states * kept[..., None]).sum(1) / kept.sum(1, keepdim=True).clamp(min=1)
 
 
 def masked_softmax(logits: Tensor, kept: Tensor) -> Tensor:
-    """Over the last axis; all zero if nothing is kept."""
+    """A softmax over the last axis where `kept` is True; all zero if none is."""
     return torch.where(kept, logits, MASKED).softmax(-1) * kept

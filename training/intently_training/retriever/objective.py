@@ -1,4 +1,4 @@
-"""What a loss is given."""
+"""The interface of the retriever's losses."""
 
 from typing import NamedTuple
 
@@ -8,20 +8,20 @@ from intently_training.data.sequences import Batch, Sequences
 from intently_training.retriever.model import Retriever, Steps
 
 
-class Pass(NamedTuple):
-    """One batch through the model. Every loss starts from it."""
+class ForwardPass(NamedTuple):
+    """One batch's forward pass, which all losses share."""
 
     model: Retriever
     batch: Batch
     steps: Steps
     hidden: Tensor
-    """[B, L, D]"""
+    """[B, L, D] The backbone's hidden states."""
     intents: Tensor
-    """[B, L, K, D], already over the temperature."""
+    """[B, L, K, D] The intents after each step, already divided by the temperature."""
 
 
 class Objective(nn.Module):
-    """Called with a `Pass`, it gives a loss. None of its parameters is exported."""
+    """A loss, computed from a `ForwardPass`. None of its parameters is exported."""
 
     def begin_epoch(self, model: Retriever, sequences: Sequences) -> None:
         pass

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from intently.config.training import Config
 from intently.util.arrays import Ints
-from intently_training.data.items import Catalogue
+from intently_training.data.items import TrainingItems
 from intently_training.data.neighbours import spectral_vectors
 from intently_training.data.sequences import Sequences
 from intently_training.papers.difsr.loss import PredictAttribute
@@ -19,26 +19,38 @@ from intently_training.papers.unisrec.text_encoder import encode_items
 from intently_training.retriever.backbone import block_matrices
 from intently_training.retriever.model import Retriever
 from intently_training.retriever.next_item import NextItem
-from intently_training.retriever.objective import Objective, Pass
+from intently_training.retriever.objective import ForwardPass, Objective
 from intently_training.trainer.loop import Task
 from intently_training.trainer.machine import uses_bfloat16
 
 
 class RetrievalTask(Task):
+    """The retriever with its training sequences. Its loss is a weighted sum of objectives."""
+
     def __init__(
-        self, config: Config, catalogue: Catalogue, sequences: Sequences, rng: np.random.Generator
+        self,
+        config: Config,
+        training_items: TrainingItems,
+        sequences: Sequences,
+        rng: np.random.Generator,
     ) -> None:
         super().__init__()
-        self.model, self.sequences, self._rng = Retriever(config.model, catalogue), sequences, rng
+        self.model, self.sequences, self._rng = (
+            Retriever(config.model, training_items),
+            sequences,
+            rng,
+        )
         tower = self.model.tower
         if tower.ids and tower.text is None:
             # From random vectors alone, a model can spend most of its epochs on popularity.
-            start = spectral_vectors(sequences, len(catalogue), config.model.width)
+            # The two weights were chosen by judgement.
+            start = spectral_vectors(sequences, len(training_items), config.model.width)
             tower.ids.weight.data.mul_(0.5).add_(torch.from_numpy(start), alpha=0.15)
-        self._weighted = list(_objectives(config, catalogue, rng))
+        self._weighted = list(_objectives(config, training_items, rng))
         self.objectives = nn.ModuleList(objective for _, objective in self._weighted)
 
-    def go_on_with(self, sequences: Sequences, negatives: int | None) -> None:
+    def continue_with(self, sequences: Sequences, negatives: int | None) -> None:
+        """Switch to other training sequences, and optionally to another number of negatives."""
         self.sequences = sequences
         for objective in self.objectives:
             if negatives and isinstance(objective, NextItem):
@@ -58,13 +70,14 @@ class RetrievalTask(Task):
         # The losses stay in single precision: a logit near 14 would be rounded to a sixteenth.
         with torch.autocast("cuda", torch.bfloat16, enabled=uses_bfloat16(self.model.device)):
             hidden, intents = self.model.encoder.encode(steps, slice(None))
-        run = Pass(self.model, batch, steps, hidden.float(), intents.float())
+        run = ForwardPass(self.model, batch, steps, hidden.float(), intents.float())
         return torch.stack([weight * objective(run) for weight, objective in self._weighted]).sum()
 
 
 def _objectives(
-    config: Config, catalogue: Catalogue, rng: np.random.Generator
+    config: Config, training_items: TrainingItems, rng: np.random.Generator
 ) -> Iterator[tuple[float, Objective]]:
+    """The losses that the settings switch on, each with its weight."""
     loss = config.loss
     if loss.next_item:
         yield loss.next_item, NextItem(loss, rng)
@@ -75,8 +88,10 @@ def _objectives(
     if loss.in_batch:
         yield loss.in_batch, InBatch()
     if loss.drop_contrast:
-        shortened = encode_items(catalogue.texts(), config.model.text_encoder, WORDS_DROPPED)
-        yield loss.drop_contrast, DropContrast(shortened)
+        word_dropped = encode_items(
+            training_items.texts(), config.model.text_encoder, WORDS_DROPPED
+        )
+        yield loss.drop_contrast, DropContrast(word_dropped)
     if loss.attributes:
-        for values in catalogue.attributes:
+        for values in training_items.attributes:
             yield loss.attributes, PredictAttribute(values, config.model.width)

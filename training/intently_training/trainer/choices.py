@@ -1,4 +1,4 @@
-"""What a user chose: a preset, then a settings file, then single settings, each over the last."""
+"""The training settings that a user chose: a preset, then a file, then single overrides."""
 
 import tomllib
 from collections.abc import Mapping
@@ -15,9 +15,13 @@ from intently_training.trainer.pretrained import Pretrained
 
 @dataclass(frozen=True)
 class Choices:
+    """Only the settings that were chosen, so that the rest can default to suit the data."""
+
     preset: str
     tree: Tree
+    """The chosen settings, as nested dictionaries."""
     start: Pretrained | None = None
+    """The pre-trained model to fine-tune, if any."""
     start_folder: Path | None = None
 
     @classmethod
@@ -37,18 +41,20 @@ class Choices:
 
     @classmethod
     def as_in(cls, manifest: Manifest) -> "Choices":
-        """Those that a model was trained with."""
+        """The choices that a stored model was trained with."""
         start = manifest.choices.get("from")
         base = cls.of(manifest.preset, pretrained=Path(start) if start else None)
         return replace(base, tree=manifest.choices.get("settings", base.tree))
 
     def stored(self) -> dict[str, Any]:
+        """These choices as a bundle's manifest stores them."""
         return {"settings": self.tree, "from": str(self.start_folder or "")}
 
     def updated(
         self, file: Path | None, overrides: Mapping[str, Any] | None, seed: int | None
     ) -> "Choices":
-        """`overrides` has dotted keys, such as `fit.epochs`."""
+        """These choices with more laid over them. `overrides` has dotted keys, such as
+        `fit.epochs`."""
         layers = [self.tree, _read(file) if file else {}]
         layers += [nested(key, value) for key, value in (overrides or {}).items()]
         layers.append({} if seed is None else {"seed": seed})
@@ -60,10 +66,11 @@ class Choices:
 
     @property
     def plain(self) -> Config:
-        """The settings, with no defaults fitted to data."""
+        """The full configuration, without the defaults that depend on the data."""
         return self.over({})
 
     def over(self, defaults: Tree) -> Config:
+        """The full configuration, with `defaults` for what was not chosen."""
         return validated(Config, merged(defaults, self.tree))
 
 

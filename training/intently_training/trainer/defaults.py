@@ -1,4 +1,4 @@
-"""Defaults that follow from the shape of the data."""
+"""Default hyperparameters that follow from the size and density of the data."""
 
 from typing import Final
 
@@ -8,11 +8,20 @@ from intently.config.presets import Tree
 from intently_training.data.sequences import Sequences
 
 RARE_REPEATS: Final = 0.01
-"""Below this share of repeats, nothing is learnt about offering an item again."""
+"""Below this share of repeats, nothing is learnt about offering an item again. Chosen by
+judgement."""
 _MANY_ITEMS: Final = 50_000
+"""Above this many items, id embeddings get sparse gradients. Chosen by judgement."""
 
 
 def defaults_for(sequences: Sequences, items: int, repeats: float, timed: bool = False) -> Tree:
+    """The default settings for a log in which the share `repeats` of targets were already seen.
+
+    On ML-1M, which is dense, gated blocks, Muon and two intents each gained about .004 in
+    validation NDCG@10, and the last fit's near-full softmax .003. On MovieTweetings, trending
+    candidates raised it from .093 to .166. The other values are round ones, chosen by judgement on
+    the validation events of the logs in docs/accuracy.md; no measurement of any one is on record.
+    """
     transitions = sequences.transitions
     # With many events an item there is more to learn, and less risk of learning it by heart.
     is_long = np.quantile(sequences.lengths, 0.75) > 50

@@ -1,9 +1,9 @@
-"""Training with several processes, as `torchrun` starts them.
+"""Data-parallel training with several processes, as `torchrun` starts them.
 
-The first process is the leader, and alone reads the home, evaluates and publishes. It sends the
-others each task that is to be fitted. Every process then takes a share of each batch, and all
-average their gradients. With the default loss, the steps are then those of one process; a loss that
-takes its negatives from the batch has only its share's.
+Rank 0 is the leader, and alone reads the home, evaluates and publishes. It broadcasts each task
+that is to be fitted. Every process then takes a shard of each batch, and all average their
+gradients. With the default loss, the steps are those of one process; a loss with in-batch negatives
+has only its shard's.
 """
 
 import io
@@ -24,14 +24,15 @@ from intently.errors import InputError
 from intently.util.arrays import Ints
 
 _LONGEST_WAIT: Final = timedelta(days=1)
-"""For the leader's other work. Gloo ends the wait at once if a process dies."""
+"""How long a process waits while the leader works alone. It can be generous, as Gloo ends the wait
+at once if a process dies."""
 
 T = TypeVar("T")
 
 
 @contextmanager
-def assembled() -> Iterator[None]:
-    """Does nothing in a lone process."""
+def process_group() -> Iterator[None]:
+    """Join the process group for the length of the block. A lone process does nothing."""
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield
         return
@@ -45,15 +46,16 @@ def assembled() -> Iterator[None]:
         dist.destroy_process_group()
 
 
-def own_gpu() -> torch.device:
-    number = int(os.environ.get("LOCAL_RANK", 0)) if size() > 1 else 0
+def local_gpu() -> torch.device:
+    """Select and return this process's GPU."""
+    number = int(os.environ.get("LOCAL_RANK", 0)) if world_size() > 1 else 0
     if number >= torch.cuda.device_count():
         raise InputError("Each process needs a GPU of its own. Lower --nproc-per-node.")
     torch.cuda.set_device(number)
     return torch.device("cuda", number)
 
 
-def size() -> int:
+def world_size() -> int:
     return dist.get_world_size() if dist.is_initialized() else 1
 
 
@@ -64,61 +66,64 @@ def rank() -> int:
 def broadcast(value: T) -> T:
     """The value that the leader gave. Every process must call this at the same point."""
     box: list[Any] = [value]
-    if size() > 1:
-        with _together():
+    if world_size() > 1:
+        with _peer_errors():
             dist.broadcast_object_list(box, src=0)
     return value if rank() == 0 else box[0]
 
 
-def packed(value: object) -> bytes:
-    """A value with tensors, to broadcast. Plain pickling would bring them back on the leader's
-    GPU in every process."""
+def serialise(value: object) -> bytes:
+    """Serialise a value with tensors, to broadcast. Plain pickling would bring them back on the
+    leader's GPU in every process."""
     buffer = io.BytesIO()
     torch.save(value, buffer, pickle_protocol=pickle.HIGHEST_PROTOCOL)
     return buffer.getvalue()
 
 
-def unpacked(message: bytes, device: torch.device) -> Any:
-    """What was on the leader's GPU, which is its machine's first, arrives on `device`."""
+def deserialise(message: bytes, device: torch.device) -> Any:
+    """Deserialise a broadcast value, moving tensors from the leader's GPU to `device`."""
     return torch.load(io.BytesIO(message), {"cuda:0": str(device)}, weights_only=False)
 
 
-def share(batch: Ints) -> Ints:
-    """Never empty: with too few rows, some processes take the same."""
-    return batch[rank() % len(batch) :: size()]
+def shard(batch: Ints) -> Ints:
+    """This process's shard of a batch. It is never empty: with too few rows, some processes take
+    the same."""
+    return batch[rank() % len(batch) :: world_size()]
 
 
-def average(weights: Iterable[Tensor]) -> None:
+def average_gradients(weights: Iterable[Tensor]) -> None:
     """Replace each gradient with its mean over the processes."""
-    if size() == 1:
+    if world_size() == 1:
         return
     dense = []
     for weight in weights:
         if weight.grad is not None and weight.grad.is_sparse:  # NCCL cannot add these.
-            weight.grad = _summed(weight.grad.coalesce().cpu()).to(weight.device) / size()
+            weight.grad = _all_reduce(weight.grad.coalesce().cpu()).to(weight.device) / world_size()
         elif weight.requires_grad:
             dense.append(weight)
-    grads = [torch.zeros_like(own) if own.grad is None else own.grad for own in dense]
-    total = _summed(torch.cat([grad.flatten() for grad in grads]))
-    parts = total.div_(size()).split([own.numel() for own in dense])
+    grads = [torch.zeros_like(weight) if weight.grad is None else weight.grad for weight in dense]
+    total = _all_reduce(torch.cat([grad.flatten() for grad in grads]))
+    parts = total.div_(world_size()).split([weight.numel() for weight in dense])
     for weight, part in zip(dense, parts, strict=True):
         weight.grad = part.view_as(weight)
 
 
-def _summed(own: Tensor) -> Tensor:
-    with _together():
-        dist.all_reduce(own, group=_gpus() if own.is_cuda else None)
-    return own
+def _all_reduce(tensor: Tensor) -> Tensor:
+    with _peer_errors():
+        dist.all_reduce(tensor, group=_nccl_group() if tensor.is_cuda else None)
+    return tensor
 
 
 @cache
-def _gpus() -> Any:
-    """NCCL may not notice a dead process, so this keeps its own time-out of minutes."""
+def _nccl_group() -> Any:
+    """The NCCL group. NCCL may not notice a dead process, so it keeps its default time-out of
+    minutes."""
     return dist.new_group(backend="nccl")
 
 
 @contextmanager
-def _together() -> Iterator[None]:
+def _peer_errors() -> Iterator[None]:
+    """Report a failed collective operation as another process having stopped."""
     try:
         yield
     except RuntimeError as error:

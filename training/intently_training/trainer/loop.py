@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""The training loop that every model shares, with early stopping."""
 
 import copy
 import math
@@ -13,11 +13,13 @@ from intently.errors import InputError
 from intently.util.arrays import Ints
 from intently_training.trainer import distributed
 from intently_training.trainer.optimiser import Optimiser
-from intently_training.trainer.progress import Watcher
+from intently_training.trainer.progress import ProgressCallback
 
 _WARM_UP = 0.03
+"""The share of training over which the learning rate rises. Chosen by judgement."""
 _AS_GOOD = 0.98
-"""An epoch within this of the best score is within noise of it, and has had more training."""
+"""An epoch with this share of the best score counts as level with it, and is preferred, as it has
+had more training. Chosen by judgement."""
 
 
 class Task(nn.Module, ABC):
@@ -25,11 +27,11 @@ class Task(nn.Module, ABC):
 
     @abstractmethod
     def epoch(self, batch_size: int) -> Sequence[Ints]:
-        """Begin an epoch, and say what each of its batches is made of."""
+        """Begin an epoch, and return the indices of each of its batches."""
 
     @abstractmethod
-    def forward(self, chosen: Ints) -> Tensor:
-        """One batch's loss."""
+    def forward(self, indices: Ints) -> Tensor:
+        """The loss of the batch with these indices."""
 
     def matrices(self) -> list[Tensor]:
         """The weight matrices that Muon may train, in place of AdamW."""
@@ -39,22 +41,22 @@ class Task(nn.Module, ABC):
 def fit(
     task: Task,
     config: FitConfig,
-    watch: Watcher,
+    on_progress: ProgressCallback,
     validate: Callable[[], float] | None = None,
     patience: int = 1,
 ) -> list[float]:
     """Train in place. With `validate`, stop early, keep the best epoch and return every score."""
-    if distributed.size() > 1 and distributed.rank() == 0:
-        distributed.broadcast(distributed.packed((task, config)))
+    if distributed.world_size() > 1 and distributed.rank() == 0:
+        distributed.broadcast(distributed.serialise((task, config)))
     optimiser = Optimiser(task, task.matrices(), config)
     scores: list[float] = []
     best, remark = None, ""
     for epoch in range(config.epochs):
         batches = distributed.broadcast(task.eval().epoch(config.batch_size))
         task.train()
-        for step, chosen in enumerate(batches, start=1):
+        for step, indices in enumerate(batches, start=1):
             done = (epoch + (step - 0.5) / len(batches)) / config.epochs
-            loss = task(distributed.share(chosen))
+            loss = task(distributed.shard(indices))
             if not loss.isfinite():
                 raise InputError(
                     f"Training failed at step {step} of epoch {epoch + 1}: the loss is not finite, "
@@ -63,9 +65,9 @@ def fit(
                 )
             task.zero_grad()
             loss.backward()
-            distributed.average(task.parameters())
+            distributed.average_gradients(task.parameters())
             optimiser.step(config.learning_rate * _schedule(done))
-            watch(done, f"epoch {epoch + 1}{remark}")
+            on_progress(done, f"epoch {epoch + 1}{remark}")
         task.eval()
         is_stale = False
         if validate:
@@ -83,12 +85,13 @@ def fit(
 
 
 def follow(device: torch.device) -> None:
-    """In a team, help with each of the leader's fits, until it has no more."""
+    """In a distributed run, join each of rank 0's fits until it has no more."""
     message: bytes | None
     while message := distributed.broadcast(None):
-        task, config = distributed.unpacked(message, device)
+        task, config = distributed.deserialise(message, device)
         fit(task.to(device), config, lambda *_: None)
 
 
 def _schedule(done: float) -> float:
+    """The learning rate's factor when the share `done` is trained: linear warm-up, cosine decay."""
     return min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)

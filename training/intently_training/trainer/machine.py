@@ -11,26 +11,26 @@ from intently.util.allocator import keep_freed_memory
 from intently_training.trainer import distributed
 
 
-def prepare_machine(asked: Device, seed: int) -> torch.device:
+def prepare_machine(requested: Device, seed: int) -> torch.device:
     """Seed torch, tune the allocator, and choose the device."""
-    device = _device(asked)
+    device = _device(requested)
     torch.manual_seed(seed + distributed.rank())
     torch.backends.cuda.matmul.allow_tf32 = True
     keep_freed_memory()
     return device
 
 
-def _device(asked: Device) -> torch.device:
-    if asked != "cpu" and torch.cuda.is_available():
-        gpu = distributed.own_gpu()
-        if not (fault := _trial_fault(gpu)):
+def _device(requested: Device) -> torch.device:
+    if requested != "cpu" and torch.cuda.is_available():
+        gpu = distributed.local_gpu()
+        if not (fault := _smoke_test(gpu)):
             return gpu
         problem = f"PyTorch cannot run on this GPU ({fault}). docs/install.md lists the cards"
-        # The processes of a team must agree on a kind of device, so none falls back alone.
-        if asked == "cuda" or distributed.size() > 1:
+        # Distributed processes must agree on a kind of device, so none falls back alone.
+        if requested == "cuda" or distributed.world_size() > 1:
             raise InputError(f"{problem}. Use one of those, or --device cpu.")
         print(f"{problem}. Training on the CPU.", file=sys.stderr)
-    elif asked == "cuda":
+    elif requested == "cuda":
         raise InputError(
             "CUDA was asked for, but PyTorch cannot use it here. On a machine with an NVIDIA GPU, "
             "install PyTorch's CUDA build; otherwise use --device cpu."
@@ -38,9 +38,10 @@ def _device(asked: Device) -> torch.device:
     return torch.device("cpu")
 
 
-def _trial_fault(gpu: torch.device) -> str:
-    """Why a small product fails, if it does. `is_available` is true even of a card that this
-    build has no kernels for, and a kernel's fault shows only when its result is read."""
+def _smoke_test(gpu: torch.device) -> str:
+    """The error from a small matrix product on the GPU, or "". `is_available` is true even of a
+    card that this build has no kernels for, and a kernel's fault shows only when its result is
+    read."""
     try:
         matrix = torch.ones(8, 8, device=gpu)
         (matrix @ matrix).sum().item()

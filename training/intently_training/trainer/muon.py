@@ -11,6 +11,7 @@ from torch import Tensor
 
 _MOMENTUM: Final = 0.95
 _QUINTIC: Final = (3.4445, -4.775, 2.0315)
+"""The coefficients of the Newton-Schulz iteration. They and the momentum are Jordan et al.'s."""
 
 
 class Muon:
@@ -20,7 +21,8 @@ class Muon:
 
     @torch.no_grad()
     def step(self, rate: float) -> None:
-        """Steps are scaled to the size of AdamW's, so the two can share a rate."""
+        """Update each matrix. The factor 0.2 sqrt(size) scales a step to the size of AdamW's, so
+        the two can share a learning rate."""
         for matrix, momentum in self._momenta.items():
             if matrix.grad is not None:
                 momentum.lerp_(matrix.grad, 1 - _MOMENTUM)

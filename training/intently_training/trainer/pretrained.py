@@ -33,6 +33,8 @@ FIXED: Final = frozenset(
 
 @dataclass(frozen=True)
 class Pretrained:
+    """A retriever's weights, by their `state_dict` names, and the settings that they depend on."""
+
     settings: dict[str, Any]
     weights: dict[str, Floats]
 
@@ -57,6 +59,7 @@ class Pretrained:
             ) from error
 
     def check(self, config: ModelConfig) -> None:
+        """Raise if `config` changes a setting that the weights depend on."""
         for name, value in self.settings.items():
             # The encoder may have moved to another folder; that it is the same is up to the user.
             if name != "text_encoder" and getattr(config, name) != value:

@@ -10,15 +10,15 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from intently.util.logs import PROGRESS
 
-Watcher = Callable[[float, str], None]
-"""Told the share of a stage that is done, and a remark."""
+ProgressCallback = Callable[[float, str], None]
+"""A progress callback, which takes the share of a stage that is done and a remark."""
 
 _LINE_SECONDS = 15
 
 
 @contextmanager
-def stage(name: str) -> Iterator[Watcher]:
-    """A progress bar on a terminal; in a log file, a line now and then."""
+def stage(name: str) -> Iterator[ProgressCallback]:
+    """Show one stage's progress: a bar on a terminal, or a line now and then in a log file."""
     console = Console(stderr=True)
     if not console.is_terminal:
         yield _lines(name)
@@ -30,16 +30,16 @@ def stage(name: str) -> Iterator[Watcher]:
         bar.update(task, total=1, completed=1)
 
 
-def _lines(name: str) -> Watcher:
+def _lines(name: str) -> ProgressCallback:
     print(f"{name}...", file=sys.stderr)
     PROGRESS.get()(name, 0)
     last = time.monotonic()
 
-    def watch(done: float, remark: str) -> None:
+    def on_progress(done: float, remark: str) -> None:
         nonlocal last
         PROGRESS.get()(name, done)
         if time.monotonic() - last > _LINE_SECONDS:
             print(f"  {done:.0%}  {remark}", file=sys.stderr)
             last = time.monotonic()
 
-    return watch
+    return on_progress

@@ -11,6 +11,8 @@ from intently_training.retriever.layers import by_head
 
 
 class SideScores(nn.Module):
+    """Attention logits from side information, fused with the items' logits."""
+
     def __init__(self, config: ModelConfig, attributes: int) -> None:
         super().__init__()
         self.heads = config.heads
@@ -18,19 +20,24 @@ class SideScores(nn.Module):
         self.projections = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(1 + attributes))
         self.fuse = Fusion(config.fusion, 2 + attributes, config.window)
 
-    def forward(self, item_scores: Tensor, sides: Sequence[Tensor], mask: Tensor) -> Tensor:
-        """Fuse `item_scores` [B, H, L, L] with those of each side [B, L, d]."""
+    def forward(
+        self, item_scores: Tensor, side_inputs: Sequence[Tensor], attention_mask: Tensor
+    ) -> Tensor:
+        """Fuse `item_scores` [B, H, L, L] with the scores of each side input [B, L, d]."""
         scores = [item_scores]
-        for project, side in zip(self.projections, sides, strict=True):
-            query, key = by_head(project(side), self.heads, parts=2)
+        for project, side_input in zip(self.projections, side_inputs, strict=True):
+            query, key = by_head(project(side_input), self.heads, parts=2)
             scores.append(query @ key.transpose(2, 3))
         # Gate and concat read whole rows, so later steps must be blanked first, or they would leak.
-        fused: Tensor = self.fuse(torch.stack(scores, dim=-2) * (mask == 0)[:, None, :, None])
+        fused: Tensor = self.fuse(
+            torch.stack(scores, dim=-2) * (attention_mask == 0)[:, None, :, None]
+        )
         return fused
 
 
 class Fusion(nn.Module):
-    """[..., S, L] -> [..., L]. A history shorter than the window T uses the last L weights."""
+    """Fuses S sources of attention logits by sum, concat or gate: [..., S, L] -> [..., L]. A
+    history shorter than the window uses the last L weights."""
 
     def __init__(self, kind: str, sources: int, window: int) -> None:
         super().__init__()

@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 
 
-class Attribute(nn.Module):
-    """The sum of the vectors of an item's values in one field."""
+class AttributeEmbedding(nn.Module):
+    """Embeds one categorical field, as the sum of the embeddings of an item's values."""
 
     values: Tensor
 

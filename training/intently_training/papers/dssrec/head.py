@@ -8,7 +8,8 @@ from intently_training.retriever.layers import pool, unit
 
 
 class PrototypeIntents(nn.Module):
-    """DSSRec's head: steps are shared out among K prototypes, and weighted by importance."""
+    """Steps are softly assigned to K prototypes, weighted by importance, and pooled into
+    intents."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -26,22 +27,23 @@ class PrototypeIntents(nn.Module):
         hidden: Tensor,
         items: Tensor,
         age: Tensor,
-        mask: Tensor,
+        attention_mask: Tensor,
         after: slice,
         future: bool = False,
     ) -> Tensor:
-        weights = self.weights(hidden, mask)
+        weights = self.weights(hidden, attention_mask)
         pooled = pool(weights, hidden)
         intents = self.norms[4](self.biases[int(future)] + pooled)
         return unit(intents)
 
-    def weights(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        """p(k|i) p_i, as [B, Q, K, L]."""
+    def weights(self, hidden: Tensor, attention_mask: Tensor) -> Tensor:
+        """[B, Q, K, L] The paper's p(k|i) p_i: step i's share in intent k, times its importance."""
         states, prototypes = self.norms[0](hidden), self.norms[1](self.prototypes)
         shares: Tensor = (prototypes @ states.transpose(1, 2) * self.scale).softmax(1)  # [B, K, L]
         placed = hidden + self.positions[-hidden.shape[1] :]
         keys = self.norms[2](placed)
         keys = keys + self.to_key(keys).relu()
-        queries = self.norms[3](placed[:, -mask.shape[1] :] + self.query_bias)
-        importance: Tensor = (queries @ keys.transpose(1, 2) * self.scale + mask).softmax(-1)
+        queries = self.norms[3](placed[:, -attention_mask.shape[1] :] + self.query_bias)
+        logits = queries @ keys.transpose(1, 2) * self.scale + attention_mask
+        importance: Tensor = logits.softmax(-1)
         return shares[:, None] * importance[:, :, None]

@@ -12,39 +12,47 @@ from intently_training.retriever.backbone import Block
 from intently_training.retriever.layers import MASKED, masked_softmax, offsets
 
 WIDTH: Final = 32
+"""The hidden width, as in the authors' code for Kindle."""
 
 
-class Side(NamedTuple):
-    """Browsing or searching. Both lie on the one axis of steps, each masked where the other is."""
+class EncodedHistory(NamedTuple):
+    """The encoded browsing or search history. Both share one axis of steps, and each is masked at
+    the other's."""
 
     states: Tensor
-    """[B, L, D]"""
-    real: Tensor
-    likeness: Tensor
-    """[B, L] Co-attention: how much each step resembles the other side. It sums to 1."""
+    """[B, L, D] Hidden states, zero where the mask is False."""
+    mask: Tensor
+    weights: Tensor
+    """[B, L] Co-attention weights: how much each step resembles the other history. They sum to
+    1."""
 
     def split(self) -> tuple[Tensor, Tensor]:
-        """The similar steps and the dissimilar. An empty part becomes the whole."""
-        above = self.likeness * self.real.sum(1, keepdim=True) >= 1 - 1e-4
-        similar, other = self.real & above, self.real & ~above
+        """Masks of the similar steps, whose weight is at least the mean, and of the dissimilar. An
+        empty part becomes the whole."""
+        above = self.weights * self.mask.sum(1, keepdim=True) >= 1 - 1e-4
+        similar, other = self.mask & above, self.mask & ~above
         return self._or_all(similar), self._or_all(other)
 
     def _or_all(self, part: Tensor) -> Tensor:
-        return part | (self.real & (part.sum(1, keepdim=True) == 0))
+        return part | (self.mask & (part.sum(1, keepdim=True) == 0))
 
 
-class Reading(NamedTuple):
-    browsing: Side
-    searching: Side
+class EncodedHistories(NamedTuple):
+    """Both encoded histories, and the query-click pairs that the alignment loss needs."""
+
+    browsing: EncodedHistory
+    searching: EncodedHistory
     queries: Tensor
-    """[B, L, D]"""
+    """[B, L, D] The query embedding at each search step."""
     clicks: Tensor
     """[B, L, D] The item that came straight after each query."""
     clicked: Tensor
-    """[B, L] Where there is such a pair."""
+    """[B, L] True at the queries that an item followed."""
 
 
 class Interests(nn.Module):
+    """SESRec's two encoders, co-attention and multi-interest extraction."""
+
     def __init__(self, config: RankerConfig, item_width: int) -> None:
         super().__init__()
         self.config = config
@@ -58,43 +66,53 @@ class Interests(nn.Module):
         self.parts = 3 if config.split else 1
         self.width = (2 * self.parts + 1) * WIDTH
 
-    def read(self, items: Tensor, words: Tensor, real: Tensor) -> Reading:
-        """`items` [B, L, D] has, at a query, the blend of its matches; `words` is 0 elsewhere."""
+    def read(self, items: Tensor, words: Tensor, mask: Tensor) -> EncodedHistories:
+        """Encode both histories. At a search, `items` [B, L, D] has the weighted sum of its matches
+        and `words` its hashed words; `words` is 0 at other steps."""
         has_word = words > 0
         is_query = has_word.sum(-1) > 0
-        browsed = real & ~is_query
-        searched = real & is_query if self.config.searches else torch.zeros_like(real)
+        browsed = mask & ~is_query
+        searched = mask & is_query if self.config.searches else torch.zeros_like(mask)
         vectors = self.item(items)
         wording = self.words(words).sum(-2) / has_word.sum(-1, keepdim=True).clamp(min=1)
         queries = self.query(torch.cat([vectors, wording], dim=-1))
-        clicked = searched & torch.cat([browsed[:, 1:], torch.zeros_like(real[:, :1])], dim=1)
+        clicked = searched & torch.cat([browsed[:, 1:], torch.zeros_like(mask[:, :1])], dim=1)
         clicks = vectors.roll(-1, dims=1) * clicked[..., None]
         browsing = self._encode(0, vectors, browsed)
         searching = self._encode(1, queries + clicks, searched)
-        likeness = self.co_attention(browsing, browsed, searching, searched)
-        sides = Side(browsing, browsed, likeness[0]), Side(searching, searched, likeness[1])
-        return Reading(*sides, queries, clicks, clicked)
+        weights = self.co_attention(browsing, browsed, searching, searched)
+        sides = (
+            EncodedHistory(browsing, browsed, weights[0]),
+            EncodedHistory(searching, searched, weights[1]),
+        )
+        return EncodedHistories(*sides, queries, clicks, clicked)
 
-    def forward(self, reading: Reading, candidates: Tensor) -> Tensor:
-        """[B, C, D] -> [B, C, self.width]: what each candidate finds in each part, and itself."""
+    def forward(self, encoded: EncodedHistories, candidates: Tensor) -> Tensor:
+        """Target attention of candidates [B, C, D] over each part -> features [B, C,
+        self.width]."""
         vectors = self.item(candidates)
-        found = [vectors]
-        for attend, side in zip(self.attend, reading[:2], strict=True):
+        features = [vectors]
+        for attend, side in zip(self.attend, encoded[:2], strict=True):
             logits = vectors @ attend(side.states).transpose(1, 2) / WIDTH**0.5  # [B, C, L]
-            for part in (side.real, *side.split())[: self.parts]:
+            for part in (side.mask, *side.split())[: self.parts]:
                 # Times the candidate, as an MLP learns inner products slowly from few cases.
-                found += [(masked_softmax(logits, part[:, None]) @ side.states) * vectors]
-        return torch.cat(found, dim=-1)
+                features += [(masked_softmax(logits, part[:, None]) @ side.states) * vectors]
+        return torch.cat(features, dim=-1)
 
-    def _encode(self, side: int, x: Tensor, real: Tensor) -> Tensor:
+    def _encode(self, side: int, x: Tensor, mask: Tensor) -> Tensor:
         position = torch.arange(x.shape[1], device=x.device)
-        distance, mask = (position[:, None] - position).abs(), torch.where(real, 0.0, MASKED)
+        distance, attention_mask = (
+            (position[:, None] - position).abs(),
+            torch.where(mask, 0.0, MASKED),
+        )
         placed = x + self.positions[side, -x.shape[1] :]
-        states: Tensor = self.encoders[side](placed, distance, mask[:, None])
-        return states * real[..., None]
+        states: Tensor = self.encoders[side](placed, distance, attention_mask[:, None])
+        return states * mask[..., None]
 
 
 class CoAttention(nn.Module):
+    """Weights each history's steps by their affinity with the other history."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.link = nn.Parameter(torch.eye(width) / width)

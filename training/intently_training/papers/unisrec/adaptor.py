@@ -8,7 +8,8 @@ from intently_training.retriever.layers import Dropout
 
 
 class WhiteningExperts(nn.Module):
-    """UniSRec's adaptor: each expert shifts and projects the text, and a noisy gate mixes them."""
+    """Parametric whitening as a mixture of experts: each expert shifts and projects the text
+    embedding, and a noisy gate mixes them. The gate's noise is as in the authors' code."""
 
     def __init__(self, text_width: int, width: int, experts: int) -> None:
         super().__init__()

@@ -6,47 +6,49 @@ from torch.nn.functional import cross_entropy, normalize
 
 from intently.util.arrays import Floats
 from intently_training.papers.augmentations import drop
-from intently_training.retriever.objective import Objective, Pass
+from intently_training.retriever.objective import ForwardPass, Objective
 
+# The augmentation rates of the authors' code.
 WORDS_DROPPED = 0.15
 _STEPS_CHANGED = 0.2
 _ITEM_DROP_CHANCE = 0.9
 
 
 class InBatch(Objective):
-    """Sequence against next item."""
+    """The sequence-item contrastive loss: a history against its next item."""
 
-    def forward(self, run: Pass) -> Tensor:
+    def forward(self, run: ForwardPass) -> Tensor:
         known = run.batch.targets >= 0
         targets = run.batch.targets[known]
-        return contrast(run.intents[known][:, 0], run.model.keys(targets), targets)
+        return contrast(run.intents[known][:, 0], run.model.item_embeddings(targets), targets)
 
 
 class DropContrast(Objective):
-    """Sequence against itself with some items, or some items' words, dropped."""
+    """The sequence-sequence contrastive loss: a history against itself after item drop or word
+    drop."""
 
-    shortened: Tensor
+    word_dropped: Tensor
 
-    def __init__(self, shortened: Floats) -> None:
-        """`shortened` [items, T] encodes each item's text without WORDS_DROPPED of its words."""
+    def __init__(self, word_dropped: Floats) -> None:
+        """`word_dropped` [items, T] encodes each item's text without WORDS_DROPPED of its words."""
         super().__init__()
-        self.register_buffer("shortened", torch.from_numpy(shortened), persistent=False)
+        self.register_buffer("word_dropped", torch.from_numpy(word_dropped), persistent=False)
 
-    def forward(self, run: Pass) -> Tensor:
+    def forward(self, run: ForwardPass) -> Tensor:
         if torch.rand(()) < _ITEM_DROP_CHANCE:
             view = drop(run.steps, _STEPS_CHANGED)
         else:
             rows = run.batch.rows[..., 0]
             changed = torch.rand(rows.shape, device=rows.device) < _STEPS_CHANGED
-            shorter = run.model.tower(rows[changed], self.shortened[rows[changed]])
-            view = run.steps._replace(items=run.steps.items.index_put((changed,), shorter))
+            changed_items = run.model.tower(rows[changed], self.word_dropped[rows[changed]])
+            view = run.steps._replace(items=run.steps.items.index_put((changed,), changed_items))
         altered = normalize(run.model.encoder(*view)[:, 0], dim=-1)
         return contrast(run.intents[:, -1, 0], altered, run.batch.targets[:, -1])
 
 
-def contrast(queries: Tensor, answers: Tensor, targets: Tensor) -> Tensor:
-    """Each query must pick its own answer. Rows with the same next item are not negatives."""
+def contrast(queries: Tensor, positives: Tensor, targets: Tensor) -> Tensor:
+    """InfoNCE with in-batch negatives, except for rows that have the same next item."""
     rows = torch.arange(len(targets), device=targets.device)
-    twins = (targets[:, None] == targets) & (rows[:, None] != rows)
-    logits = (queries @ answers.T).masked_fill(twins, -torch.inf)
+    same_target = (targets[:, None] == targets) & (rows[:, None] != rows)
+    logits = (queries @ positives.T).masked_fill(same_target, -torch.inf)
     return cross_entropy(logits, rows, reduction="sum") / max(len(rows), 1)

@@ -19,7 +19,8 @@ from intently.util.disk import atomic_write
 from intently_training.trainer.progress import stage
 
 _GRAPHS: Final = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")
-"""In order of preference: the quantised graph runs twice as fast."""
+"""The model files to look for, in order of preference: the quantised graph runs twice as fast."""
+# Round values, chosen by judgement. The paper reads up to 512 tokens.
 _MOST_TOKENS: Final = 128
 _BATCH: Final = 32
 
@@ -43,7 +44,7 @@ def encode_items(item_texts: Sequence[str], encoder: str, word_dropout: float = 
 
 
 def encode_texts(texts: Sequence[str], encoder: str) -> Floats:
-    """[texts, T] The mean of each text's token states, as a unit vector."""
+    """[texts, T] Mean-pooled token states as unit vectors, from the cache where it has them."""
     tokenizer, graph = _find(encoder, ["tokenizer.json"]), _find(encoder, _GRAPHS)
     with graph.open("rb") as file:
         folder = _cache_folder() / hashlib.file_digest(file, "sha256").hexdigest()[:16]
@@ -53,7 +54,7 @@ def encode_texts(texts: Sequence[str], encoder: str) -> Floats:
         for part in sorted(folder.glob("*.parquet"))
     ]
     if missing := sorted(set(texts).difference(*(part["text"] for part in cached)), key=_size):
-        cached.append(pl.DataFrame({"text": missing, "vector": _run(missing, tokenizer, graph)}))
+        cached.append(pl.DataFrame({"text": missing, "vector": _embed(missing, tokenizer, graph)}))
         folder.mkdir(parents=True, exist_ok=True)
         with atomic_write(folder / f"{uuid.uuid4().hex}.parquet") as draft:
             cached[-1].write_parquet(draft)
@@ -70,7 +71,7 @@ def _cache_folder() -> Path:
 
 
 def _find(encoder: str, names: Sequence[str]) -> Path:
-    """The first of the files that the folder, or else the hub's repository, has."""
+    """The first of these files that the encoder's folder, or its Hugging Face repository, has."""
     for name in names:
         if Path(encoder).is_dir():
             if (Path(encoder) / name).is_file():
@@ -86,7 +87,7 @@ def _find(encoder: str, names: Sequence[str]) -> Path:
     )
 
 
-def _run(texts: Sequence[str], tokenizer_file: Path, graph: Path) -> Floats:
+def _embed(texts: Sequence[str], tokenizer_file: Path, graph: Path) -> Floats:
     import tokenizers
 
     tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer_file)).compile()
@@ -95,15 +96,15 @@ def _run(texts: Sequence[str], tokenizer_file: Path, graph: Path) -> Floats:
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     sums = []
-    with stage("Encoding item text") as watch:
+    with stage("Encoding item text") as on_progress:
         for first in range(0, len(texts), _BATCH):
-            some = list(texts[first : first + _BATCH])
-            encoded = tokenizer.encode_batch(some, truncation=truncation, padding=padding)
-            ids = np.array([each.ids for each in encoded], np.int64)
-            real = np.array([each.attention_mask for each in encoded], np.int64)
-            feed = {"input_ids": ids, "attention_mask": real, "token_type_ids": 0 * ids}
+            batch = list(texts[first : first + _BATCH])
+            encoded = tokenizer.encode_batch(batch, truncation=truncation, padding=padding)
+            ids = np.array([encoding.ids for encoding in encoded], np.int64)
+            mask = np.array([encoding.attention_mask for encoding in encoded], np.int64)
+            feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
             states = session.run(None, {i.name: feed[i.name] for i in session.get_inputs()})[0]
-            sums.append((states * real[..., None]).sum(axis=1))
-            watch(first / len(texts), "")
+            sums.append((states * mask[..., None]).sum(axis=1))
+            on_progress(first / len(texts), "")
     vectors = np.concatenate(sums)
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)
