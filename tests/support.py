@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 from intently.cli.main import app
 from intently.config.event_types import EventTypes
 from intently.config.settings import Settings, limits
-from intently.domain.events import meaning, role_of, use_event_types
+from intently.domain.events import lifts_hide, meaning, role_of, use_event_types
 from intently.domain.items import Items
 from intently.home.importing import import_tables
 from intently.ingest.events import read_events
@@ -66,7 +66,7 @@ def written(folder, content, name="events.csv"):
 def forget_settings():
     """Have this process read its variables again, and remember no home's event types."""
     use_event_types(EventTypes())
-    for cached in limits, meaning, role_of:
+    for cached in limits, meaning, role_of, lifts_hide:
         cached.cache_clear()
 
 

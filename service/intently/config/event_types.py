@@ -99,6 +99,18 @@ def usual_role(event_type: str) -> Role | None:
     return next((role for role, pattern in _USUAL_ROLES if re.search(pattern, name)), None)
 
 
+def asks_for_item(event_type: str) -> bool:
+    """Whether a type's name is that of a deliberate interest, such as a purchase."""
+    words = "purchased?|buy|order|checkout|transaction|addto(?:cart|wishlist)|like|favou?rite"
+    words += "|save|follow|subscribe|play|watch"
+    return bool(re.search(_whole_name(words), bare_name(event_type)))
+
+
+def undoes_hide(event_type: str) -> bool:
+    """Whether a type's name takes back a negative signal."""
+    return bool(re.search(f"undodislike|{_USUAL_ROLES[0][1]}", bare_name(event_type)))
+
+
 def bare_name(event_type: str) -> str:
     """A type's letters and digits, which `Product Removed` and `product_removed` share."""
     return re.sub(r"[\W_]", "", event_type.lower())

@@ -8,7 +8,7 @@ from typing import Final
 
 import msgspec
 
-from intently.config.event_types import EventType, EventTypes, Role
+from intently.config.event_types import EventType, EventTypes, Role, asks_for_item, undoes_hide
 from intently.config.settings import limits
 
 VIEW: Final = "view"
@@ -75,6 +75,7 @@ def use_event_types(remembered: EventTypes) -> None:
         _remembered = remembered
         meaning.cache_clear()
         role_of.cache_clear()
+        lifts_hide.cache_clear()
 
 
 def event_types() -> EventTypes:
@@ -96,6 +97,17 @@ def role_of(event_type: str, value: float | None) -> Role:
     role, min_value = meaning(event_type).role, meaning(event_type).min_value
     is_low = value is not None and min_value is not None and value < min_value
     return "seen" if role == "interest" and is_low else role
+
+
+@lru_cache(4_096)
+def lifts_hide(event_type: str, value: float | None) -> bool:
+    """Whether an event ends an earlier hide: it asks for the item again, or undoes a negative."""
+    role = role_of(event_type, value)
+    if role != "interest":
+        return role != "hide" and undoes_hide(event_type)
+    is_rated = value is not None and event_types().is_rating(event_type)
+    is_heavy = meaning(event_type).weight > 1
+    return is_rated or is_heavy or asks_for_item(event_type) or undoes_hide(event_type)
 
 
 def shard_of(user_id: str) -> int:
