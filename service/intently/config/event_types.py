@@ -1,42 +1,21 @@
 """Event types: the role and weight of each, from the settings or guessed from its name."""
 
-import re
-from typing import Annotated, Any, Final, Literal
+from collections.abc import Iterable
+from typing import Annotated, Any, Final, Self
 
 from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, model_validator
 
-Role = Literal["interest", "seen", "hide", "ignore"]
-"""How an event is used. `interest` is positive feedback, which steers lists and is trained on.
-`seen` only counts for `exclude_seen`. `hide` keeps the item from that user. `ignore` is only
-archived."""
+from intently.config.type_names import Role as Role
+from intently.config.type_names import bare_name as bare_name
+from intently.config.type_names import names_a_rating
+from intently.config.type_names import usual_role as usual_role
+
 OTHER: Final = "*"
 """The key in INTENTLY_EVENT_TYPES for every type that has no other setting or usual role."""
-
-
-def _whole_name(words: str) -> str:
-    """A pattern for words too short to match inside a name, as `ping` is inside `shopping`. They
-    match only with nothing around them but the usual nouns."""
-    nouns = "(?:product|item|order|purchase|line|content|post|article|video|track|song|card|list"
-    nouns += "|page|user|customer|recommendation|event|request(?:ed)?|created|completed|partial|s)*"
-    return f"^{nouns}(?:{words}){nouns}$"
-
-
-_USUAL_ROLES: Final[tuple[tuple[Role, str], ...]] = (
-    # Taking back a negative signal.
-    ("ignore", "un(?:dislike|hid|block)|(?:cancel|remov).*(?:return|dislike)|returncancel"),
-    ("hide", "refund|chargeback|dislike|thumbs?down|downvote|notinterested|notforme"),
-    (
-        "hide",
-        _whole_name("return(?:ed)?|cancel(?:l?ed|l?ation)?|void(?:ed)?|hid(?:e|den)|block(?:ed)?"),
-    ),
-    ("seen", "unlike|unfavou?rite|unfollow|unsubscri|unsave|unbookmark|cancel|skip|dismiss"),
-    # What was merely on the screen, and tidying a basket.
-    ("ignore", "impression|view(?:ed)?(?:item|product)?list|listview|remov|delet|heartbeat"),
-    ("ignore", "view(?:ed)?promo|promo(?:tion)?view"),
-    ("ignore", _whole_name("identify|shown|displayed|expos(?:ed|ure)|rendered|served|ping")),
-)
-"""The first pattern that is found in a type's `bare_name` gives its role."""
-_RATING: Final = re.compile(_whole_name("rate|rated|rating|review|reviewed"))
+NO_IMPORT: Final = 0
+"""The import number for a file that added nothing, and so cannot be undone."""
+_PROVISIONAL_THRESHOLD: Final = 3.0
+"""The middle of five stars, which is assumed until a type's scale is known."""
 
 
 class EventType(BaseModel, frozen=True, extra="forbid"):
@@ -72,10 +51,11 @@ class EventTypes(BaseModel, frozen=True):
 
     chosen: dict[str, EventType] = {}
     """The last INTENTLY_EVENT_TYPES that the home was given."""
-    rated: list[str] = []
-    """The types that a file gave with a column of ratings."""
-    rating_threshold: float | None = None
-    """A lower rating counts only as `seen`, unless its type has a `min_value`."""
+    rated: dict[int, list[str]] = {}
+    """The types that came with a column of ratings, by the number of their import."""
+    rating_thresholds: dict[str, float | None] = {}
+    """By type, the rating below which an event is only `seen`, unless the type has a `min_value`.
+    None if its ratings look like counts."""
 
     def meaning(self, event_type: str) -> EventType:
         """Resolve a type's name: to its setting, in any spelling, or else to its usual role."""
@@ -85,32 +65,26 @@ class EventTypes(BaseModel, frozen=True):
             role = usual_role(event_type)
             resolved = EventType(role=role) if role else chosen.get(OTHER, EventType())
         if resolved.min_value is None and self.is_rating(event_type):
-            return resolved.model_copy(update={"min_value": self.rating_threshold})
+            threshold = self.rating_thresholds.get(event_type, _PROVISIONAL_THRESHOLD)
+            return resolved.model_copy(update={"min_value": threshold})
         return resolved
 
     def is_rating(self, event_type: str) -> bool:
         """Whether the `value` of such an event is a rating."""
-        return event_type in self.rated or bool(_RATING.search(bare_name(event_type)))
+        return self.is_rated_in_a_file(event_type) or names_a_rating(event_type)
 
+    def is_rated_in_a_file(self, event_type: str) -> bool:
+        return any(event_type in names for names in self.rated.values())
 
-def usual_role(event_type: str) -> Role | None:
-    """The role that a type's name suggests, unless that is an interest."""
-    name = bare_name(event_type)
-    return next((role for role, pattern in _USUAL_ROLES if re.search(pattern, name)), None)
+    def with_rated(self, names: Iterable[str], imported: int) -> Self:
+        """Return a copy in which an import gave these types with ratings."""
+        if imported == NO_IMPORT:  # A repeated file must not outlast the undoing of its import.
+            names = (name for name in names if not self.is_rated_in_a_file(name))
+        merged = sorted({*self.rated.get(imported, ()), *names})
+        rated = self.rated | {imported: merged} if merged else self.rated
+        return self.model_copy(update={"rated": rated})
 
-
-def asks_for_item(event_type: str) -> bool:
-    """Whether a type's name is that of a deliberate interest, such as a purchase."""
-    words = "purchased?|buy|order|checkout|transaction|addto(?:cart|wishlist)|like|favou?rite"
-    words += "|save|follow|subscribe|play|watch"
-    return bool(re.search(_whole_name(words), bare_name(event_type)))
-
-
-def undoes_hide(event_type: str) -> bool:
-    """Whether a type's name takes back a negative signal."""
-    return bool(re.search(f"undodislike|{_USUAL_ROLES[0][1]}", bare_name(event_type)))
-
-
-def bare_name(event_type: str) -> str:
-    """A type's letters and digits, which `Product Removed` and `product_removed` share."""
-    return re.sub(r"[\W_]", "", event_type.lower())
+    def without_import(self, imported: int) -> Self:
+        """Return a copy that has forgotten which types an import gave with ratings."""
+        rated = {number: names for number, names in self.rated.items() if number != imported}
+        return self.model_copy(update={"rated": rated})

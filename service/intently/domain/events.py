@@ -8,8 +8,9 @@ from typing import Final
 
 import msgspec
 
-from intently.config.event_types import EventType, EventTypes, Role, asks_for_item, undoes_hide
+from intently.config.event_types import EventType, EventTypes
 from intently.config.settings import limits
+from intently.config.type_names import Role, asks_for_item, undoes_hide
 
 VIEW: Final = "view"
 SEARCH: Final = "search"

@@ -70,9 +70,9 @@ class Edit(View):
         self._append_events(new, imported)
         return new
 
-    def remember_event_types(self, rated: Iterable[str] = ()) -> None:
-        """Store INTENTLY_EVENT_TYPES in the manifest if set, and refit the rating threshold."""
-        self.contents.event_types = with_rating_threshold(event_types(), self.scan(), rated)
+    def remember_event_types(self) -> None:
+        """Store INTENTLY_EVENT_TYPES in the manifest if set, and refit the rating thresholds."""
+        self.contents.event_types = with_rating_threshold(event_types(), self.scan())
         use_event_types(self.contents.event_types)
 
     def add_feed(self, former: Items, feed: Mapping[str, Item], imported: int) -> list[Change]:

@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from intently.config.event_types import NO_IMPORT
+from intently.domain.events import use_event_types
 from intently.domain.items import Change, Items, last_feed
+from intently.domain.ratings import with_rating_threshold
 from intently.errors import InputError
 from intently.home.archive import Archive
 from intently.home.manifest import Import
@@ -55,7 +58,9 @@ def import_tables(
                 "whole catalogue; if this one is, add --force."
             )
         new = edit.add_events(events.rows, number).height if events else 0
-        edit.remember_event_types(rated_types(events) if events else ())
+        rated = rated_types(events) if events else ()
+        use_event_types(manifest.event_types.with_rated(rated, number if new else NO_IMPORT))
+        edit.remember_event_types()
         if items:
             _compare_with_log(items, _logged_items(edit), append or bool(previous.listed))
         if new or changes:
@@ -64,7 +69,8 @@ def import_tables(
 
 
 def take_back(archive: Archive, number: int) -> None:
-    """Undo an import: remove what it added. Posted events and item changes stay."""
+    """Undo an import: remove what it added, and judge the remaining ratings again. Posted events
+    and item changes stay."""
     archive.contents()  # Raises if there is no archive, rather than make one.
     with archive.editing() as edit:
         manifest = edit.contents
@@ -85,6 +91,8 @@ def take_back(archive: Archive, number: int) -> None:
         fields = {name for _, change in undone for name in change.fields}
         manifest.former_fields = sorted({*manifest.former_fields, *fields})
         manifest.feeds = [feed for feed in manifest.feeds if feed.imported != number]
+        remaining = manifest.event_types.without_import(number)
+        manifest.event_types = with_rating_threshold(remaining, edit.scan())
 
 
 def _logged_items(view: View) -> pl.Series:

@@ -11,6 +11,7 @@ from typing import Final
 import polars as pl
 
 from intently.config.settings import limits
+from intently.config.type_names import asks_for_item, names_a_rating
 from intently.domain.events import (
     IDENTIFY,
     MOST_AHEAD,
@@ -116,7 +117,9 @@ def described_ratings(log: pl.DataFrame) -> Iterator[str]:
     valued = log.select("type", "value").drop_nulls()
     for name in sorted(filter(event_types().is_rating, valued["type"].unique()))[:_TYPES_SHOWN]:
         ratings, threshold = valued.filter(type=name)["value"], meaning(name).min_value
-        setting = shlex.quote(json.dumps({name: {"min_value": threshold or 3}}, ensure_ascii=False))
+        is_usable = threshold is not None and (ratings >= threshold).any()
+        example = threshold if is_usable else ratings.unique().sort().head(2)[-1]
+        setting = shlex.quote(json.dumps({name: {"min_value": example}}, ensure_ascii=False))
         if threshold is None:
             found = f"Most ratings of type {name} are low, as counts are, so all show interest"
         else:
@@ -236,10 +239,31 @@ def _values(table: Table) -> pl.Series | None:
         table.notes.append(
             f"Kept without their value, which is no number: {places(unread, 'value')}."
         )
-    if _has_ratings(table) and numbers.drop_nulls().mode().to_list() == [0] and (numbers > 1).any():
-        table.notes.append("The commonest rating is 0, so it is read as no rating.")
-        return numbers.set(numbers == 0, None)
-    return numbers
+    is_unrated = _is_unrated(table, numbers)
+    if codes := " or ".join(f"{code:g}" for code in numbers.filter(is_unrated).unique().sort()):
+        table.notes.append(
+            f"A rating of {codes} is read as no rating, in {counted(int(is_unrated.sum()), 'row')}."
+        )
+    return numbers.set(is_unrated, None)
+
+
+def _is_unrated(table: Table, numbers: pl.Series) -> pl.Series:
+    """Whether a row's number is a code for "not rated", such as 0 or -1, judged type by type."""
+    value, types = pl.col("value"), table.rows["type"]
+    names = types.filter(numbers <= 0).unique().to_list()
+    names = names if _has_ratings(table) else list(filter(names_a_rating, names))
+    if not names:
+        return pl.repeat(False, len(numbers), eager=True)
+    is_optional = pl.col("type").is_in(list(filter(asks_for_item, names)))
+    is_constant = (value.min() == value.max()).over("type")
+    is_graded = (value.max() > 1).over("type")  # Else 0 and -1 are thumbs down.
+    is_commonest = value == value.drop_nulls().mode().max().over("type")
+    is_only_negative = (value.filter(value < 0).n_unique() == 1).over("type")
+    is_code = pl.when(value == 0).then(is_commonest | is_optional).otherwise(is_only_negative)
+    is_never_rated = is_constant & (is_optional | (value.max() > 1))
+    is_unrated = pl.col("type").is_in(names) & (value <= 0) & (is_graded & is_code | is_never_rated)
+    rows = pl.DataFrame({"type": types, "value": numbers})
+    return rows.select(is_unrated.fill_null(False)).to_series()
 
 
 def _has_ratings(table: Table) -> bool:

@@ -16,7 +16,7 @@ USUAL_NAMES: Final = {
     "query": ("search_query",),
     "event_id": (),
     "anonymous_id": (),
-    "value": ("rating", "event_value"),
+    "value": ("rating", "stars", "star_rating", "event_value"),
     "order": (),
 }
 """The fields of an event file, and the other names that their columns are recognised by."""
