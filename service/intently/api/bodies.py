@@ -2,6 +2,7 @@
 the event loop, and so every other request."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, Final
 
@@ -20,6 +21,9 @@ CHUNK_BYTES: Final = 2**16
 _MAX_DEPTH: Final = 32
 """A large value may nest this deep, since every level scans its text again. This is a round value
 above the 20 levels of the deepest filter that the default limits allow."""
+_STAND_INS: Final = {word: b"1%019d" % secrets.randbits(63) for word in (b"NaN", b"Infinity")}
+"""Python's `json` writes these words and `from_json` reads them, but the splitters do not. So each
+is a number that no body has while the body is split, and a word again when its part is parsed."""
 _split_array = msgspec.json.Decoder(list[Raw]).decode
 _split_object = msgspec.json.Decoder(dict[str, Raw]).decode
 
@@ -42,9 +46,12 @@ async def receive(request: Request) -> bytearray:
 def parse(content: bytearray) -> Any:
     """Parse a JSON body into Python objects. Under `in_slices`, other requests run meanwhile."""
     try:
-        within_limit(sum(map(content.count, pausing(b",[{"))), "max_body_values")
+        marks = pausing((b",", b"[", b"{", *_STAND_INS))
+        within_limit(sum(map(content.count, marks)), "max_body_values")
     except ValueError as error:
         raise InputError(f"body: its count of values {error}") from None
+    for word, number in pausing(_STAND_INS.items()):
+        content = content.replace(word, number)
     try:
         return _value(memoryview(content.strip()), 0)
     except (ValueError, RecursionError) as error:
@@ -55,12 +62,21 @@ def _value(text: memoryview, level: int) -> Any:
     """Parse a small value at once, and a large array or object member by member."""
     pause()
     if len(text) <= CHUNK_BYTES or text[0] not in b"[{":
-        return from_json(bytes(text))
+        return from_json(_restored(bytes(text)))
     if level > _MAX_DEPTH:
         raise ValueError("it is nested too deeply")
     if text[0] in b"[":
         return [_value(memoryview(part), level + 1) for part in _split_array(text)]
-    return {name: _value(memoryview(part), level + 1) for name, part in _split_object(text).items()}
+    return {
+        _restored(name.encode()).decode(): _value(memoryview(part), level + 1)
+        for name, part in _split_object(text).items()
+    }
+
+
+def _restored(text: bytes) -> bytes:
+    for word, number in _STAND_INS.items():
+        text = text.replace(number, word)
+    return text
 
 
 async def streamed(answer: dict[str, Any]) -> AsyncIterator[bytes]:
