@@ -1,10 +1,13 @@
 """Real Redis Clusters on the loopback address."""
 
 import subprocess
+import time
 from contextlib import ExitStack, contextmanager
 
 import redis
 
+from intently.domain.events import SHARDS
+from intently.store import keys
 from tests.support import eventually, free_port, redis_server
 
 
@@ -51,3 +54,11 @@ def limit_memory(url, most_bytes):
     client = client_of(url)
     everywhere = {"target_nodes": "all"} if isinstance(client, redis.RedisCluster) else {}
     client.config_set("maxmemory", most_bytes, **everywhere)
+
+
+def clock_was_ahead(url):
+    """Leave the trace of a clock that ran an hour ahead, and return that time in microseconds."""
+    milliseconds, client = int(time.time() + 3600) * 1000, client_of(url)
+    for stream in map(keys.stream, range(SHARDS)):
+        client.xdel(stream, client.xadd(stream, {"": ""}, f"{milliseconds}-0"))
+    return milliseconds * 1000

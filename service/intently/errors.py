@@ -33,6 +33,10 @@ class DeniedError(StoreError):
     """Redis refuses the user or the password."""
 
 
+class ForeignRedisError(InputError):
+    """Redis belongs to another home, so this process must stop."""
+
+
 class MissingError(InputError):
     """There is no such item, model or job."""
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from intently.config.settings import Device
 from intently.domain.items import Items
-from intently.domain.log import distinct, stitched
+from intently.domain.log import by_person, distinct
 from intently.errors import InputError
 from intently.ingest.events import read_events
 from intently.ingest.items import feed_of, read_items
@@ -64,4 +64,4 @@ def _domain(folder: Path, number: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     user_id, item_id = (
         (f"{number}:" + pl.col(name)).alias(name) for name in ("user_id", "item_id")
     )
-    return stitched(distinct(log)).with_columns(user_id, item_id), feed.with_columns(item_id)
+    return by_person(distinct(log)).with_columns(user_id, item_id), feed.with_columns(item_id)

@@ -21,7 +21,7 @@ from uvicorn.supervisors import Multiprocess
 
 from intently.bundle.manifest import verify
 from intently.config.settings import Settings, is_loopback
-from intently.errors import InputError, IntentlyError
+from intently.errors import ForeignRedisError, InputError, IntentlyError
 from intently.home.layout import Home
 from intently.store.private import PrivateRedis, find_program
 from intently.util.logs import LOGGING
@@ -147,11 +147,14 @@ def _worker_thread(settings: Settings, url: str, private: PrivateRedis | None) -
     async def work() -> None:
         async with Sync.open(url, settings) as sync:
             started.set_result(None)
-            await (
-                Worker(url, settings, private).run(sync, stop)
-                if private
-                else repeat(sync.fill, stop)
-            )
+            try:
+                if private:
+                    await Worker(url, settings, private).run(sync, stop)
+                else:
+                    await repeat(sync.fill, stop)
+            except ForeignRedisError:
+                signal.raise_signal(signal.SIGTERM)  # The server stops, and then says why.
+                raise
 
     with ThreadPoolExecutor(1) as thread:
         ended = thread.submit(asyncio.run, work())

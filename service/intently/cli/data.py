@@ -106,7 +106,7 @@ def recommend(
     """Write a list for each user to a file. Needs no Redis."""
     from intently.batch import in_shard, lists_for
     from intently.config.settings import Settings
-    from intently.domain.log import distinct, stitched
+    from intently.domain.log import by_person, distinct
     from intently.engine.asks import Ask
     from intently.engine.engine import Engine
     from intently.errors import validated
@@ -127,7 +127,7 @@ def recommend(
     if table := read_events(events, options.layout(context)) if events else None:
         print(table.summary())
     with place.archive.reading() as view:
-        log = stitched(distinct(view.surviving(table.rows))) if table else view.events()
+        log = by_person(distinct(view.surviving(table.rows))) if table else view.events()
         items = view.items()
     engine = Engine(bundle, items, settings.device)
     wanted = read_users(users) if users else None

@@ -96,7 +96,7 @@ def evaluate(
     from intently.config.settings import Settings
     from intently.domain.events import use_event_types
     from intently.domain.items import Items
-    from intently.domain.log import distinct, stitched
+    from intently.domain.log import by_person, distinct
     from intently.domain.ratings import with_rating_threshold
     from intently.ingest.events import described_ratings, rated_types, read_events
     from intently.ingest.items import feed_of, read_items
@@ -117,7 +117,7 @@ def evaluate(
     from intently_training.evaluation.benchmark import Benchmark
     from intently_training.pipeline import run_benchmark
 
-    benchmark = Benchmark(stitched(distinct(log.rows)), split, event_type, exclude_seen == "true")
+    benchmark = Benchmark(by_person(distinct(log.rows)), split, event_type, exclude_seen == "true")
     evaluation = run_benchmark(
         benchmark, Items.of_feed(feed_of(feed.rows)) if feed else None, models, settings.device
     )

@@ -97,6 +97,12 @@ def stitched(log: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([log.remove(IS_ANONYMOUS), visits], how="diagonal")
 
 
+def by_person(log: pl.DataFrame) -> pl.DataFrame:
+    """Stitch the log, and drop each visit that was also sent under the id of the user it joined."""
+    rows = stitched(log)
+    return distinct(rows) if rows["login"].count() else rows
+
+
 def of_users(log: pl.LazyFrame, user_ids: pl.Series) -> pl.DataFrame:
     """The rows that `stitched` needs for these users' histories: their events, and all events whose
     `anonymous_id` is one of them or a visitor who logged in as one of them."""

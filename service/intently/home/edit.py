@@ -14,7 +14,7 @@ from typing import Final, Literal, NamedTuple
 import msgspec
 import polars as pl
 
-from intently.domain.erasure import event_tombstones, tombstones
+from intently.domain.erasure import Tombstone, event_tombstones, tombstones
 from intently.domain.events import event_types, use_event_types
 from intently.domain.items import Change, Item, Items, feed_changes
 from intently.domain.log import (
@@ -95,13 +95,17 @@ class Edit(View):
         user who stays are kept, and only lose the anonymous id.
         """
         user, visitor = pl.col("user_id"), pl.col("anonymous_id")
-        rows = stitched(of_users(self.scan(), pl.Series(list(times), dtype=pl.String)))
-        user_rows = rows.filter(user.is_in(list(times)))
-        logins = user_rows.drop_nulls("anonymous_id").select("anonymous_id", "user_id").unique()
-        visitors = dict(sorted(((v, times[u]) for v, u in logins.iter_rows()), key=itemgetter(1)))
-        until = visitor.replace_strict(visitors, default=None, return_dtype=pl.Int64)
-        unclaimed = rows.filter(IS_ANONYMOUS, until >= TIME)
-        other_logins = rows.filter(IS_LOGIN, ~user.is_in(list(times)))
+        rows = of_users(self.scan(), pl.Series(list(times), dtype=pl.String))
+        is_erased_user = user.is_in(list(times))
+        # A login after the erasure must not claim the visits that it erased.
+        is_later = _erasure_time(_visitors(rows.filter(is_erased_user), times)) < TIME
+        rows = stitched(rows.remove(IS_LOGIN, ~is_erased_user, is_later))
+        user_rows = rows.filter(is_erased_user)
+        visitors = _visitors(user_rows, times)
+        # A visit that is dated ahead was sent before the erasure too.
+        is_covered = (_erasure_time(visitors) >= TIME) | (time.time_ns() // 1000 < TIME)
+        unclaimed = rows.filter(IS_ANONYMOUS, visitor.is_in(list(visitors)), is_covered)
+        other_logins = rows.filter(IS_LOGIN, ~is_erased_user)
         is_erased = _is_among(user_rows) | _is_among(unclaimed)
         owner = pl.col("arrival").replace_strict(
             other_logins["arrival"], other_logins["user_id"], default=user
@@ -113,20 +117,22 @@ class Edit(View):
             ),
         )
         erased, secret = dict(histories(user_rows)), self.contents.secret
-        new_tombstones = [
-            tombstones(name, erased.get(name, ()), time, secret) for name, time in times.items()
-        ]
-        new_tombstones += [
-            event_tombstones(name, visits, visitors[name], secret)
-            for name, visits in histories(unclaimed)
-        ]
-        latest = dict(sorted(chain(*new_tombstones), key=itemgetter(1)))
-        self._append(
-            self.contents.erasures, pl.DataFrame([*latest.items()], ERASURES, orient="row"), 0
+        latest = self._add_tombstones(
+            *(tombstones(name, erased.get(name, ()), at, secret) for name, at in times.items()),
+            *(
+                event_tombstones(name, visits, visitors[name], secret)
+                for name, visits in histories(unclaimed)
+            ),
         )
-        return Erasure(
-            latest, list(visitors), [*times, *visitors, *other_logins["user_id"].unique()]
-        )
+        changed_ids = [*times, *visitors, *other_logins["user_id"].unique()]
+        return Erasure(latest, list(visitors), changed_ids)
+
+    def _add_tombstones(self, *groups: Iterable[Tombstone]) -> dict[bytes, int]:
+        """Store the latest tombstone of each key, and return those."""
+        latest = dict(sorted(chain(*groups), key=itemgetter(1)))
+        rows = pl.DataFrame([*latest.items()], ERASURES, orient="row")
+        self._append(self.contents.erasures, rows, 0)
+        return latest
 
     def remove(self, unwanted: pl.Expr) -> None:
         self._rewrite(unwanted, lambda rows: rows.remove(unwanted))
@@ -174,6 +180,17 @@ class Edit(View):
         name = f"part-{uuid.uuid4().hex}.parquet"
         write_parquet(rows, self.folder / name)
         return name, checksum(self.folder / name)
+
+
+def _visitors(user_rows: pl.DataFrame, times: Mapping[str, int]) -> dict[str, int]:
+    """The anonymous ids in erased users' rows, each with the latest of its users' erasure times."""
+    logins = user_rows.drop_nulls("anonymous_id").select("anonymous_id", "user_id").unique()
+    timed = ((visitor, times[user]) for visitor, user in logins.iter_rows())
+    return dict(sorted(timed, key=itemgetter(1)))
+
+
+def _erasure_time(visitors: Mapping[str, int]) -> pl.Expr:
+    return pl.col("anonymous_id").replace_strict(visitors, default=None, return_dtype=pl.Int64)
 
 
 def _is_among(rows: pl.DataFrame) -> pl.Expr:

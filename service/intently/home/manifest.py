@@ -74,5 +74,5 @@ class ArchiveManifest(BaseModel):
     def fingerprint(self) -> str:
         """A digest that changes whenever the training data does."""
         events = self.end, sum(segment.rows for segment in self.segments)
-        state = self.id, events, [feed.file for feed in self.feeds], self.changes_end
+        state = events, [feed.file for feed in self.feeds], self.changes_end
         return hashlib.sha256(repr(state).encode()).hexdigest()

@@ -11,7 +11,16 @@ import polars as pl
 
 from intently.domain.erasure import event_key, user_key, visitor_key
 from intently.domain.items import Change, Items
-from intently.domain.log import IS_ANONYMOUS, SCHEMA, TIME, compact, histories, in_order, stitched
+from intently.domain.log import (
+    IS_ANONYMOUS,
+    SCHEMA,
+    TIME,
+    by_person,
+    compact,
+    histories,
+    in_order,
+    stitched,
+)
 from intently.errors import InputError
 from intently.home.manifest import ArchiveManifest, Segment
 from intently.util.disk import checksum
@@ -46,7 +55,7 @@ class View:
 
     def events(self) -> pl.DataFrame:
         """All events after identity stitching, which gives anonymous events to their users."""
-        return compact(stitched(self.scan().collect()))
+        return compact(by_person(self.scan().collect()))
 
     def ids_since(self, arrival: int) -> pl.Series:
         """The user and anonymous ids of the rows added or undone from row number `arrival` on."""

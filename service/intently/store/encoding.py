@@ -28,11 +28,6 @@ def encode(events: Sequence[Event]) -> bytes:
     return head + b"".join([_encode(_without_trailing_defaults(event)) for event in events])
 
 
-def newest_time(head: bytes) -> int:
-    """Read the newest event's time from a history's header. 0 if there is no history."""
-    return int(HEAD.unpack(head)[2]) if head else 0
-
-
 def _without_trailing_defaults(event: Event) -> tuple[Any, ...]:
     fields = astuple(event)
     length = len(fields)

@@ -5,6 +5,7 @@ local DEFAULTS = {false, '', 'view', '', '', ''} -- At an event's end, these are
 -- A history is MessagePack for [newest time, events], with a header of fixed size. Most writes can
 -- then append to it without unpacking it, which would take most of their time.
 local HEAD, HEAD_BYTES = '>BBdBI4', 15
+local CLOCK_SLACK = 1000000 -- How far assigned times may run ahead of the clock. A round value.
 local config = cmsgpack.unpack(ARGV[1])
 local seconds = redis.call('TIME')
 local clock = seconds[1] * 1000000 + seconds[2]
@@ -29,6 +30,20 @@ local function newest_and_count(stored)
   if stored == '' then return -math.huge, 0 end
   local _, _, newest, _, count = struct.unpack(HEAD, stored)
   return newest, count
+end
+
+-- The time that a history's next untimed event must follow, even if the clock was set back. That is
+-- its newest, unless the clock has never been so far, which means that a sender dated it ahead.
+local function time_floor(stored, stream)
+  local newest = newest_and_count(stored)
+  if newest <= clock + CLOCK_SLACK then return math.max(newest, clock - 1) end
+  local summary = redis.pcall('XINFO', 'STREAM', stream) -- A stream's ids never go back.
+  for n = 1, #summary, 2 do
+    if summary[n] == 'last-generated-id' then
+      if newest <= summary[n + 1]:match('%d+') * 1000 + CLOCK_SLACK then return newest end
+    end
+  end
+  return clock - 1
 end
 
 local function packed(events)

@@ -26,15 +26,15 @@ def ids_in(user_id: str, event: Event) -> set[str]:
     return {user_id, event.anonymous_id} - {""}
 
 
-def with_times(posted: Sequence[Posted], now: int, newest: dict[str, int]) -> list[Posted]:
-    """Timestamp each untimed event after the `newest` time of both its user and its visitor, and
-    update `newest`. The two ids may be in different shards, whose scripts run in any order."""
+def with_times(posted: Sequence[Posted], floors: dict[str, int]) -> list[Posted]:
+    """Timestamp each untimed event after the `floors` of both its user and its visitor, and raise
+    those. The two ids may be in different shards, whose scripts run in any order."""
     timed = []
     for user_id, event in posted:
-        ids = ids_in(user_id, event)
         if event.time == NOW:
-            event = replace(event, time=1 + max(now, *(newest[sender] for sender in ids)))
-        newest.update({sender: max(newest[sender], event.time) for sender in ids})
+            ids = ids_in(user_id, event)
+            event = replace(event, time=1 + max(floors[sender] for sender in ids))
+            floors.update(dict.fromkeys(ids, event.time))
         timed.append((user_id, event))
     return timed
 
@@ -59,6 +59,13 @@ def visits_by_owner(
 
 def with_visits(history: Sequence[Event], visits: Sequence[Event]) -> list[Event]:
     """Merge the missing visits into a history, each before the events of equal time."""
-    known = set(history)
-    new = (visit for visit in visits if visit not in known)
+    known = set(map(_identity, history))
+    new = (visit for visit in visits if _identity(visit) not in known)
     return sorted([*new, *history], key=attrgetter("time"))
+
+
+def _identity(event: Event) -> tuple[object, ...]:
+    """An event's deduplication key within a history. It matches `domain.log.IDENTITY`."""
+    if event.event_id:
+        return event.event_id, event.item_id
+    return event.time, event.item_id, event.type, event.query

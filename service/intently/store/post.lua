@@ -41,7 +41,7 @@ end
 local function new_events(user, events, stored, overflow, hash)
   local as_user = hash and erasure_time(hash) or -math.huge
   local as_visitor = hash and math.max(as_user, erasure_time(hash .. AS_VISITOR)) or -math.huge
-  local newest = newest_and_count(stored)
+  local floor = nil
   -- After an erasure, a stored time may have been moved, so a scan would miss it.
   local known = (as_visitor > 0 or may_have(stored, events)) and identities(unpacked(stored)) or {}
   local new, has_overflow = {}, nil
@@ -51,9 +51,10 @@ local function new_events(user, events, stored, overflow, hash)
     local is_rejected = erased > 0 and may_be_retry and has_tombstone(event, hash)
     if event[TIME] == NOW then
       -- A script spends over a microsecond on an event, so the count never overtakes the next
-      -- script's clock. If that clock was set back, the event is still its user's newest.
+      -- script's clock.
       clock = clock + 1
-      event[TIME] = math.max(clock, newest + 1, erased + 1)
+      floor = math.max(clock, (floor or time_floor(stored, stream)) + 1, erased + 1)
+      event[TIME] = floor
     elseif erased > 0 and event[TIME] == erased - erased % 1000000 then
       event[TIME] = erased + 1 -- A time in whole seconds may mean any moment of that second.
     end
@@ -64,7 +65,7 @@ local function new_events(user, events, stored, overflow, hash)
       is_rejected = has_overflow and redis.call('ZSCORE', overflow, redis.sha1hex(key))
     end
     if not is_rejected then
-      known[key], new[#new + 1], newest = true, event, math.max(newest, event[TIME])
+      known[key], new[#new + 1] = true, event
     end
   end
   return new

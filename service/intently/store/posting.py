@@ -3,22 +3,23 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Final
 
 import msgspec
 
 from intently.config.settings import Settings
 from intently.domain.erasure import user_key
-from intently.domain.events import NOW, SECOND, SHARDS, Event
+from intently.domain.events import NOW, SHARDS, Event
 from intently.errors import FullError, StoreError
 from intently.store import keys
 from intently.store.connection import Connection, script
-from intently.store.encoding import HEAD, newest_time
 from intently.store.histories import BYTES_PER_TRIP, USERS_PER_READ, Histories, by_shard
 from intently.store.logins import Posted, ids_in, is_login, visits_by_owner, with_times, with_visits
 from intently.util.chunks import batched
 
 _POST: Final = script("history.lua", "post.lua")
+_FLOORS: Final = script("history.lua", "floors.lua")
 _EVENTS_PER_TRIP: Final = 500
 """Bounds how long one round trip blocks Redis. A round value."""
 _TRIMS_PER_CAP: Final = 20
@@ -43,25 +44,29 @@ class Poster:
     async def __call__(self, events: Iterable[Posted]) -> int:
         """Store events, stitch visitors to the users they log in as, and count the new events."""
         logins: dict[str, dict[str, None]] = defaultdict(dict)  # Each visitor's users, in order.
-        newest: dict[str, int] = {}
+        floors: dict[str, int] = {}
         accepted = 0
         for chunk in batched(events, _EVENTS_PER_TRIP):
             for user_id, event in chunk:
                 if is_login(user_id, event):
                     logins[event.anonymous_id][user_id] = None
             if logins and any(event.time == NOW for _, event in chunk):
-                chunk = await self._timestamped(chunk, newest)
+                chunk = await self._timestamped(chunk, floors)
             accepted += await self._append(chunk)
         for visitors in batched(logins, USERS_PER_READ):
             await self._stitch({visitor: logins[visitor] for visitor in visitors})
         return accepted
 
-    async def _timestamped(self, posted: Sequence[Posted], newest: dict[str, int]) -> list[Posted]:
-        ids = list({sender for pair in posted for sender in ids_in(*pair)} - newest.keys())
-        reads = [("GETRANGE", keys.history(sender), 0, HEAD.size - 1) for sender in ids]
-        *heads, (seconds, microseconds) = await self._redis.calls([*reads, ("TIME",)])
-        newest.update(zip(ids, map(newest_time, heads), strict=True))
-        return with_times(posted, seconds * SECOND + microseconds, newest)
+    async def _timestamped(self, posted: Sequence[Posted], floors: dict[str, int]) -> list[Posted]:
+        shards = by_shard({sender for pair in posted for sender in ids_in(*pair)})
+        calls = [
+            ([keys.stream(shard), *map(keys.history, ids)], [_pack({})])
+            for shard, ids in shards.items()
+        ]
+        replies = await self._redis.run(_FLOORS, calls)
+        for sender, floor in zip(chain(*shards.values()), chain(*replies), strict=True):
+            floors[sender] = max(floors.get(sender, 0), int(floor))
+        return with_times(posted, floors)
 
     async def _append(self, posted: Sequence[Posted]) -> int:
         """Append events to histories and streams, and count the new ones. All shards go in one

@@ -44,6 +44,8 @@ class Watermark(msgspec.Struct, frozen=True):
     end: int | None = None
     """Redis has the archive's rows below this row number. None until the first backfill ends."""
     format: int = keys.FORMAT
+    event_types: str | msgspec.UnsetType = msgspec.UNSET
+    """The archive's event types at the backfill, as JSON."""
 
     def holds(self, archive_end: int) -> bool:
         return self.format == keys.FORMAT and self.end is not None and self.end >= archive_end

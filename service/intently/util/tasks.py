@@ -5,7 +5,7 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable
 
-from intently.errors import IntentlyError
+from intently.errors import ForeignRedisError, IntentlyError
 
 Task = Callable[[], Awaitable[None]]
 
@@ -21,9 +21,12 @@ async def repeat(task: Task, stop: threading.Event, pause_seconds: float = 0.5) 
 
 
 async def outlasted(task: Task, last_fault: str = "") -> str:
-    """Run a task, and return its error's message, or "". A repeat of `last_fault` is not logged."""
+    """Run a task, and return its error's message, or "". A repeat of `last_fault` is not logged.
+    Only an error that no retry can cure is raised."""
     try:
         await task()
+    except ForeignRedisError:
+        raise
     except Exception as error:
         if str(error) != last_fault:
             is_bug = not isinstance(error, IntentlyError | OSError)

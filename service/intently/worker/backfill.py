@@ -15,6 +15,7 @@ from intently.domain.events import Event
 from intently.domain.log import (
     IS_LOGIN,
     TIME,
+    by_person,
     distinct,
     from_histories,
     histories,
@@ -49,7 +50,7 @@ async def rebuild(store: Store, view: View, ids: pl.Series | None, archived: Cur
         users = log.filter(IS_LOGIN, pl.col("anonymous_id").is_in(ids.implode())).select("user_id")
         ids = pl.concat([ids, users.collect().to_series()])
         rows = of_users(log, ids)
-    rows = stitched(distinct(rows) if unarchived.height else rows)
+    rows = by_person(distinct(rows) if unarchived.height else rows)
     to_retry: list[str] = []
 
     def rebuilt(user_id: str, current: list[Event]) -> list[Event]:

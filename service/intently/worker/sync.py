@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from intently.config.settings import Settings
 from intently.domain.events import Event
 from intently.domain.log import from_histories
-from intently.errors import DeniedError, InputError, StoreError
+from intently.errors import DeniedError, ForeignRedisError, InputError, StoreError
 from intently.home.archive import Archive
 from intently.home.edit import Edit
 from intently.home.layout import Home
+from intently.home.manifest import ArchiveManifest
 from intently.store import keys
 from intently.store.store import Store, Watermark
 from intently.store.streams import ENTRIES_PER_READ, Stretch
@@ -68,22 +69,21 @@ class Sync:
             await self.store.start_afresh(watermark, self._archive.contents().id)
 
     async def fill(self) -> None:
-        """Backfill Redis with the imports, and the undone imports, since its watermark."""
-        if (await self.claim()).end == self._archive.adopt().end:
+        """Backfill Redis with the imports, and the undone imports, since its watermark. New event
+        types rebuild every history, since roles decide which events the caps keep."""
+        if (watermark := await self.claim()) == _caught_up(watermark, self._archive.adopt()):
             return
         with self._archive.reading() as view:
             watermark = await self.claim()  # The worker may have just advanced it.
-            if watermark.end == view.contents.end:
+            if (caught_up := _caught_up(watermark, view.contents)) == watermark:
                 return
+            ids = None
             if watermark.end is None:
                 await self.store.erasures.add(view.tombstones().iter_rows())
-            await rebuild(
-                self.store,
-                view,
-                None if watermark.end is None else view.ids_since(watermark.end),
-                {},
-            )
-            await self.store.swap_watermark(watermark, replace(watermark, end=view.contents.end))
+            elif watermark.event_types == caught_up.event_types:
+                ids = view.ids_since(watermark.end)
+            await rebuild(self.store, view, ids, {})
+            await self.store.swap_watermark(watermark, caught_up)
 
     async def archive_posted(self) -> bool:
         """Archive one batch from the streams, and return whether more may be waiting."""
@@ -132,16 +132,19 @@ class Sync:
         return erasure.changed_ids
 
 
+def _caught_up(watermark: Watermark, contents: ArchiveManifest) -> Watermark:
+    return replace(watermark, end=contents.end, event_types=contents.event_types.model_dump_json())
+
+
 def check_home(watermark: Watermark, archive: Archive) -> None:
     """Refuse a Redis that was backfilled from another home, even the one this was copied from."""
     contents, home = archive.contents(), archive.folder.parent
-    if watermark.archive != contents.id:
-        cause = f"This Redis holds the histories of another home than {home} (a backup is another)."
-    elif (watermark.end or 0) > contents.end:
-        cause = f"This Redis holds the histories of another home, of which {home} is an older copy."
-    else:
-        return
-    raise InputError(
-        f"{cause} Use that home, or another Redis database (redis://HOST/1). To restore a backup, "
-        "stop all that uses this Redis, and empty it; the private one is the home's folder `redis`."
+    remedy = (
+        "Use that home, or another Redis database (redis://HOST/1). To restore a backup, stop all "
+        "that uses this Redis, and empty it; the private one is the home's folder `redis`."
     )
+    cause = "This Redis holds the histories of another home"
+    if watermark.archive != contents.id:
+        raise ForeignRedisError(f"{cause} than {home} (a backup is another). {remedy}")
+    if (watermark.end or 0) > contents.end:
+        raise InputError(f"{cause}, of which {home} is an older copy. {remedy}")

@@ -43,13 +43,21 @@ class Worker:
         """Work until `stop` is set, then archive once more."""
         store = sync.store
         runner = Runner(store.jobs, self._settings, partial(self._in_thread, Sync.settle))
-        tasks: list[Task] = [partial(runner.run_next, stop), partial(self._heartbeat, sync)]
+
+        async def next_job() -> None:
+            await sync.claim()  # Redis may have been down at the start, and be another home's.
+            await runner.run_next(stop)
+
+        tasks: list[Task] = [next_job, partial(self._heartbeat, sync)]
         tasks.append(partial(self._in_thread, partial(self._archive_loop, stop)))
         if rule := self._settings.retrain:
             tasks.append(partial(retrain_if_due, rule, self._home, store))
         if self._private:
             tasks += partial(asyncio.to_thread, self._private.revive), self._scrub
-        await asyncio.gather(*(repeat(task, stop) for task in tasks))
+        try:
+            await asyncio.gather(*(repeat(task, stop) for task in tasks))
+        finally:
+            stop.set()
         await outlasted(partial(self._settle, sync))
         await outlasted(partial(self._scrub, pause_seconds=0))
 

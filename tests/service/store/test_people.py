@@ -16,7 +16,7 @@ from intently.home.layout import Home
 from intently.store.histories import Histories
 from intently.store.streams import Streams
 from intently.worker.sync import Sync
-from tests.clusters import client_of
+from tests.clusters import client_of, clock_was_ahead
 from tests.support import add, archived, with_store, work
 
 HEADER = "user_id,anonymous_id,item_id,timestamp,type\n"
@@ -301,12 +301,48 @@ def test_equal_times_keep_their_order_through_a_refill(redis_url, home, user):
 
 
 def test_a_login_follows_its_visit_though_the_clock_was_set_back(redis_url, home):
-    before_the_step = int(time.time() + 3600) * SECOND
-    post(redis_url, home, ("v", Event(before_the_step, "a")))
+    post(redis_url, home, ("v", Event(clock_was_ahead(redis_url), "a")))
     post(redis_url, home, ("u", Event(NOW, "b", anonymous_id="v")))
     post(redis_url, home, ("u", Event(NOW, "c")))
     work(redis_url, home, Sync.settle)
     assert in_redis(redis_url) == in_archive(home) == {"u": "abc"}
+
+
+def test_an_event_dated_ahead_does_not_give_a_user_the_next_persons_visit(redis_url, home):
+    post(redis_url, home, ("u", Event(int(time.time() + 3600) * SECOND, "z")))
+    post(redis_url, home, ("u", Event(NOW, "a", anonymous_id="v")))
+    post(redis_url, home, ("v", Event(NOW, "b")))
+    post(redis_url, home, ("x", Event(NOW, "c", anonymous_id="v")))
+    work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "az", "x": "bc"}
+
+
+@pytest.mark.parametrize("erased", "uv")
+def test_a_login_just_after_an_erasure_gets_no_erased_visit(redis_url, home, erased):
+    post(redis_url, home, ("u", Event(NOW, "a", anonymous_id="v")), ("v", Event(NOW, "b")))
+    work(redis_url, home, Sync.settle)
+    erase(redis_url, home, erased)
+    post(redis_url, home, ("x", Event(NOW, "c", anonymous_id="v")))
+    work(redis_url, home, Sync.settle)
+    kept = {"u": "a"} if erased == "v" else {}
+    assert in_redis(redis_url) == in_archive(home) == {"x": "c", **kept}
+
+
+def test_erasing_a_user_erases_their_visitors_event_that_is_dated_ahead(redis_url, home):
+    ahead = Event(int(time.time() + 600) * SECOND, "b")
+    post(redis_url, home, ("u", Event(NOW, "a", anonymous_id="v")), ("v", ahead))
+    erase(redis_url, home, "u")
+    work(redis_url, home, Sync.settle)
+    assert post(redis_url, home, ("v", ahead)) == 0
+    assert in_redis(redis_url) == in_archive(home) == {}
+
+
+def test_an_event_sent_anonymously_and_again_with_the_login_counts_once(redis_url, home):
+    post(redis_url, home, ("v", Event(NOW, "a", event_id="e")))
+    post(redis_url, home, ("u", Event(NOW, "a", event_id="e", anonymous_id="v")))
+    assert in_redis(redis_url) == {"u": "a"}
+    work(redis_url, home, Sync.settle)
+    assert in_redis(redis_url) == in_archive(home) == {"u": "a"}
 
 
 def test_the_worker_finishes_a_move_that_was_cut_short(redis_url, home, monkeypatch):

@@ -12,7 +12,7 @@ from intently.store import keys
 from intently.store.connection import Connection
 from intently.store.streams import Streams
 from intently.worker.sync import Sync
-from tests.clusters import client_of
+from tests.clusters import client_of, clock_was_ahead
 from tests.support import add, archived, with_store, work
 
 
@@ -201,9 +201,15 @@ def test_histories_that_a_jump_of_the_clock_expired_come_back(redis_url, empty_h
 
 
 def test_a_new_event_is_its_users_newest_though_the_clock_was_set_back(redis_url):
-    post(redis_url, {"u": [Event(time.time_ns() // 1000 + 3600 * 10**6, "a")]})
+    post(redis_url, {"u": [Event(clock_was_ahead(redis_url), "a")]})
     post(redis_url, {"u": [Event(NOW, "b"), Event(NOW, "c")]})
     assert [event.item_id for event in history(redis_url)] == [*"abc"]
+
+
+def test_an_event_dated_ahead_does_not_move_its_users_later_ones(redis_url):
+    post(redis_url, {"u": [Event(time.time_ns() // 1000 + 3600 * 10**6, "a")]})
+    post(redis_url, {"u": [Event(NOW, "b"), Event(NOW, "c")]})
+    assert [event.item_id for event in history(redis_url)] == [*"bca"]
 
 
 def test_no_script_reads_much_more_than_one_long_history(redis_url, monkeypatch):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from intently.api.live import Live
+from intently.config.event_types import EventTypes
 from intently.config.settings import Settings
 from intently.domain.events import NOW, Event
 from intently.domain.items import Change
@@ -18,7 +19,7 @@ from intently.worker.schedule import retrain_if_due
 from intently.worker.sync import Sync
 from intently.worker.worker import Worker
 from tests.clusters import client_of
-from tests.support import add, archived, with_store, work
+from tests.support import add, archived, free_port, redis_server, serving, with_store, work, working
 
 
 def jobs_after(url, home, rule):
@@ -143,6 +144,35 @@ def test_a_backup_is_another_home_from_the_start(redis_url, home, tmp_path):
     work(redis_url, home, Sync.settle)
     with pytest.raises(InputError, match="another home"):
         work(redis_url, copy_home(home, tmp_path / "copy"), Sync.settle)
+
+
+@pytest.mark.slow
+def test_a_home_that_started_while_redis_was_down_stops_at_another_homes(home, tmp_path):
+    port = free_port()
+    url, durable = f"redis://127.0.0.1:{port}", ("--appendonly", "yes", "--appendfsync", "always")
+    with redis_server(tmp_path, port, *durable):
+        work(url, home, Sync.settle)
+    copy = copy_home(home, tmp_path / "copy")
+    with (
+        working(copy, url) as worker,
+        serving(copy, "--redis", url) as server,
+        redis_server(tmp_path, port, *durable),
+    ):
+        assert worker.wait(30) != 0
+        assert server.process.wait(30) != 0
+        assert "another home" in server.log.read_text()
+
+
+def test_a_type_that_is_no_longer_ignored_gets_its_events_back(redis_url, empty_home):
+    def kept(chosen):
+        with empty_home.archive.editing() as edit:
+            edit.contents.event_types = EventTypes(chosen=chosen)
+        work(redis_url, empty_home, Sync.settle)
+        return len(with_store(redis_url, lambda store: store.histories.of(["u"]))["u"])
+
+    add(empty_home, "user_id,item_id\n" + "".join(f"u,i{n}\n" for n in range(500)))
+    assert kept({"view": "ignore"}) == Settings().history_searches
+    assert kept({}) == 500
 
 
 def test_a_round_reads_none_of_the_archives_older_files(redis_url, home, monkeypatch):
