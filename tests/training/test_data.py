@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +9,7 @@ from intently.domain.log import histories
 from intently_training.data.items import TrainingItems
 from intently_training.data.sequences import Sequences
 from intently_training.data.shop import generate_shop
+from intently_training.data.spikes import Spikes
 from intently_training.data.splits import leave_last_out
 from tests.support import log_of
 
@@ -48,6 +50,29 @@ def test_trending_prefers_the_recent_and_counts_a_user_once(tmp_path):
         zip(training_items.vocabulary.item_ids, training_items.trending(log), strict=True)
     )
     assert shares["new"] > 10 * max(shares["old"], shares["spam"], shares["late"])
+
+
+@pytest.mark.parametrize(
+    ("daily_events", "spike_days"),
+    [
+        pytest.param([100] * 30 + [900], 1, id="the last day"),
+        pytest.param([100] * 30 + [300] * 7 + [100] * 3, 7, id="a past week"),
+        pytest.param([100] * 30 + [300] * 8, 0, id="a lasting rise"),
+        pytest.param(([100] * 6 + [300]) * 10, 0, id="a weekly peak"),
+        pytest.param([1] * 30 + [900] * 2, 0, id="a launch after a trial"),
+        pytest.param([5] * 30 + [40], 0, id="small counts"),
+    ],
+)
+def test_a_spike_is_a_short_rise_far_above_the_usual_day(tmp_path, daily_events, spike_days):
+    rows = [
+        (f"u{n}", "A", (20_000 + day) * 86_400 + n)
+        for day, events in enumerate(daily_events)
+        for n in range(events)
+    ]
+    log = log_of(tmp_path, pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row"))
+    spikes = Spikes.of(log)
+    assert spikes.days == spike_days
+    assert spikes.sample.height == pytest.approx(100 * spike_days, rel=0.3)
 
 
 def test_the_shop_follows_its_seed():

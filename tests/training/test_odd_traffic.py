@@ -1,4 +1,4 @@
-"""Crawlers must not decide which model goes live, and a real change of taste must."""
+"""Crawlers and campaigns must not decide which model goes live, and a real change of taste must."""
 
 import random
 import shutil
@@ -34,6 +34,29 @@ def crawl(ids, item_ids, *, in_order=True, first=END, spread=3_600, pause=10):
         start, time = rng.randrange(len(item_ids)), first + rng.randrange(spread)
         path = (item_ids * 2)[start : start + 10] if in_order else rng.sample(item_ids, 10)
         rows += [(f"bot{number}", time + n * pause, "view", i, None) for n, i in enumerate(path)]
+    return pl.DataFrame(rows, EVENTS.schema, orient="row")
+
+
+def campaign():
+    """Within 18 hours, 800 old and new visitors view up to eight teas apiece."""
+    rng, rows = random.Random(0), []
+    teas = ITEMS.filter(pl.col("item_id").str.contains("(teapot|green-tea)$"))["item_id"].to_list()
+    appeal = [rng.lognormvariate(0, 1) for _ in teas]
+    for number in rng.sample(range(1, 801), 500) + list(range(2_000, 2_300)):
+        time = END + rng.randrange(18 * 3_600)
+        path = dict.fromkeys(rng.choices(teas, appeal, k=rng.randint(3, 8)))
+        rows += [(f"visitor-{number}", time + n * 30, "view", i, None) for n, i in enumerate(path)]
+    return pl.DataFrame(rows, EVENTS.schema, orient="row")
+
+
+def polling(item_ids):
+    """For three days, 25 ids view all the items every four hours."""
+    rows = [
+        (f"bot{number}", END - turn * DAY // 6 + number * 300 + n * 7, "view", item_id, None)
+        for number in range(25)
+        for turn in range(18)
+        for n, item_id in enumerate(item_ids)
+    ]
     return pl.DataFrame(rows, EVENTS.schema, orient="row")
 
 
@@ -85,6 +108,24 @@ def test_a_crawler_changes_neither_real_visitors_lists_nor_the_trend(shop_home, 
     before, trend = hit_rate(shop_home, UNSEEN), trending(shop_home)
     add(shop_home, traffic())
     trained(shop_home)
+    assert hit_rate(shop_home, UNSEEN) > 0.9 * before
+    assert len(trending(shop_home) & trend) >= 7
+
+
+@pytest.mark.slow
+def test_a_one_day_campaign_trends_but_leaves_ordinary_visitors_their_lists(shop_home):
+    before, traffic = hit_rate(shop_home, UNSEEN), campaign()
+    add(shop_home, traffic)
+    assert trained(shop_home).promoted
+    assert hit_rate(shop_home, UNSEEN) > 0.9 * before
+    assert trending(shop_home) & set(traffic["item_id"])
+
+
+@pytest.mark.slow
+def test_a_few_ids_that_poll_neither_block_a_retraining_nor_set_the_trend(shop_home):
+    before, trend = hit_rate(shop_home, UNSEEN), trending(shop_home)
+    add(shop_home, polling(SHUFFLED[:30]))
+    assert trained(shop_home).promoted
     assert hit_rate(shop_home, UNSEEN) > 0.9 * before
     assert len(trending(shop_home) & trend) >= 7
 

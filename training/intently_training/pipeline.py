@@ -145,7 +145,7 @@ class _Run:
     ) -> None:
         torch_device = prepare_machine(device, choices.plain.seed)
         self._rng = np.random.default_rng(choices.plain.seed)
-        self._items, self._log = items, data.log
+        self._items, self._log = items, pl.concat([data.log, data.spike_sample])
         self._training_set, cases = hold_out(data.log, _MOST_CASES, self._rng)
         _check_enough(data.counts, cases)
         cases = cases[:_MOST_CASES]

@@ -15,9 +15,9 @@ class Section(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
 
 class DataConfig(Section, frozen=True):
     drop_crawlers: bool = True
-    """Leave out groups of ids that keep to a few items which other users seldom want."""
+    """Leave out ids that poll, and groups that keep to a few items which others seldom want."""
     limit_bursts: bool = True
-    """Let returning users judge a model, and keep bursts of one-day ids out of trends."""
+    """Let returning users and usual days judge a model, and limit bursts in trends."""
 
 
 class ModelConfig(Section, frozen=True):

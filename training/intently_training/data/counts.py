@@ -22,9 +22,10 @@ class Counts(BaseModel, frozen=True):
     """Items in the item file that the log lacks."""
     crawler_ids: int = 0
     burst_ids: int = 0
+    spike_days: int = 0
 
     @classmethod
-    def of(cls, log: pl.DataFrame, items: Items | None, **id_counts: int) -> Self:
+    def of(cls, log: pl.DataFrame, items: Items | None, **set_apart: int) -> Self:
         in_log, items = set(log.filter(is_item_interest())["item_id"].unique()), items or Items()
         return cls(
             events=log.height,
@@ -32,5 +33,5 @@ class Counts(BaseModel, frozen=True):
             items=len(in_log),
             not_in_feed=len(in_log - items.listed.keys()) if items.has_feed else 0,
             without_events=len(items.listed.keys() - in_log),
-            **id_counts,
+            **set_apart,
         )

@@ -1,7 +1,7 @@
-"""Finding crawlers that use many ids, as dense blocks of the user-item matrix.
+"""Finding crawlers: many ids in a dense block of the user-item matrix, or a few that poll.
 
-People wander from popular items to rare ones. A crawler's ids keep to a few items, which nobody
-else has much interest in. Neither times nor the order of steps are read, so neither can hide it.
+People wander from popular items to rare ones. A block's ids keep to a few items, which nobody else
+has much interest in. Neither times nor the order of steps are read, so neither can hide a block.
 """
 
 from typing import Final
@@ -13,6 +13,7 @@ from scipy import sparse
 
 from intently.domain.log import is_item_interest
 from intently.util.arrays import Ints
+from intently_training.data.usable import DAY_NUMBER
 
 # Round values, with which nobody is flagged in the 14 public logs of docs/retraining.md.
 _FEWEST_IDS: Final = 30
@@ -28,11 +29,37 @@ _LEAST_DOMINATED: Final = 0.7
 """The share of a suspect's items that must be dominated by suspects."""
 _MOST_OF_OTHERS: Final = 0.25
 """Items that draw over this share of the other users' interest are simply the popular ones."""
+_POLLING_FACTOR: Final = 3
+"""A poller's repeats in a day are over this many times the events of a busy user's busiest day.
+Repeats are counted, not events, as a like limit on events takes 12% of MovieTweetings."""
+_FEWEST_REPEATS: Final = 30
 
 Mask = NDArray[np.bool_]
 
 
 def crawler_ids(log: pl.DataFrame) -> pl.Series:
+    """The user ids of both kinds of crawler."""
+    return pl.concat([_block_ids(log), _poller_ids(log)]).unique(maintain_order=True)
+
+
+def _poller_ids(log: pl.DataFrame) -> pl.Series:
+    """The user ids that repeat their events of a day far more often than people do. A busy user is
+    the one at the 90th percentile."""
+    events, repeats = pl.col("events"), pl.col("repeats")
+    limit = (_POLLING_FACTOR * events.quantile(0.9)).clip(_FEWEST_REPEATS)
+    return (
+        log.lazy()
+        .filter(is_item_interest(), DAY_NUMBER.is_not_null())
+        .group_by("user_id", DAY_NUMBER)
+        .agg(events=pl.len(), repeats=pl.len() - pl.struct("item_id", "type").hash().n_unique())
+        .group_by("user_id")
+        .agg(events.max(), repeats.max())
+        .filter(repeats > limit)
+        .collect()["user_id"]
+    )
+
+
+def _block_ids(log: pl.DataFrame) -> pl.Series:
     """The user ids that keep to a few items which others had first, and outnumber the others
     there."""
     pairs = (

@@ -1,4 +1,4 @@
-"""Dividing a log into the training set, bursts of one-day ids, and the gate's test set."""
+"""Dividing a log into the training set, bursts of traffic, and the gate's test set."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,6 +11,7 @@ from intently.domain.items import Items
 from intently_training.data.bursts import Audience
 from intently_training.data.counts import Counts
 from intently_training.data.crawlers import crawler_ids
+from intently_training.data.spikes import Spikes
 from intently_training.data.splits import Case
 from intently_training.data.usable import is_interest, usable
 from intently_training.data.withheld import withhold
@@ -23,8 +24,10 @@ class TrainingData:
     log: pl.DataFrame
     """The events that are trained, counted and validated on."""
     bursts: pl.DataFrame
-    """Events from bursts of one-day ids. The retriever trains on them, in case they are people, but
-    they count towards no trend or test case."""
+    """Events from bursts of one-day ids, and from spike days. The retriever trains on them, in case
+    they are people, but they are never a ranker's example or a test case."""
+    spike_sample: pl.DataFrame
+    """The only part of `bursts` that counts towards trends: a usual day's worth of each spike."""
     withheld: pl.DataFrame
     """The events that no part of the model trains on, so that the gate can test on them."""
     gate_cases: list[Case]
@@ -39,12 +42,22 @@ class TrainingData:
         _, log = _partition(log, crawlers)
         audience = Audience.of(log) if config.limit_bursts else Audience(None, nobody)
         bursts, log = _partition(log, audience.burst_ids)
+        spikes = Spikes.of(log) if config.limit_bursts else Spikes.none(log)
+        if spikes.days:
+            log = log.join(spikes.events, on="arrival", how="anti", maintain_order="left")
+            bursts = pl.concat([bursts, spikes.events])
         training_set, gate_cases = withhold(log, live, audience.returning_ids)
         withheld = log.join(training_set, on="arrival", how="anti", maintain_order="left")
         counts = Counts.of(
-            whole_log, items, crawler_ids=len(crawlers), burst_ids=len(audience.burst_ids)
+            whole_log,
+            items,
+            crawler_ids=len(crawlers),
+            burst_ids=len(audience.burst_ids),
+            spike_days=spikes.days,
         )
-        return cls(training_set, bursts, withheld.filter(is_interest()), gate_cases, counts)
+        return cls(
+            training_set, bursts, spikes.sample, withheld.filter(is_interest()), gate_cases, counts
+        )
 
 
 def _partition(log: pl.DataFrame, user_ids: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:

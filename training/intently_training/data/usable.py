@@ -5,12 +5,15 @@ from typing import Final
 import numpy as np
 import polars as pl
 
-from intently.domain.events import SEARCH, meaning
+from intently.domain.events import DAY, SEARCH, meaning
 from intently.domain.log import by_type, is_item_interest, only_newest
 
 _CAP_BOUNDS: Final = 300, 5_000
 """Bounds on the cap of one user's events of a type, which is twenty times the events of the user at
 the 90th percentile. All are round values chosen by judgement."""
+
+DAY_NUMBER: Final = pl.col("timestamp").dt.epoch("us") // DAY
+"""Each row's day in UTC, or null if it has no time."""
 
 
 def is_interest() -> pl.Expr:

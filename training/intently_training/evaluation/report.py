@@ -45,12 +45,18 @@ class Report(BaseModel, frozen=True):
         if counts.crawler_ids:
             lines.append(
                 f"Left out as a crawler: {counts.crawler_ids:,} ids that keep to a few items which "
-                "others seldom want. If they are people, use --set data.drop_crawlers=false."
+                "others seldom want, or poll the same items all day. If they are people, use "
+                "--set data.drop_crawlers=false."
             )
         if counts.burst_ids:
             lines.append(
                 f"Ids beyond their day's usual number of one-day ids: {counts.burst_ids:,}. "
                 "They are learnt from, but count towards no trend or score."
+            )
+        if counts.spike_days:
+            lines.append(
+                f"Days with far more events than usual: {counts.spike_days:,}. They are learnt "
+                "from, but count towards no score, and towards trends only as a usual day."
             )
         lines += [f"Held out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."]
         lines += ["", score_table(self.scores), ""]
