@@ -46,10 +46,11 @@ from intently.config.settings import Settings
 from intently.domain.events import NOW, Event
 from intently.domain.filters import parse_filter
 from intently.domain.log import histories
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently.engine.retrieval import SEARCHED, Search, Searcher, best_eligible
+from intently.engine.request import Request
+from intently.engine.retrieval import SEARCH_DEPTH, Search, best_eligible
 from intently.home.layout import Home
+from intently.schemas.lists import ListOptions
 from intently.store.histories import Histories
 from intently.store.posting import Poster
 from intently.store.store import Store
@@ -154,18 +155,16 @@ def million():
                 rates.setdefault(name, []).append(rate(server, requests, 3))
     bundle = Home(home).models.bundle()
     engine = Engine(bundle, catalogue)
-    drafts = [engine.draft(Ask(own)) for _, own in histories(log)][::100][:200]
-    retrieve = Searcher(bundle.index, keys := engine.stock.vectors.keys)
+    model, users = engine.model, [events for _, events in histories(log)][::100][:200]
+    lists = [engine.start(Request(ListOptions(), events)) for events in users]
     for name, make in filters.items():
         recalls = []
-        for draft in drafts:
-            pool, (intents, _) = (
-                engine.stock.pool(parse_filter(make()), True),
-                engine.encode([draft.steps]),
-            )
-            (found,) = retrieve([Search(intents[0], SEARCHED, pool, draft.excluded)])
-            (logits,) = keys.best_products(intents, pool.rows)
-            recalls.append(np.isin(best_eligible(pool.rows, logits, 10, draft.excluded), found))
+        for pending in lists:
+            eligible = model.index.eligible(parse_filter(make()), True)
+            (intents, _), excluded = model.encode([pending.steps]), pending.builder.excluded
+            (found,) = model.search([Search(intents[0], SEARCH_DEPTH, eligible, excluded)])
+            (logits,) = model.vectors.embeddings.best_products(intents, eligible.rows)
+            recalls.append(np.isin(best_eligible(eligible.rows, logits, 10, excluded), found))
         small, large = rates[name]
         ours = f"{large:,.0f} a second, {np.mean(recalls):.1%} of the exact ten"
         row(f"{items:,} items, {name}", ours, f"{small:,.0f} at 12,000", large / small)

@@ -19,10 +19,12 @@ from intently.config.event_types import EventTypes
 from intently.config.settings import Settings, limits
 from intently.domain.events import lifts_hide, meaning, role_of, use_event_types
 from intently.domain.items import Items
+from intently.engine.request import Request
 from intently.home.importing import import_tables
 from intently.ingest.events import read_events
 from intently.ingest.items import feed_of, read_items
 from intently.ingest.layout import Layout
+from intently.schemas.lists import ListOptions
 from intently.store.store import Store
 from intently.worker.sync import Sync
 
@@ -166,6 +168,20 @@ def work(url, home, step):
             await step(sync)
 
     asyncio.run(run())
+
+
+def list_request(events, k=10, exclude=(), exclude_seen=True, **given):
+    """An engine's request. `query` makes it a search, `similar_to` a list of similar items, and
+    `rerank` a re-ranking. All else is a parsed list option."""
+    query, like, items = (
+        given.pop("query", ""),
+        given.pop("similar_to", ""),
+        given.pop("rerank", []),
+    )
+    kind = "rerank" if items else "similar" if like else "search" if query else "recommendations"
+    given |= {"k": k, "exclude": exclude, "exclude_seen": exclude_seen}
+    options = ListOptions().model_copy(update=given)
+    return Request(options, events, kind, query, [like] if like else items)
 
 
 def working(home, url, **variables):

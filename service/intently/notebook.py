@@ -11,7 +11,6 @@ from intently.batch import lists_for, table_of
 from intently.config.settings import Device
 from intently.domain.events import use_event_types
 from intently.domain.log import histories
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.errors import InputError, validated
 from intently.home.importing import import_tables
@@ -39,7 +38,7 @@ class Recommender:
         user = request.user_id or ""
         stored = dict(histories(self._log.filter(user_id=user))).get(user, [])
         events = [*stored, *(step.event() for step in request.history or ())]
-        return table_of(self._engine, Ask.of(request), {user: events}).drop("user_id")
+        return table_of(self._engine, request, {user: events}).drop("user_id")
 
     def recommend_all(
         self, users: Sequence[str | int] | None = None, **options: Any
@@ -51,7 +50,7 @@ class Recommender:
             )
         use_event_types(self._event_types)
         wanted = None if users is None else list(dict.fromkeys(map(str, users)))
-        return lists_for(self._engine, self._log, wanted, Ask.of(validated(ListOptions, options)))
+        return lists_for(self._engine, self._log, wanted, validated(ListOptions, options))
 
 
 def train(

@@ -51,6 +51,7 @@ class Reader:
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("pinned", [Path(__file__).parent / "format-1"], indirect=True)
 def test_the_released_manuals_examples_run(pinned, tmp_path):
     reader = Reader(shutil.copytree(pinned.files, tmp_path / "reader"))
     starting, requests = reader.examples("README")

@@ -7,11 +7,11 @@ import torch
 
 from intently.domain.filters import parse_filter
 from intently.domain.log import histories
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.errors import InputError
 from intently_training.pipeline import train
 from intently_training.trainer.choices import Choices
+from tests.support import list_request
 
 HAS_RUNTIME = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
 CAN_SERVE = HAS_RUNTIME and faiss.get_num_gpus() > 0
@@ -31,15 +31,18 @@ def test_training_in_mixed_precision_is_as_good_as_on_the_cpu(shop, sparse):
 @pytest.mark.parametrize("conditions", [{}, {"price": {"lte": 50}}])
 def test_lists_agree_with_the_cpus(shop, shop_bundle, conditions, monkeypatch):
     monkeypatch.setattr("intently.engine.retrieval._ITEMS_PER_RESULT", 0)  # So the index is used.
-    asks = [Ask(own, filter=parse_filter(conditions)) for _, own in histories(shop[0])]
+    requests = [list_request(own, filter=parse_filter(conditions)) for _, own in histories(shop[0])]
     gpu, cpu = (Engine(shop_bundle, shop[1], device) for device in ("cuda", "cpu"))
     assert set(gpu.devices.values()) == {"cuda"}
     ours, theirs = (
-        [{pick.item_id: pick.score for pick in answer.picks} for answer in engine.recommend(asks)]
+        [
+            {item.item_id: item.score for item in answer.items}
+            for answer in engine.recommend(requests)
+        ]
         for engine in (gpu, cpu)
     )
     agree = [own == pytest.approx(other, rel=1e-3) for own, other in zip(ours, theirs, strict=True)]
-    assert sum(agree) >= 0.98 * len(asks)
+    assert sum(agree) >= 0.98 * len(requests)
 
 
 @pytest.mark.skipif(CAN_SERVE, reason="there is a GPU")

@@ -7,12 +7,11 @@ import pytest
 from intently.bundle.manifest import Verdict
 from intently.config.settings import limits
 from intently.domain.events import NOW, Event
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently_training.evaluation.metrics import Evaluator
 from intently_training.publish import train_and_publish
 from intently_training.trainer.choices import Choices
-from tests.support import TEAS, add, in_process, intently, walks
+from tests.support import TEAS, add, in_process, intently, list_request, walks
 
 CRIPPLED = {"fit.epochs": 1, "fit.learning_rate": 1e-7}
 
@@ -72,15 +71,17 @@ def test_with_no_new_events_both_models_still_predict_the_same_ones(home, has_wi
 def test_a_last_fit_that_ruins_a_first_model_is_undone(empty_home, capsys):
     add(empty_home, walks())
     assert trained(empty_home, {"fit.epochs": 12, "last_fit.rate_share": 60}).promoted
-    asks = [Ask([Event(NOW, item_id) for item_id in TEAS[n : n + 3]], 1) for n in range(17)]
-    answers = Engine(empty_home.models.bundle()).recommend(asks)
-    assert [answer.picks[0].item_id for answer in answers] == TEAS[3:]
+    requests = [
+        list_request([Event(NOW, item_id) for item_id in TEAS[n : n + 3]], 1) for n in range(17)
+    ]
+    answers = Engine(empty_home.models.bundle()).recommend(requests)
+    assert [answer.items[0].item_id for answer in answers] == TEAS[3:]
     assert "The last fit was undone" in capsys.readouterr().out
 
 
 def test_the_model_that_goes_live_is_the_one_that_the_gate_scored(home, monkeypatch):
     def served_lists(evaluator, engine):
-        scored.append(engine.stock.vectors.keys.trained.tobytes())
+        scored.append(engine.model.vectors.embeddings.trained.tobytes())
         return original(evaluator, engine)
 
     scored, original = [], Evaluator.served_lists

@@ -59,7 +59,7 @@ def test_padding_changes_nothing(settings):
 def test_two_interests_get_an_intent_each(bundle):
     events = [Event(NOW, item) for item in ("A1", "A2", "A3", "B1", "B2", "B3")]
     engine = Engine(bundle)
-    (intents,), _ = engine.encode([engine.vocabulary.steps(events)])
+    (intents,), _ = engine.model.encode([engine.vocabulary.steps(events)])
     best_rows = (intents @ bundle.vectors.T).argmax(axis=1)
     assert {bundle.vocabulary.item_ids[row][0] for row in best_rows} == {"A", "B"}
 

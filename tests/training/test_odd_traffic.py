@@ -8,14 +8,13 @@ import polars as pl
 import pytest
 
 from intently.domain.log import histories
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.home.importing import take_back
 from intently.home.layout import Home
 from intently_training.data.shop import generate_shop
 from intently_training.publish import train_and_publish
 from intently_training.trainer.choices import Choices
-from tests.support import add, log_of, walks
+from tests.support import add, list_request, log_of, walks
 
 END, DAY = 1_790_000_000, 86_400
 EVENTS, ITEMS = generate_shop(visitors=1_100, until=END)
@@ -66,20 +65,20 @@ def trained(home, settings=None):
 
 def hit_rate(home, events):
     """Of the live model's default lists, for the first view of each item but a user's first."""
-    asks, targets = [], []
+    requests, targets = [], []
     for _, history in histories(log_of(home.path.parent, events.filter(type="view"))):
-        asks += [Ask(history[:position]) for position in range(1, len(history))]
+        requests += [list_request(history[:position]) for position in range(1, len(history))]
         targets += [event.item_id for event in history[1:]]
-    answers = Engine(home.models.bundle()).recommend(asks[:1_500])
+    answers = Engine(home.models.bundle()).recommend(requests[:1_500])
     return np.mean([t in ids_of(answer) for t, answer in zip(targets, answers, strict=False)])
 
 
 def trending(home):
-    return ids_of(*Engine(home.models.bundle()).recommend([Ask([])]))
+    return ids_of(*Engine(home.models.bundle()).recommend([list_request([])]))
 
 
 def ids_of(answer):
-    return {pick.item_id for pick in answer.picks}
+    return {item.item_id for item in answer.items}
 
 
 @pytest.fixture

@@ -6,13 +6,12 @@ import pytest
 import torch
 
 from intently.domain.events import NOW, Event
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.errors import BundleError, InputError
 from intently_training.export.graphs import check_agreement
 from intently_training.pipeline import train
 from intently_training.trainer.choices import Choices
-from tests.support import BAGS, TEAS, items_of, log_of, walks, written
+from tests.support import BAGS, TEAS, items_of, list_request, log_of, walks, written
 
 QUICK = Choices.of(overrides={"fit.epochs": 2})
 
@@ -35,8 +34,10 @@ def test_a_tiny_catalogue_with_one_event_users_and_items_without_attributes(tmp_
     # Any list of ten has the next item, so only its place can show what was learnt.
     assert bundle.manifest.report["scores"]["retriever"]["mrr"] > 0.9
     everything = [Event(NOW, f"i{item}") for item in range(10)]
-    answers = Engine(bundle).recommend([Ask(everything, 20), Ask(everything[:1], 20)])
-    assert [len(answer.picks) for answer in answers] == [0, 9]
+    answers = Engine(bundle).recommend(
+        [list_request(everything, 20), list_request(everything[:1], 20)]
+    )
+    assert [len(answer.items) for answer in answers] == [0, 9]
 
 
 def test_a_loss_that_is_not_finite_fails_and_names_the_step(tmp_path):
@@ -59,8 +60,10 @@ def test_the_last_fit_learns_the_held_out_events(tmp_path):
     log = frame(rows).with_columns(timestamp=60 * pl.int_range(pl.len()))
     bundle = train(log_of(tmp_path, log), None, Choices.of())
     assert bundle.manifest.report["scores"]["retriever"]["ndcg"] < 0.3
-    answers = Engine(bundle).recommend([Ask([Event(NOW, f"first{n}")], 1) for n in range(20)])
-    assert [answer.picks[0].item_id for answer in answers] == [f"last{n}" for n in range(20)]
+    answers = Engine(bundle).recommend(
+        [list_request([Event(NOW, f"first{n}")], 1) for n in range(20)]
+    )
+    assert [answer.items[0].item_id for answer in answers] == [f"last{n}" for n in range(20)]
 
 
 def test_a_log_of_two_event_users_is_still_learnt_before_it_is_scored(tmp_path):
@@ -82,8 +85,10 @@ def test_a_ranker_keeps_each_half_of_the_users_to_its_own_items(tmp_path):
     bundle = train(log_of(tmp_path, walks(600)), None, choices)
     assert bundle.ranker
     for items in TEAS, BAGS:
-        asks = [Ask([Event(NOW, item) for item in items[n : n + 4]], 5) for n in range(16)]
-        assert {p.item_id for own in Engine(bundle).recommend(asks) for p in own.picks} <= set(
+        requests = [
+            list_request([Event(NOW, item) for item in items[n : n + 4]], 5) for n in range(16)
+        ]
+        assert {p.item_id for own in Engine(bundle).recommend(requests) for p in own.items} <= set(
             items
         )
 
@@ -136,7 +141,9 @@ def test_a_bot_a_wrong_clock_and_equal_times_spoil_neither_the_model_nor_the_tre
     log = log.with_columns(arrival=pl.int_range(pl.len()))
     bundle = train(log, None, Choices.of(overrides={"fit.epochs": 10}))
     assert bundle.manifest.report["counts"]["events"] == log.height
-    asks = [Ask([Event(NOW, f"A{n}"), Event(NOW, f"A{n + 1}")], 1) for n in range(1, 19)]
-    *answers, trending = Engine(bundle).recommend([*asks, Ask([], 40)])
-    assert [answer.picks[0].item_id for answer in answers] == TEAS[2:]
-    assert {pick.item_id for pick in trending.picks} == {*TEAS, *BAGS}
+    requests = [
+        list_request([Event(NOW, f"A{n}"), Event(NOW, f"A{n + 1}")], 1) for n in range(1, 19)
+    ]
+    *answers, trending = Engine(bundle).recommend([*requests, list_request([], 40)])
+    assert [answer.items[0].item_id for answer in answers] == TEAS[2:]
+    assert {item.item_id for item in trending.items} == {*TEAS, *BAGS}

@@ -9,7 +9,6 @@ from intently.bundle.bundle import Bundle
 from intently.config.presets import PRESETS
 from intently.domain.events import NOW, Event
 from intently.domain.items import Items
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.errors import InputError
 from intently.home.layout import Home
@@ -21,7 +20,7 @@ from intently_training.retriever.task import RetrievalTask
 from intently_training.retriever.tower import ItemTower
 from intently_training.trainer.choices import Choices
 from intently_training.trainer.loop import fit
-from tests.support import in_process
+from tests.support import in_process, list_request
 
 SEARCH = Event(NOW, "", "search", "leather backpack")
 
@@ -41,20 +40,24 @@ def test_a_preset_learns_and_serves(shop, text_encoder, tmp_path, preset, settin
     assert bool(bundle.ranker) == (preset in {"default", "sesrec"})
 
     views = [Event(NOW, item_id) for item_id in bundle.vocabulary.item_ids[:70]]
-    asks = [Ask(views[:1]), Ask([*views[:3], SEARCH, views[4]], 300), Ask(views, 3)]
+    requests = [
+        list_request(views[:1]),
+        list_request([*views[:3], SEARCH, views[4]], 300),
+        list_request(views, 3),
+    ]
     engine = Engine(bundle)
-    for ask, together in zip(asks, engine.recommend(asks), strict=True):
-        (alone,) = engine.recommend([ask])
-        assert (together.strategy, len({pick.item_id for pick in together.picks})) == (
+    for request, together in zip(requests, engine.recommend(requests), strict=True):
+        (alone,) = engine.recommend([request])
+        assert (together.strategy, len({item.item_id for item in together.items})) == (
             "personal",
-            ask.k,
+            request.options.k,
         )
-        assert [p.score for p in together.picks] == pytest.approx(
-            [p.score for p in alone.picks], rel=1e-3
+        assert [p.score for p in together.items] == pytest.approx(
+            [p.score for p in alone.items], rel=1e-3
         )
     if bundle.ranker:
-        picks = engine.recommend([Ask([SEARCH], 5)])[0].picks
-        assert all("backpack" in pick.item_id for pick in picks)
+        items = engine.recommend([list_request([SEARCH], 5)])[0].items
+        assert all("backpack" in item.item_id for item in items)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +91,7 @@ def test_no_item_gets_the_attributes_of_another(shop):
 
 def test_text_is_encoded_once(text_encoder, monkeypatch):
     first = encoding.encode_texts(["green tea", "tent"], text_encoder)
-    monkeypatch.delattr(encoding, "_run")
+    monkeypatch.delattr(encoding, "_embed")
     again = encoding.encode_texts(["tent", "tent", "green tea"], text_encoder)
     np.testing.assert_array_equal(again, first[[1, 1, 0]])
     assert abs(first[0] @ first[1]) < 0.5

@@ -17,19 +17,20 @@ from intently.bundle.bundle import Bundle
 from intently.config.settings import Settings
 from intently.domain.events import Event, meaning
 from intently.domain.items import Change
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
+from intently.engine.request import Request
 from intently.errors import StoreError
 from intently.home.layout import Home
 from intently.home.manifest import Segment
+from intently.schemas.lists import ListOptions
 from intently.store.store import Store
 from intently.util.tasks import repeat
 
 _WATCH_SECONDS: Final = 0.25
 _FOLLOW_SECONDS: Final = 0.04
 """An idle process is at most this far behind on item changes, which its next list waits for."""
-_PORTION_ITEMS: Final = 25
-_PORTION_BYTES: Final = 2**15
+_CHUNK_ITEMS: Final = 25
+_CHUNK_BYTES: Final = 2**15
 """Indexing so many new items, or so much text, takes about 10 ms on Beauty."""
 
 Posted = Sequence[tuple[int, Change]]
@@ -42,13 +43,13 @@ log = logging.getLogger(__name__)
 
 class Live:
     engine: Engine
-    """There from the first `refresh`."""
+    """The first `refresh` sets this."""
     _bundle: Bundle
 
     def __init__(self, home: Home, store: Store, settings: Settings) -> None:
         self.home, self._store, self._settings = home, store, settings
         self.version = 0
-        """Of the catalogue: the time of the newest posted change that the engine has."""
+        """The catalogue's version: the time of the newest posted change that the engine has."""
         self._archived_version = 0
         self._source: Source = Path(), []
         self._unarchived: deque[tuple[int, Change]] = deque()
@@ -56,7 +57,7 @@ class Live:
         self._loading, self._applying, self._posting = (asyncio.Lock() for _ in range(3))
 
     async def watch(self) -> None:
-        """If a new model or item file cannot be loaded, stay with the last."""
+        """Follow the home and Redis. A model or item file that cannot be loaded is skipped."""
 
         async def follow() -> None:
             known, version = self.version, (await self._store.histories.read([])).version
@@ -80,16 +81,16 @@ class Live:
             await self._reload(source)
 
     async def change(self, changes: Sequence[Change]) -> None:
-        """Store and apply changes, a portion at a time. Every process applies what is stored before
-        its next list, so resting as long as each portion took keeps them all within one or two."""
+        """Store and apply changes, a chunk at a time. Every process applies what is stored before
+        its next list, so resting as long as each chunk took keeps them all within one or two."""
         rest = 0.0
-        for portion in _portions(changes):
+        for chunk in _chunks(changes):
             async with self._posting if len(changes) > 1 else nullcontext():
                 await asyncio.sleep(rest)
                 started = time.perf_counter()
                 # It must follow the item files, even if a clock has been set back since.
                 latest = max([self.version, *(feed.end for feed in self._source[1])])
-                await self.catch_up(await self._store.changes.append(portion, latest))
+                await self.catch_up(await self._store.changes.append(chunk, latest))
                 rest = min(time.perf_counter() - started, _FOLLOW_SECONDS)
 
     async def _reload(self, source: Source | None = None) -> None:
@@ -145,29 +146,29 @@ class Live:
         with self.home.archive.reading() as view:
             items = view.items(posted)
         engine = Engine(bundle, items, self._settings.device)
-        for field in list(self.engine.stock.columns) if hasattr(self, "engine") else ():
-            engine.stock.column(field)  # Or the next filter on it would wait.
-        engine.vocabulary.lexicon.spellings()
-        engine.recommend([Ask([Event(0, bundle.vocabulary.item_ids[0])])])
+        for field in list(self.engine.catalogue.columns) if hasattr(self, "engine") else ():
+            engine.catalogue.column(field)  # Or the next filter on it would wait.
+        engine.vocabulary.text_index.spellings()
+        engine.recommend([Request(ListOptions(k=1), [Event(0, bundle.vocabulary.item_ids[0])])])
         return engine, max(view.contents.changes_end, posted[-1][0] if posted else 0)
 
 
 async def _apply(engine: Engine, posted: Posted) -> None:
-    for portion in _portions([change for _, change in posted]):
-        engine.stock.apply(portion)
+    for chunk in _chunks([change for _, change in posted]):
+        engine.catalogue.apply(chunk)
         await asyncio.sleep(0)
 
 
-def _portions(changes: Sequence[Change]) -> Iterator[list[Change]]:
-    """In order, in groups that are quick to apply. A large item goes alone."""
-    portion: list[Change] = []
+def _chunks(changes: Sequence[Change]) -> Iterator[list[Change]]:
+    """Split changes, in order, into groups that are quick to apply. A large item goes alone."""
+    chunk: list[Change] = []
     size = 0
     for change in changes:
         change_size = len(msgspec.json.encode(change))
-        if portion and (len(portion) == _PORTION_ITEMS or size + change_size > _PORTION_BYTES):
-            yield portion
-            portion, size = [], 0
-        portion.append(change)
+        if chunk and (len(chunk) == _CHUNK_ITEMS or size + change_size > _CHUNK_BYTES):
+            yield chunk
+            chunk, size = [], 0
+        chunk.append(change)
         size += change_size
-    if portion:
-        yield portion
+    if chunk:
+        yield chunk

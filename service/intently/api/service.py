@@ -11,33 +11,27 @@ from intently.api.batching import Batcher
 from intently.api.health import HealthCheck
 from intently.api.live import Live
 from intently.domain.events import Event
-from intently.engine.asks import Answer, Ask
 from intently.engine.checks import check
 from intently.engine.engine import Engine, ListPlan
-from intently.engine.rules import Draft, Scored
+from intently.engine.pending import PendingList
+from intently.engine.request import Request, Result
+from intently.engine.rules.builder import Scored
 from intently.engine.shelves import ShelfPlan, Shelves
 from intently.errors import MissingError, StoreError
 from intently.store.store import Store
 from intently.util.slices import in_slices
 
 _LARGEST_BATCH: Final = 64
-"""In usual lists. A batch is scored in one go, which takes about 25 ms on Beauty."""
+"""A batch's most `PendingList.cost`. Scoring that much takes about 25 ms on Amazon Beauty."""
 _MOST_BATCHED: Final = 6
 """A request that costs more usual lists is scored alone and in slices. Five shelves cost five."""
 _TURNS_TO_ARRIVE: Final = 6
-"""Of the event loop, between two reads: to plan, score and send one batch's lists, and to read and
-route the requests that follow them. With fewer, clients split into smaller batches."""
+"""Turns of the event loop between two reads: enough to score and send one batch's lists, and
+to read and route the requests that follow them. With fewer, clients split into smaller batches."""
 _MOST_TYPES: Final = 256
-"""So many types of posted events are remembered, lest `exclude_seen` warn of a new one."""
+"""How many posted event types are remembered, so that `exclude_seen` does not warn of them."""
 _RETRY_SECONDS: Final = 0.5
 """After a failed read, lists fall back at once for this long rather than each wait for Redis."""
-
-
-class Request(NamedTuple):
-    user_id: str | None
-    ask: Ask
-    """Its events follow the user's own."""
-    wants_shelves: bool = False
 
 
 class _Reading(NamedTuple):
@@ -45,18 +39,18 @@ class _Reading(NamedTuple):
 
     events: list[Event]
     engine: Engine
-    """It has every item change that was acknowledged by then."""
+    """The engine has every item change that was acknowledged by then."""
     degraded: bool
 
 
 class _Scoring(NamedTuple):
     engine: Engine
-    drafts: list[Draft]
+    lists: list[PendingList]
     cost: int
 
 
 class Reply(NamedTuple):
-    answer: Answer | Shelves
+    result: Result | Shelves
     model: str
     degraded: bool
     warnings: list[str]
@@ -77,7 +71,7 @@ class Service:
         return (await self._read_all([None]))[0].engine
 
     async def item(self, item_id: str) -> dict[str, Any]:
-        if (item := (await self.current()).stock.item(item_id)) is None:
+        if (item := (await self.current()).catalogue.item(item_id)) is None:
             raise MissingError("There is no such item. Check its id, or add it with PUT /v1/items.")
         return item
 
@@ -87,24 +81,27 @@ class Service:
         self._posted_types.update(islice(new_types, _MOST_TYPES - len(self._posted_types)))
         return await self.store.post(events)
 
-    async def answer(self, request: Request) -> Reply:
-        """Requests share a trip to Redis and the models' calls. What may take one of them long,
-        from its filters to its caps, runs apart and in slices."""
+    async def answer(self, request: Request, wants_shelves: bool = False) -> Reply:
+        """Put the user's stored history before the request's events, and make the list.
+
+        Requests share a trip to Redis and the models' calls. Whatever may take one of them long,
+        from its filters to its caps, runs alone and in time slices.
+        """
         stored, engine, degraded = await self._read(request.user_id)
-        ask = request.ask._replace(events=[*stored, *request.ask.events])
+        request = request._replace(events=[*stored, *request.events])
 
-        def planned() -> tuple[list[str], ListPlan | ShelfPlan]:
-            warnings = check(ask, engine.stock, self._posted_types)
-            return warnings, (ShelfPlan if request.wants_shelves else ListPlan)(engine, ask)
+        def start() -> tuple[list[str], ListPlan | ShelfPlan]:
+            warnings = check(request, engine, self._posted_types)
+            return warnings, (ShelfPlan if wants_shelves else ListPlan)(engine, request)
 
-        warnings, plan = await in_slices(planned)
-        if (cost := sum(draft.cost for draft in plan.drafts)) > _MOST_BATCHED:
-            candidates = await in_slices(partial(engine.scored, plan.drafts), is_long=True)
+        warnings, plan = await in_slices(start)
+        if (cost := sum(pending.cost for pending in plan.lists)) > _MOST_BATCHED:
+            candidates = await in_slices(partial(engine.score, plan.lists), is_long=True)
         else:
-            candidates = await self._score(_Scoring(engine, plan.drafts, cost))
-        answer = await in_slices(lambda: plan.finish(candidates))
-        metrics.lists(answer.strategy).inc()
-        return Reply(answer, engine.version, degraded, warnings)
+            candidates = await self._score(_Scoring(engine, plan.lists, cost))
+        result = await in_slices(lambda: plan.finish(candidates))
+        metrics.lists(result.strategy).inc()
+        return Reply(result, engine.version, degraded, warnings)
 
     async def _read_all(self, user_ids: Sequence[str | None]) -> list[_Reading]:
         if time.monotonic() >= self._next_read:
@@ -122,11 +119,11 @@ class Service:
 
 
 async def _scored(batch: Sequence[_Scoring]) -> list[list[Scored]]:
-    """The candidates of each request's drafts. Around a change of model, engines differ."""
+    """The candidates of each request's lists. Around a change of model, engines differ."""
     metrics.BATCH_SIZE.observe(len(batch))
     candidates = []
     for engine, scorings in groupby(batch, lambda scoring: scoring.engine):
-        drafts = [scoring.drafts for scoring in scorings]
-        scored = iter(engine.scored(list(chain.from_iterable(drafts))))
-        candidates += [list(islice(scored, count)) for count in map(len, drafts)]
+        lists = [scoring.lists for scoring in scorings]
+        scored = iter(engine.score(list(chain.from_iterable(lists))))
+        candidates += [list(islice(scored, count)) for count in map(len, lists)]
     return candidates

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 
-from intently.bundle.manifest import MANIFEST, Manifest, Plan, verify
+from intently.bundle.manifest import MANIFEST, Manifest, RankerSpec, verify
 from intently.bundle.vocabulary import Vocabulary
 from intently.search.index import InvertedIndex, Postings
 from intently.util.arrays import Floats, Ints
@@ -21,13 +21,13 @@ if TYPE_CHECKING:  # Commands that only read manifests should not wait for it.
 class Ranking:
     """The tables that the ranker's features come from."""
 
-    plan: Plan
+    plan: RankerSpec
     text: Ints
     """[items, T] The unit vector of each item's text, `as_bytes`."""
     groups: Ints
     """[items, G] The item's group, in each of G ways of grouping."""
     rarities: Floats
-    """[items, G] How much sharing that group says: from 0, for no group, towards 1."""
+    """[items, G] The group's IDF: from 0, for no group, towards 1."""
     counts: Floats
     """[items, n] Popularity over several spans of time."""
     neighbours: Ints
@@ -46,14 +46,14 @@ class Bundle:
     inputs: Floats
     """[items, W] Each item as the encoder reads it."""
     vectors: Floats
-    """[items, D] An item's logit is its vector's largest inner product with an intent."""
+    """[items, D] Embeddings. An item's logit is its largest inner product with an intent."""
     index: "faiss.Index"
-    """Over the offered items' `vectors`."""
+    """The nearest-neighbour index of the offered items' `vectors`."""
     trending: Floats
     """[items] Each item's share of recent interest, always above 0."""
     ranking: Ranking | None = None
     ranker: bytes | None = None
-    """ONNX: the inputs of `engine.features` give `scores` [B, C], as logits."""
+    """ONNX: the inputs of `engine.features.inputs` give `scores` [B, C], as logits."""
 
     def amended(self, **fields: Any) -> "Bundle":
         """The same model, with these fields of its manifest changed."""
@@ -63,17 +63,17 @@ class Bundle:
         """Create `folder`, whole or not at all."""
         import faiss
 
-        vocabulary, lexicon = self.vocabulary, self.vocabulary.lexicon
+        vocabulary, text_index = self.vocabulary, self.vocabulary.text_index
         names = {
             "item_ids": list(vocabulary.item_ids),
             "offered": vocabulary.offered,
             "types": list(vocabulary.types),
             "reads_searches": vocabulary.reads_searches,
-            "terms": list(lexicon.terms),
+            "terms": list(text_index.terms),
         }
         arrays = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= {name: getattr(self.ranking, name) for name in _RANKING_ARRAYS if self.ranking}
-        arrays |= {f"term_{n}": a for n, a in lexicon.postings._asdict().items()}
+        arrays |= {f"term_{n}": a for n, a in text_index.postings._asdict().items()}
         with atomic_write(folder) as draft:
             draft.mkdir(parents=True)
             (draft / "vocabulary.json").write_text(json.dumps(names))
@@ -100,13 +100,13 @@ class Bundle:
             return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False))
 
         names = json.loads((folder / "vocabulary.json").read_bytes())
-        lexicon = InvertedIndex(
+        text_index = InvertedIndex(
             names.pop("terms"), Postings(*(array(f"term_{n}") for n in Postings._fields))
         )
         plan = manifest.plan
         return cls(
             manifest=manifest,
-            vocabulary=Vocabulary(**names, lexicon=lexicon),
+            vocabulary=Vocabulary(**names, text_index=text_index),
             encoder=(folder / "encoder.onnx").read_bytes(),
             index=faiss.read_index(str(folder / "index.faiss"), faiss.IO_FLAG_MMAP_IFC),
             ranking=Ranking(plan, *map(array, _RANKING_ARRAYS)) if plan else None,

@@ -10,9 +10,9 @@ from intently.config.event_types import EventType
 from intently.errors import BundleError, InputError, field_problems
 from intently.util.disk import checksum
 
-FORMAT: Final = 1
-"""Bundles of every earlier format must stay readable. A new manifest field needs no new format,
-but it needs a default that describes the bundles which lack it."""
+FORMAT: Final = 2
+"""Bundles of every earlier format must stay readable, so a new manifest field needs a default that
+describes the bundles which lack it."""
 MANIFEST: Final = "manifest.json"
 _REMEDY: Final = "Copy the whole bundle again, or run `intently train` for a new one."
 
@@ -21,16 +21,25 @@ class UnknownFormatError(InputError):
     """A bundle is not damaged, but another release wrote it and this one cannot read it."""
 
 
-class Plan(BaseModel, frozen=True):
-    """What the ranker is given."""
+class RankerSpec(BaseModel, frozen=True):
+    """The candidates and features that a ranker was trained on, and so must be served."""
 
+    # A manifest of format 1 names none, and has these.
+    sources: tuple[str, ...] = ("intents", "searched", "repeats", "neighbours", "trending")
+    features: tuple[str, ...] = (
+        *("retriever_logit", "intent_spread", "history_length", "popularity", "repeats"),
+        *("similarity", "same_item", "shared_groups", "neighbour_links"),
+    )
     candidates: int
-    """From the retriever, at least."""
+    """The fewest candidates that come from the retriever."""
     related: int
-    """From the history and its neighbours, at most."""
+    """The quota of those from the history and its neighbours. Many repeats double it."""
     trending: int = 0
+    """How many trending items are candidates."""
     steps: int
+    """How many of a history's newest steps the ranker reads."""
     interests: bool = False
+    """Whether the ranker has SESRec's interests."""
 
 
 class Verdict(BaseModel, frozen=True):
@@ -39,6 +48,7 @@ class Verdict(BaseModel, frozen=True):
     passed: bool = True
     reason: str = "There was no live model to compare it with."
     rival: str | None = None
+    """The version of the incumbent that it was compared with."""
 
 
 class Manifest(BaseModel, frozen=True):
@@ -46,17 +56,17 @@ class Manifest(BaseModel, frozen=True):
     version: str
     window: int
     """How many of a history's newest steps the encoder reads."""
-    plan: Plan | None = None
+    plan: RankerSpec | None = None
     offset: float = 0
-    """Taken from every logit, so that a score is roughly the chance of being next."""
+    """A constant taken from every logit, so that a score is roughly the chance of being next."""
     event_types: dict[str, EventType] = {}
     """What the types meant in training."""
     archive_mark: int = 0
     """The model learnt from the archive's rows below this arrival number."""
     withheld: list[int] = []
-    """Except for the rows with these numbers, on which the gate compared it and may again."""
+    """The arrival numbers of the rows that it did not learn, on which the gate compares it."""
     fingerprint: str = ""
-    """Of the data and the settings."""
+    """A hash of the data and the settings, so that the same model is not trained twice."""
     verdict: Verdict = Verdict()
     preset: str = ""
     choices: dict[str, Any] = {}
@@ -67,7 +77,7 @@ class Manifest(BaseModel, frozen=True):
     """SHA-256 of every other file."""
 
     def scores(self) -> dict[str, Any]:
-        """On its own held-out events."""
+        """The served model's scores on its own held-out events."""
         return dict(self.report.get("scores", {}).get(self.report.get("served"), {}))
 
 

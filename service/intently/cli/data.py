@@ -107,7 +107,6 @@ def recommend(
     from intently.batch import in_shard, lists_for
     from intently.config.settings import Settings
     from intently.domain.log import by_person, distinct
-    from intently.engine.asks import Ask
     from intently.engine.engine import Engine
     from intently.errors import validated
     from intently.home.layout import Home
@@ -119,7 +118,7 @@ def recommend(
     settings = Settings.load(home=home, device=device)
     given = {"k": k, "exclude": exclude, "exclude_seen": exclude_seen, "filter": conditions}
     given |= {"boost": boost, "max_per": max_per, "fields": fields}
-    ask = Ask.of(validated(TextOptions, {name: v for name, v in given.items() if v is not None}))
+    list_options = validated(TextOptions, {name: v for name, v in given.items() if v is not None})
     check_output(out, events, users)
     part = _part(shard) if shard else None
     place = Home(settings.home)
@@ -133,7 +132,7 @@ def recommend(
     wanted = read_users(users) if users else None
     if part:
         wanted = in_shard(log["user_id"].unique() if wanted is None else wanted, *part)
-    lists = lists_for(engine, log, wanted, ask)
+    lists = lists_for(engine, log, wanted, list_options)
     remark = write_table(lists, out)
     print(f"Wrote lists for {counted(lists['user_id'].n_unique(), 'user')} to {out}.{remark}")
 

@@ -46,7 +46,7 @@ def _train(request: "TrainRequest", settings: "Settings") -> dict[str, Any]:
     from intently_training.trainer.choices import Choices
 
     home = Home(settings.home)
-    live = [each for each in home.models.manifests() if each.version == home.models.state().live]
+    live = [m for m in home.models.manifests() if m.version == home.models.state().live]
     choices = Choices.as_in(live[0]) if live and not request.preset else Choices.of(request.preset)
     choices = choices.updated(None, request.settings, request.seed)
     return train_and_publish(home, choices, settings.device, wait=True).model_dump()
@@ -54,7 +54,6 @@ def _train(request: "TrainRequest", settings: "Settings") -> dict[str, Any]:
 
 def _recommend(job_id: str, request: "RecommendRequest", settings: "Settings") -> dict[str, Any]:
     from intently.batch import lists_for
-    from intently.engine.asks import Ask
     from intently.engine.engine import Engine
     from intently.home.layout import Home
 
@@ -64,7 +63,7 @@ def _recommend(job_id: str, request: "RecommendRequest", settings: "Settings") -
         before = view.erased(log["user_id"].unique())
     engine = Engine(home.models.bundle(), items, settings.device)
     users = None if request.users is None else list(dict.fromkeys(request.users))
-    lists = lists_for(engine, log, users, Ask.of(request))
+    lists = lists_for(engine, log, users, request)
     with home.archive.reading() as view:
         meanwhile = view.erased(log["user_id"].unique()).join(before, before.columns, "anti")
         lists = lists.join(meanwhile, "user_id", "anti", maintain_order="left")

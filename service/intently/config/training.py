@@ -1,4 +1,7 @@
-"""Training settings. A preset changes some defaults, and `sizing` fits others to the data."""
+"""Training settings. A preset changes some defaults, and training fits others to the data.
+
+The defaults were chosen on validation events of public logs, by `benchmarks/accuracy.py --tuning`.
+"""
 
 from typing import Annotated, Literal, Self
 

@@ -7,11 +7,13 @@ from typing import Final
 from rapidfuzz.fuzz import ratio
 from rapidfuzz.process import extractOne
 
+from intently.catalogue.catalogue import Catalogue
 from intently.config.event_types import OTHER, usual_role
 from intently.domain import events
 from intently.domain.filters import ID_FIELDS, RANGES, Test, tests
-from intently.engine.asks import Ask
-from intently.engine.stock import Stock
+from intently.domain.history import matching_types
+from intently.engine.engine import Engine
+from intently.engine.request import Request
 from intently.errors import InputError
 from intently.util.slices import pausing
 
@@ -19,67 +21,77 @@ _MOST_WARNINGS: Final = 5
 _MOST_COMPARED: Final = 20_000
 """Finding the nearest of this many names takes about 5 ms."""
 _LONGEST_NAME: Final = 100
+_LEAST_RATIO: Final = 60
+"""A hint shares this percentage of its letters with what was given. difflib's default."""
 
 
-def check(ask: Ask, stock: Stock, event_types: Iterable[str] = ()) -> list[str]:
+def check(request: Request, engine: Engine, event_types: Iterable[str] = ()) -> list[str]:
     """Refuse options that can only be mistakes, and return warnings of those that probably are.
     `event_types` are known to occur, besides those of the model, the settings and the history."""
-    conditions = [("filter", test) for test in tests(ask.filter)]
-    conditions += [("boost", test) for boost in ask.boost for test in tests(boost.filter)]
+    options, catalogue = request.options, engine.catalogue
+    conditions = [("filter", test) for test in tests(options.filter)]
+    conditions += [("boost", test) for boost in options.boost for test in tests(boost.filter)]
     for option, test in conditions:
-        _check_field(option, test.field, stock)
+        _check_field(option, test.field, catalogue)
         if test.operator in RANGES:
-            _check_range(option, test, stock)
-    for option, fields in ("max_per", ask.max_per), ("fields", ask.fields):
+            _check_range(option, test, catalogue)
+    for option, fields in ("max_per", options.max_per), ("fields", options.fields):
         for field in fields:
-            _check_field(option, field, stock)
-    if not conditions and isinstance(ask.exclude_seen, bool):
+            _check_field(option, field, catalogue)
+    if not conditions and isinstance(options.exclude_seen, bool):
         return []
-    warnings = chain(_unknown_types(ask, stock, event_types), _unknown_values(conditions, stock))
+    warnings = chain(
+        _unknown_types(request, engine, event_types), _unknown_values(conditions, catalogue)
+    )
     return list(dict.fromkeys(islice(warnings, _MOST_WARNINGS)))
 
 
-def _check_field(option: str, field: str, stock: Stock) -> None:
-    if not stock.once_had(field):
-        hint = _hint(field, filter(stock.has, stock.items.field_names))
-        remedy = hint or " Import or post items with fields."
+def _check_field(option: str, field: str, catalogue: Catalogue) -> None:
+    if not catalogue.once_had(field):
+        hint = _hint(field, filter(catalogue.has, catalogue.items.field_names))
+        remedy = hint or " Import or post items that have it."
         raise InputError(f"{option}: no item has the field {field[:_LONGEST_NAME]}.{remedy}")
 
 
-def _check_range(option: str, test: Test, stock: Stock) -> None:
+def _check_range(option: str, test: Test, catalogue: Catalogue) -> None:
     field = test.field
-    if not stock.has(field) or field in stock.items.once_ranged:
+    if not catalogue.has(field) or field in catalogue.items.once_ranged:
         return
-    if not stock.column(field).has_magnitudes:
+    if not catalogue.column(field).has_magnitudes:
         raise InputError(
             f"{option}: no item's {field} is a number or an ISO 8601 date, so "
             f"{test.operator} cannot hold. Store it as one, or use in."
         )
 
 
-def _unknown_types(ask: Ask, stock: Stock, event_types: Iterable[str]) -> Iterator[str]:
-    if isinstance(ask.exclude_seen, bool):
+def _unknown_types(request: Request, engine: Engine, event_types: Iterable[str]) -> Iterator[str]:
+    options = request.options
+    if isinstance(options.exclude_seen, bool):
         return
-    wanted = dict.fromkeys(map(str.lower, ask.exclude_seen))
-    if unknown := [name for name in wanted if name not in stock.vocabulary.types]:
-        occurring = *stock.vocabulary.types, *event_types, *(event.type for event in ask.events)
+    wanted = dict.fromkeys(map(str.lower, options.exclude_seen))
+    if unknown := [name for name in wanted if name not in engine.vocabulary.types]:
+        occurring = (
+            *engine.vocabulary.types,
+            *event_types,
+            *(event.type for event in request.events),
+        )
         known = dict.fromkeys((*occurring, *events.event_types().chosen))
         known.pop(OTHER, None)
         for name in unknown:
-            if name not in known and usual_role(name) is None:
+            if not matching_types([name], known) and usual_role(name) is None:
                 yield f"exclude_seen: no event of type {name} is known.{_hint(name, known)}"
 
 
-def _unknown_values(conditions: Iterable[tuple[str, Test]], stock: Stock) -> Iterator[str]:
+def _unknown_values(conditions: Iterable[tuple[str, Test]], catalogue: Catalogue) -> Iterator[str]:
     for option, (field, _, operand) in pausing(conditions):
-        if not stock.has(field):
+        if not catalogue.has(field):
             yield f"{option}: no item has the field {field[:_LONGEST_NAME]} any more."
-        elif isinstance(operand, frozenset) and (absent := stock.column(field).absent(operand)):
+        elif isinstance(operand, frozenset) and (absent := catalogue.column(field).absent(operand)):
             value = min(absent)
             more = f", nor {len(absent) - 1:,} more of the values" if absent[1:] else ""
             # The nearest id or number would be no better a guess than any other.
             is_name = field not in ID_FIELDS and any(map(str.isalpha, value[:_LONGEST_NAME]))
-            hint = _hint(value, stock.column(field).values()) if is_name else ""
+            hint = _hint(value, catalogue.column(field).values()) if is_name else ""
             yield f"{option}: no item has {value[:_LONGEST_NAME]} as its {field}{more}.{hint}"
 
 
@@ -88,5 +100,11 @@ def _hint(given: str, names: Iterable[str]) -> str:
     choices = [name[:_LONGEST_NAME] for name in islice(names, _MOST_COMPARED + 1)]
     if not 0 < len(choices) <= _MOST_COMPARED:
         return ""
-    nearest = extractOne(given[:_LONGEST_NAME], choices, scorer=ratio, processor=str.casefold)
+    nearest = extractOne(
+        given[:_LONGEST_NAME],
+        choices,
+        scorer=ratio,
+        processor=str.casefold,
+        score_cutoff=_LEAST_RATIO,
+    )
     return f" Did you mean {nearest[0]}?" if nearest else ""

@@ -8,13 +8,14 @@ from typing import Final
 
 import numpy as np
 
-from intently.bundle.vocabulary import QUERY, Step
+from intently.bundle.steps import Steps
+from intently.catalogue.index import CatalogueIndex
 from intently.domain.items import values_of
-from intently.engine.stock import Stock
 from intently.search.text import words
 from intently.util.slices import pausing
 
 _NEWEST: Final = 12
+"""An interest is named by this many of its newest steps."""
 _LEADING: Final = 40
 """A shelf is judged by this many of its first items: more than a page shows at once."""
 _MOST_STEPS: Final = 0.6
@@ -23,43 +24,45 @@ _KINDS: Final = re.compile("categor|genre|department|type|class|tag|topic|sectio
 """Fields that say what an item is, and so name an interest better than a brand or a colour."""
 
 
-def label_of(steps: Sequence[Step], rows: Sequence[int], stock: Stock) -> str:
+def label_of(steps: Steps, rows: Sequence[int], index: CatalogueIndex) -> str:
     """The name of the interest that `steps` show, if it is true of most of the shelf's `rows`.
     Else the name of what the shelf holds."""
     leading = rows[:_LEADING]
-    return _short(_interest_name(steps, leading, stock) or _name(leading[::-1], stock))
+    return _short(_interest_name(steps, leading, index) or _name(leading[::-1], index))
 
 
-def _interest_name(steps: Sequence[Step], held: Sequence[int], stock: Stock) -> str:
-    """Empty unless it fits most of the `held` rows."""
-    liked = [step.row for step in steps[-_NEWEST:] if step.row != QUERY]
+def _interest_name(steps: Steps, shelved: Sequence[int], index: CatalogueIndex) -> str:
+    """The name of what the steps show. It is empty unless it fits most of the shelf's rows."""
+    liked = [row for row in steps.newest_rows(_NEWEST) if row >= 0]
     if not liked:
-        name = steps[-1].event.query if steps else ""
-        fits = (stock.vocabulary.lexicon.search(name).coverage_of(np.array(held)) > 0).tolist()
-    elif names := _shared_categories(liked, stock):
-        kinds = [{value for _, value in pairs} for pairs in _categories(held, stock)]
+        name = steps.query(*steps.newest_rows(1)) if steps else ""
+        fits = (
+            index.vocabulary.text_index.search(name).coverage_of(np.array(shelved)) > 0
+        ).tolist()
+    elif names := _shared_categories(liked, index):
+        kinds = [{value for _, value in pairs} for pairs in _categories(shelved, index)]
         name = ", ".join(name for name in names if any(name in values for values in kinds))
         fits = [not values.isdisjoint(names) for values in kinds]
-    elif name := _shared_words(liked, stock):
+    elif name := _shared_words(liked, index):
         wanted = set(words(name))
-        fits = [wanted.issubset(words(_title(row, stock))) for row in pausing(held)]
+        fits = [wanted.issubset(words(_title(row, index))) for row in pausing(shelved)]
     else:
-        return _more_like(liked[-1], stock)
-    return name if 2 * sum(fits) > len(held) else ""
+        return _more_like(liked[-1], index)
+    return name if 2 * sum(fits) > len(shelved) else ""
 
 
-def _name(rows: Sequence[int], stock: Stock) -> str:
+def _name(rows: Sequence[int], index: CatalogueIndex) -> str:
     """The items' categories; else shared words of their titles; else the last item."""
-    name = ", ".join(_shared_categories(rows, stock))
-    return name or _shared_words(rows, stock) or _more_like(rows[-1], stock)
+    name = ", ".join(_shared_categories(rows, index))
+    return name or _shared_words(rows, index) or _more_like(rows[-1], index)
 
 
-def _shared_categories(rows: Sequence[int], stock: Stock) -> list[str]:
+def _shared_categories(rows: Sequence[int], index: CatalogueIndex) -> list[str]:
     """The narrowest category that most items have, or else the two commonest of their narrowest.
     Later items win ties."""
-    by_item = _categories(rows[::-1], stock)
+    by_item = _categories(rows[::-1], index)
     shares = {
-        value: stock.vocabulary.lexicon.share(f"{field}={value}")
+        value: index.vocabulary.text_index.share(f"{field}={value}")
         for field, value in dict.fromkeys(chain(*by_item))
         if _is_wordy(value)
     }
@@ -75,10 +78,10 @@ def _shared_categories(rows: Sequence[int], stock: Stock) -> list[str]:
     return [name for name, _ in narrowest.most_common(2)]
 
 
-def _shared_words(rows: Sequence[int], stock: Stock) -> str:
-    titles = [_title(row, stock) for row in rows]
+def _shared_words(rows: Sequence[int], index: CatalogueIndex) -> str:
+    titles = [_title(row, index) for row in rows]
     counts = Counter(word for title in pausing(set(titles)) for word in set(words(title)))
-    enough, share = max(2, _MOST_STEPS * len(set(titles))), stock.vocabulary.lexicon.share
+    enough, share = max(2, _MOST_STEPS * len(set(titles))), index.vocabulary.text_index.share
     shared = [
         text
         for text in pausing(titles[-1].split())
@@ -88,13 +91,13 @@ def _shared_words(rows: Sequence[int], stock: Stock) -> str:
     return " ".join(shared[:4]).strip(",;:") if any(len(text) > 3 for text in shared) else ""
 
 
-def _more_like(row: int, stock: Stock) -> str:
-    return f"More like {_title(row, stock) or stock.vocabulary.item_ids[row]}"
+def _more_like(row: int, index: CatalogueIndex) -> str:
+    return f"More like {_title(row, index) or index.vocabulary.item_ids[row]}"
 
 
-def _categories(rows: Sequence[int], stock: Stock) -> list[list[tuple[str, str]]]:
+def _categories(rows: Sequence[int], index: CatalogueIndex) -> list[list[tuple[str, str]]]:
     """For each item, the fields that say what it is, with each of their texts."""
-    items = [stock.items.listed.get(stock.vocabulary.item_ids[row], {}) for row in rows]
+    items = [index.catalogue.items.listed.get(index.vocabulary.item_ids[row], {}) for row in rows]
     fields = [field for field in dict.fromkeys(chain(*items)) if _KINDS.search(field.lower())]
     return [
         [(f, value) for f in fields for value in values_of(item.get(f)) if isinstance(value, str)]
@@ -102,8 +105,8 @@ def _categories(rows: Sequence[int], stock: Stock) -> list[list[tuple[str, str]]
     ]
 
 
-def _title(row: int, stock: Stock) -> str:
-    return str(stock.cell(row, "title") or "")
+def _title(row: int, index: CatalogueIndex) -> str:
+    return str(index.catalogue.value(index.vocabulary.item_ids[row], "title") or "")
 
 
 def _is_wordy(text: str) -> bool:

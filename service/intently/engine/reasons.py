@@ -1,6 +1,6 @@
 """Which intent found an item, and which steps of the history did most for its score.
 
-Scoring the history again without each step would take a model call for each. Likeness and recency
+Scoring the history again without each step would take a model call for each. Similarity and recency
 pick nearly the same steps: `benchmarks/reasons.py` measures how nearly.
 """
 
@@ -10,51 +10,49 @@ from typing import Final
 
 import numpy as np
 
-from intently.bundle.vocabulary import QUERY
-from intently.engine.asks import Pick
-from intently.engine.shortlist import Shortlists
-from intently.engine.stock import Stock
+from intently.engine.batch import Batch
+from intently.engine.model import Model
+from intently.engine.request import ScoredItem
 from intently.util.arrays import Floats, Ints
 from intently.util.slices import pause
 
-_MOST: Final = 3
-_FOCUS: Final = 8.0
-_WORTH_NAMING: Final = 1 / _FOCUS
-"""A step's credit may be this far below the strongest's."""
+_MOST_REASONS: Final = 3
+_RECENCY_WEIGHT: Final = 1 / 8
+"""A step's credit is its cosine with the item, less this times the log of its age in steps. A step
+is named if its credit is within the same amount of the highest."""
 
 
 class Reasons:
-    """For the candidates of a batch."""
+    """Explains the candidates of one batch."""
 
-    def __init__(self, stock: Stock, lists: Shortlists) -> None:
-        self._item_ids, self._keys, self._lists = (
-            stock.vocabulary.item_ids,
-            stock.vectors.keys,
-            lists,
-        )
+    def __init__(self, model: Model, batch: Batch) -> None:
+        self._model, self._batch = model, batch
 
     @cached_property
     def _tables(self) -> tuple[Floats, Ints]:
         """[B, C, L] Each step's credit, negated; and [B, C] each candidate's intent."""
-        steps = self._lists.steps.vectors(self._keys)
-        cost = np.log(np.arange(steps.shape[1], 0, -1, dtype=np.float32)) / _FOCUS
-        return cost - self._lists.keys @ steps.swapaxes(1, 2), self._lists.by_intent.argmax(axis=1)
+        batch = self._batch
+        steps = batch.steps.vectors(self._model.vectors.embeddings)
+        ageing = _RECENCY_WEIGHT * np.log(np.arange(steps.shape[1], 0, -1, dtype=np.float32))
+        return ageing - batch.embeddings @ steps.swapaxes(1, 2), batch.by_intent.argmax(axis=1)
 
-    def add(self, user: int, positions: Ints, picks: Sequence[Pick]) -> None:
-        """`picks` are at `positions` among the candidates of the batch's `user`."""
-        deficits, intents = self._tables
-        steps = self._lists.histories[user][-deficits.shape[2] :]
-        deficits = deficits[user].take(positions, axis=0)[:, -len(steps) :]
-        strongest, found_by = deficits.argsort()[:, :_MOST], intents[user].take(positions)
+    def add(self, number: int, positions: Ints, items: Sequence[ScoredItem]) -> None:
+        """Give reasons to the items at `positions` among the candidates of list `number`."""
+        (deficits, intents), steps = self._tables, self._batch.lists[number].steps
+        rows, item_ids = steps.newest_rows(deficits.shape[2]), self._model.vocabulary.item_ids
+        deficits = deficits[number].take(positions, axis=0)[:, -len(rows) :]
+        strongest = deficits.argsort()[:, :_MOST_REASONS].tolist()
         deficits.sort()
-        rows = found_by.tolist(), deficits[:, :_MOST].tolist(), strongest.tolist()
+        found_by, lowest = intents[number].take(positions).tolist(), deficits[:, :_MOST_REASONS]
         pause()
-        for pick, intent, gaps, places in zip(picks, *rows, strict=True):
-            pick.intent, weakest = intent, gaps[0] + _WORTH_NAMING
+        for item, intent, gaps, places in zip(
+            items, found_by, lowest.tolist(), strongest, strict=True
+        ):
+            item.intent, weakest = intent, gaps[0] + _RECENCY_WEIGHT
             for place, gap in zip(places, gaps, strict=True):
                 if gap > weakest:
                     break
-                if (step := steps[place]).row == QUERY:
-                    pick.because_query = pick.because_query or step.event.query
-                elif (item_id := self._item_ids[step.row]) not in pick.because:
-                    pick.because += (item_id,)
+                if (row := rows[place]) < 0:
+                    item.because_query = item.because_query or steps.query(row)
+                elif item_ids[row] not in item.because:
+                    item.because += (item_ids[row],)

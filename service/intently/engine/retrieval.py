@@ -9,24 +9,24 @@ from typing import Final, NamedTuple
 import faiss
 import numpy as np
 
+from intently.catalogue.eligible import EligibleSet
+from intently.catalogue.vectors import Table
 from intently.config.settings import Device
 from intently.engine.gpu import GpuIndex, gpu_index
 from intently.engine.partitions import Partitions
-from intently.engine.pool import Pool
 from intently.engine.runtime import no_cuda
-from intently.engine.vectors import Table
 from intently.util.arrays import Floats, Ints, best_first
 from intently.util.slices import pausing
 
 TUNED_FOR: Final = 10
-SEARCHED: Final = 32
-"""An index is built to have the best TUNED_FOR items among each intent's first SEARCHED results."""
+SEARCH_DEPTH: Final = 32
+"""An index is tuned to find the best TUNED_FOR items within SEARCH_DEPTH results of each intent."""
 _SCANS_PER_ITEM: Final = 8
 """The index scans about this many items in the time that it takes to score one exactly,"""
 _ITEMS_PER_RESULT: Final = 16
 """and one more result takes it as long as scoring this many."""
 _NARROW: Final = 0.8
-"""A partitioned index is told of a pool with a smaller share. Else hits are filtered later."""
+"""Below this eligible share, a partitioned index filters while it searches, not after."""
 _GPU_DEPTH: Final = 2_048
 
 Hits = tuple[Floats, Ints]
@@ -37,7 +37,7 @@ class Search(NamedTuple):
     intents: Floats
     """[K, D]"""
     count: int  # type: ignore[assignment]
-    pool: Pool
+    eligible: EligibleSet
     excluded: Set[int]
 
 
@@ -51,19 +51,22 @@ class Searcher:
         self.device = "cuda" if self._on_gpu else "cpu"
 
     def __call__(self, searches: Sequence[Search]) -> list[list[int]]:
-        """The best `count` eligible rows of each. Those of one pool are searched together."""
-        by_pool: dict[Pool, list[Search]] = defaultdict(list)
+        """Each search's best `count` eligible rows. Searches of one eligible set run together."""
+        by_set: dict[EligibleSet, list[Search]] = defaultdict(list)
         for search in searches:
-            by_pool[search.pool].append(search)
-        lines = {pool: iter(self._lines(pool, own)) for pool, own in pausing(by_pool.items())}
-        return [self._best(search, next(lines[search.pool])) for search in pausing(searches)]
+            by_set[search.eligible].append(search)
+        rankings = {
+            eligible: iter(self._rankings(eligible, group))
+            for eligible, group in pausing(by_set.items())
+        }
+        return [self._best(search, next(rankings[search.eligible])) for search in pausing(searches)]
 
-    def _lines(self, pool: Pool, searches: Sequence[Search]) -> list[list[int]]:
-        """For each search, rows of the pool from the best down, and then -1 for none."""
+    def _rankings(self, eligible: EligibleSet, searches: Sequence[Search]) -> list[list[int]]:
+        """For each search, rows of the eligible set from the best down, and then -1 for none."""
         intents = np.array([search.intents for search in searches])
-        hits = self._searched(intents, pool, max(map(_depth, searches)))
-        rest = pool.rows[0 if hits is None else pool.indexed :]
-        parts = [] if hits is None else [self._scored(intents, hits, pool)]
+        hits = self._searched(intents, eligible, max(map(_depth, searches)))
+        rest = eligible.rows[0 if hits is None else eligible.indexed :]
+        parts = [] if hits is None else [self._scored(intents, hits, eligible)]
         most = max(search.count + len(search.excluded) for search in searches)
         if len(rest) or not parts:
             parts.append(self._exact(intents, rest, most))
@@ -71,41 +74,41 @@ class Searcher:
         order = (-scores).argsort()[:, :most] + np.arange(len(rows))[:, None] * rows.shape[1]
         return list(rows.take(order).tolist())
 
-    def _best(self, search: Search, line: list[int]) -> list[int]:
-        _, count, pool, excluded = search
-        found = first_eligible(line, count, excluded)
+    def _best(self, search: Search, ranking: list[int]) -> list[int]:
+        _, count, eligible, excluded = search
+        found = first_eligible(ranking, count, excluded)
         if len(found) == count and found[-1] >= 0:
             return found
         # There are no more, or the filter is against the user's taste and the index missed them.
-        (logits,) = self._vectors.best_products(search.intents[None], pool.rows)
-        return best_eligible(pool.rows, logits, count, excluded)
+        (logits,) = self._vectors.best_products(search.intents[None], eligible.rows)
+        return best_eligible(eligible.rows, logits, count, excluded)
 
-    def _scored(self, intents: Floats, hits: Ints, pool: Pool) -> Hits:
-        """The index's own scores are rough. Repeats and rows outside the pool become -1."""
+    def _scored(self, intents: Floats, hits: Ints, eligible: EligibleSet) -> Hits:
+        """The index's own scores are rough. Repeats and rows that are not eligible become -1."""
         rows = np.sort(hits.reshape(len(intents), -1).astype(np.int32))
-        is_out = ~pool.mask.take(rows) | (rows < 0)
+        is_out = ~eligible.mask.take(rows) | (rows < 0)
         is_out[:, 1:] |= rows[:, 1:] == rows[:, :-1]
         scores = (intents @ self._vectors(rows).swapaxes(1, 2)).max(axis=1)
         scores[is_out], rows[is_out] = -np.inf, -1
         return scores, rows
 
-    def _searched(self, intents: Floats, pool: Pool, depth: int) -> Ints | None:
-        """Each intent's hits. None if scoring the whole pool is quicker."""
-        share, parts = max(pool.indexed, 1) / self._size, self._parts
+    def _searched(self, intents: Floats, eligible: EligibleSet, depth: int) -> Ints | None:
+        """Each intent's hits. None if scoring the whole eligible set is quicker."""
+        share, parts = max(eligible.indexed, 1) / self._size, self._parts
         index: faiss.Index | GpuIndex = self._index
         scanned = parts.scanned(share) if parts else self._size
-        depth = max(depth, 2 * SEARCHED) if parts else depth
+        depth = max(depth, 2 * SEARCH_DEPTH) if parts else depth
         if not parts or share > _NARROW:
             parts, depth = None, math.ceil(depth / share**1.25)
             if self._on_gpu and depth <= _GPU_DEPTH:
                 index, scanned = self._on_gpu, 0
-        is_small = pool.indexed < scanned / _SCANS_PER_ITEM + depth * _ITEMS_PER_RESULT
+        is_small = eligible.indexed < scanned / _SCANS_PER_ITEM + depth * _ITEMS_PER_RESULT
         if is_small or (isinstance(index, faiss.IndexFlat) and not self._on_gpu):
             return None
         threads = faiss.omp_get_max_threads()
         faiss.omp_set_num_threads(1)  # It holds for the calling thread only, and for PyTorch too.
         if parts:
-            rows = parts.search(intents, depth, pool, share)
+            rows = parts.search(intents, depth, eligible, share)
         else:
             rows = index.search(intents.reshape(-1, self._index.d), depth)[1]
         faiss.omp_set_num_threads(threads)
@@ -121,7 +124,7 @@ class Searcher:
 def _depth(search: Search) -> int:
     """The excluded items may be the best ones, so the index needs its margin for them too."""
     out = len(search.excluded)
-    return max(search.count + out, SEARCHED + 2 * out)
+    return max(search.count + out, SEARCH_DEPTH + 2 * out)
 
 
 def best_eligible(rows: Ints, scores: Floats, count: int, excluded: Set[int]) -> list[int]:

@@ -1,37 +1,45 @@
-"""Intent shelves: a history is sorted into its distinct interests, and each gets a list."""
+"""Intent shelves: a history is clustered into its distinct interests, and each gets a list."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Final, NamedTuple
 
 import msgspec
 import numpy as np
 
-from intently.engine.asks import Ask, Pick
+from intently.catalogue.vectors import ItemVectors
 from intently.engine.engine import Engine
 from intently.engine.labels import label_of
-from intently.engine.padded import Padded
-from intently.engine.rules import Draft, Scored
-from intently.util.arrays import Floats, unit
+from intently.engine.padding import PaddedSteps
+from intently.engine.pending import PendingList
+from intently.engine.request import Request, ScoredItem
+from intently.engine.rules.builder import Scored
+from intently.util.arrays import Floats, Ints, unit
 from intently.util.slices import pausing
 
-_MOST: Final = 5
-_ALIKE: Final = 0.15
-"""Two groups of steps with this mean cosine between them are one interest."""
-_OVERLAP: Final = 0.4
-"""So are those whose lists share this much."""
+# Unless its note says otherwise, each of these is a round value chosen by judgement.
+_MOST_SHELVES: Final = 5
+_SAME_INTEREST: Final = 0.15
+"""Two clusters of steps with this mean cosine between them are one interest."""
+_SAME_LIST: Final = 0.4
+"""So are two whose `_COMPARED` best candidates share this much."""
 _COMPARED: Final = 10
 _ON_TOPIC: Final = 0.3
 """An interest has something eligible if a candidate has this cosine with it. The nearest had at
 least 0.42 without a filter, on the demo and on Beauty, and at most 0.21 on the demo under a filter
 for another department."""
+_TOPIC_SHARPNESS: Final = 3.0
+"""A score falls by a factor of e for each third that its item's cosine with the interest falls."""
 _HALF_LIFE_STEPS: Final = 15
+"""A step's part in its interest's weight is halved this many steps later."""
 
 
 class Shelf(msgspec.Struct):
     label: str
     weight: float
-    items: list[Pick]
+    items: list[ScoredItem]
 
 
 class Shelves(NamedTuple):
@@ -45,99 +53,118 @@ class Shelves(NamedTuple):
 
 
 class _Interest(NamedTuple):
-    draft: Draft
-    weight: float
+    pending: PendingList
+    weight: float = 1
+    centre: Floats | None = None
+    """The unit mean of its steps' similarity vectors. None if it stands for the whole history."""
 
 
 class ShelfPlan:
-    """One user's shelves, before the candidates of their `drafts` have been scored."""
+    """One user's shelves, before the candidates of their `lists` have been scored."""
 
-    def __init__(self, engine: Engine, ask: Ask) -> None:
-        self._engine, self._whole = engine, engine.draft(ask)
+    def __init__(self, engine: Engine, request: Request) -> None:
+        self._engine, self._whole = engine, engine.start(request)
         self._interests = _interests(engine, self._whole)
-        self.drafts = [interest.draft for interest in self._interests]
+        self.lists = [interest.pending for interest in self._interests]
 
     def finish(self, candidates: Sequence[Scored]) -> Shelves:
         """If no interest has anything eligible, one shelf has the user's best of what is."""
         engine, whole = self._engine, self._whole
-        found = _filled(engine, self._interests, candidates)
+        found = _shelves(engine, self._interests, candidates)
         if not found and whole.steps:
-            found = _filled(engine, [_Interest(whole, 1)], engine.scored([whole]))
+            found = _shelves(engine, [_Interest(whole)], engine.score([whole]))
         return Shelves(found, whole.strategy)
 
 
-def shelves(engine: Engine, asks: Sequence[Ask]) -> list[Shelves]:
-    plans = (ShelfPlan(engine, ask) for ask in asks)
-    return [plan.finish(engine.scored(plan.drafts)) for plan in plans]
+def shelves(engine: Engine, requests: Sequence[Request]) -> list[Shelves]:
+    plans = (ShelfPlan(engine, request) for request in requests)
+    return [plan.finish(engine.score(plan.lists)) for plan in plans]
 
 
-def _interests(engine: Engine, whole: Draft) -> list[_Interest]:
-    """The heaviest first."""
-    if not (steps := whole.steps[-engine.manifest.window :]):
-        return [_Interest(whole, 1)]
+def _interests(engine: Engine, whole: PendingList) -> list[_Interest]:
+    """A list for each cluster of the history's steps, the heaviest first."""
+    model = engine.model
+    if not (steps := whole.steps[-model.manifest.window :]):
+        return [_Interest(whole)]
     attention = 0.5 ** (np.arange(len(steps))[::-1] / _HALF_LIFE_STEPS)
-    padded = Padded.of([steps], len(steps), engine.vocabulary)
-    vectors = unit(padded.vectors(engine.stock.vectors.traits)[0])
-    found = [
-        _Interest(
-            whole.narrowed([steps[n] for n in group], unit(vectors[group].sum(axis=0))),
-            float(attention[group].sum()),
-        )
-        for group in _groups(vectors)
-    ]
+    padded = PaddedSteps.of([steps], len(steps), model.vocabulary.text_index)
+    vectors, found = unit(padded.vectors(model.vectors.similarity_vectors)[0]), []
+    for cluster in _clusters(vectors):
+        centre = unit(vectors[cluster].sum(axis=0))
+        builder = whole.builder.fork(partial(_towards, model.vectors, centre))
+        pending = replace(whole, steps=steps[cluster], builder=builder)
+        found.append(_Interest(pending, float(attention[cluster].sum()), centre))
     return sorted(found, key=lambda interest: -interest.weight)
 
 
-def _filled(
+def _cosines(vectors: ItemVectors, centre: Floats, rows: Ints) -> Floats:
+    return np.asarray(unit(vectors.similarity_vectors(rows)) @ centre)
+
+
+def _towards(vectors: ItemVectors, centre: Floats, rows: Ints, scores: Floats) -> Floats:
+    """An adjustment that prefers the items which are like an interest."""
+    return np.asarray(scores * np.exp(_TOPIC_SHARPNESS * (_cosines(vectors, centre, rows) - 1)))
+
+
+def _shelves(
     engine: Engine, interests: Sequence[_Interest], candidates: Sequence[Scored]
 ) -> list[Shelf]:
+    """Fill a shelf for each interest. One that would repeat an earlier shelf adds to its weight."""
+    model, shown = engine.model, set[int]()
     kept: list[tuple[Shelf, set[int]]] = []
-    shown: set[int] = set()
-    for (draft, weight), scored in pausing(zip(interests, candidates, strict=True)):
-        if draft.topic is not None and draft.likeness(scored.rows).max(initial=0) < _ON_TOPIC:
+    for interest, scored in pausing(zip(interests, candidates, strict=True)):
+        pending, weight, centre = interest
+        if (
+            centre is not None
+            and not (_cosines(model.vectors, centre, scored.rows) >= _ON_TOPIC).any()
+        ):
             continue
         best = set(scored.rows[np.argsort(-scored.scores)[:_COMPARED]].tolist())
-        same = next((s for s, its in kept if len(best & its) > _OVERLAP * len(best)), None)
+        same = next(
+            (shelf for shelf, top in kept if len(best & top) > _SAME_LIST * len(best)), None
+        )
         if not same:
-            draft.take(scored, besides=shown)
-            if not (picks := engine.finish([draft])[0].picks):
+            pending.builder.take(scored, besides=shown)
+            if not (items := engine.finish([pending])[0].items):
                 continue
-            label = _label(engine, draft, picks)
+            label = _label(engine, interest, items)
             same = next((shelf for shelf, _ in kept if shelf.label == label), None)
         if same:
             same.weight += weight
         else:
-            shown |= engine.stock.with_variants(pick.item_id for pick in picks)
-            kept.append((Shelf(label, weight, picks), best))
+            shown |= model.index.rows_with_variants(item.item_id for item in items)
+            kept.append((Shelf(label, weight, items), best))
     found = sorted((shelf for shelf, _ in kept), key=lambda shelf: -shelf.weight)
     total = sum(shelf.weight for shelf in found)
     for number, shelf in enumerate(found):
         shelf.weight /= total
-        for pick in shelf.items:
-            pick.intent = None if pick.intent is None else number
+        for item in shelf.items:
+            item.intent = None if item.intent is None else number
     return found
 
 
-def _label(engine: Engine, draft: Draft, picks: Sequence[Pick]) -> str:
-    if not draft.steps:
+def _label(engine: Engine, interest: _Interest, items: Sequence[ScoredItem]) -> str:
+    if not (steps := interest.pending.steps):
         return "Trending"
-    rows = [engine.vocabulary.rows[pick.item_id] for pick in picks]
-    return label_of([] if draft.topic is None else draft.steps, rows, engine.stock)
+    rows = [engine.vocabulary.rows[item.item_id] for item in items]
+    return label_of(steps[:0] if interest.centre is None else steps, rows, engine.model.index)
 
 
-def _groups(vectors: Floats) -> list[list[int]]:
-    """Positions of steps. As with the model's intents, the first anchor is the newest step and
-    each next one is the least like those. Groups that turn out alike are joined."""
+def _clusters(vectors: Floats) -> list[list[int]]:
+    """The positions of each cluster's steps, by farthest-point clustering: the first anchor is the
+    newest step, and each next one is the least like those. Alike clusters are then merged."""
     to_anchors = vectors @ vectors[-1:].T
-    while to_anchors.shape[1] < _MOST and (covered := to_anchors.max(axis=1)).min() < 2 * _ALIKE:
+    while to_anchors.shape[1] < _MOST_SHELVES:
+        if (covered := to_anchors.max(axis=1)).min() >= 2 * _SAME_INTEREST:
+            break
         to_anchors = np.column_stack([to_anchors, vectors @ vectors[covered.argmin()]])
     nearest = to_anchors.argmax(axis=1)
-    groups = [np.flatnonzero(nearest == anchor).tolist() for anchor in set(nearest.tolist())]
-    while len(groups) > 1:
-        means = np.array([vectors[group].mean(axis=0) for group in groups])
-        likeness = means @ means.T
-        one, other = max(combinations(range(len(groups)), 2), key=likeness.__getitem__)
-        if likeness[one, other] < _ALIKE:
+    clusters = [np.flatnonzero(nearest == anchor).tolist() for anchor in set(nearest.tolist())]
+    while len(clusters) > 1:
+        means = np.array([vectors[cluster].mean(axis=0) for cluster in clusters])
+        cosines = means @ means.T
+        one, other = max(combinations(range(len(clusters)), 2), key=cosines.__getitem__)
+        if cosines[one, other] < _SAME_INTEREST:
             break
-        groups[one] = sorted(groups[one] + groups.pop(other))
-    return groups
+        clusters[one] = sorted(clusters[one] + clusters.pop(other))
+    return clusters

@@ -34,7 +34,12 @@ def _json(text: str) -> Any:
 def _json_array(texts: list[str]) -> list[Any]:
     """Each text is one element, or an array of them."""
     values = map(_json, texts)
-    return [each for value in values for each in (value if isinstance(value, list) else [value])]
+    return [part for value in values for part in (value if isinstance(value, list) else [value])]
+
+
+def _truth_or_types(texts: list[str]) -> Any:
+    word = " ".join(texts).lower() or "true"
+    return word in {"true", "1", "yes"} or (word != "false" and texts)
 
 
 def _filled(query: str) -> str:
@@ -58,6 +63,8 @@ Boosts = Annotated[list[Boost], at_most("max_boosts")]
 
 
 class ListOptions(Body):
+    """The options of every list. The engine reads them as they are."""
+
     k: K = 10
     """How many items."""
     exclude: Ids = Field(default_factory=list)
@@ -72,14 +79,11 @@ class ListOptions(Body):
     fields: Annotated[list[str], at_most("max_filter_tests")] = Field(default_factory=list)
     """Item fields to return."""
 
-    def seen(self) -> bool | list[str]:
-        return self.exclude_seen
-
 
 class TextOptions(ListOptions):
-    """The list options as a query string or a command line gives them."""
+    """The list options whose text, in a query string or a command line, differs from their JSON."""
 
-    exclude_seen: Ids = Field(default_factory=list)
+    exclude_seen: Annotated[Ids, AfterValidator(_truth_or_types)] = Field([], validate_default=True)
     """`true` (the default), `false`, or an event type; repeat it for several types."""
     filter: Annotated[FilterJson, BeforeValidator(_json, str)] = Field(default_factory=tuple)
     """JSON, such as `{"categories": "Shoes", "price": {"lte": 50}}`."""
@@ -87,10 +91,6 @@ class TextOptions(ListOptions):
     """JSON, such as `{"filter": {"brand": "Acme"}, "factor": 1.5}`; repeatable."""
     max_per: Annotated[Caps, BeforeValidator(_json, str)] = Field(default_factory=dict)
     """JSON, such as `{"brand": 2}`."""
-
-    def seen(self) -> bool | list[str]:
-        word = " ".join(self.exclude_seen).lower() or "true"
-        return word in {"true", "1", "yes"} or (word != "false" and self.exclude_seen)
 
 
 class SimilarOptions(TextOptions):
@@ -140,7 +140,7 @@ class ListItem(BaseModel, use_attribute_docstrings=True):
     because_query: str | None = None
     """A search of the history, if it is among the strongest reasons."""
     fields: dict[str, Any] | None = None
-    """Those that were asked for."""
+    """The item fields that were asked for."""
 
 
 class Served(BaseModel, use_attribute_docstrings=True):

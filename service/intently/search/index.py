@@ -1,6 +1,5 @@
-"""The index from terms to items, which matches queries and new items to known ones."""
+"""The inverted index from terms to items, which matches queries and new items to known ones."""
 
-import math
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,14 +17,17 @@ from intently.util.slices import pause, pausing
 
 MATCHES: Final = 8
 """A query or a new item stands for a blend of this many best-matching items."""
+LEVELS: Final = 20
+"""Matches are ordered by so many levels of relevance, and by taste within each."""
 _QUERY_WORDS: Final = 32
 _GUESSES: Final = 4
+"""Only so many of a query's words are read, and so many unknown ones corrected, to bound cost."""
 _MATCHES_BYTES: Final = 2**26
 """Room for 5,000 queries that each match 1,000 items."""
 _BLENDS_BYTES: Final = 2**25
 """Room for 25,000 short queries."""
 _POSTINGS_READ: Final = 30_000
-"""For a new item. Its commonest terms would cost most and say least."""
+"""The most postings that a new item reads. Its commonest terms would cost most and say least."""
 _COUNTS_PER_SORTED: Final = 32
 """Keeping a count for this many items takes about as long as sorting one more row."""
 
@@ -42,16 +44,18 @@ class Postings(NamedTuple):
 
 
 class Blend(NamedTuple):
+    """A weighted mean of a few items."""
+
     rows: Ints
     shares: Floats
-    """Falling. They sum to 1, unless there are none."""
+    """The weights, in falling order. They sum to 1, unless there are none."""
 
 
 class Matches(NamedTuple):
     """The items that have any of a query's words."""
 
     rows: Ints
-    """Rising."""
+    """In rising order."""
     coverage: Floats
     """The share of the query that each has, rare words counting more."""
     blend: Blend
@@ -74,7 +78,7 @@ class InvertedIndex:
         self._blends = SizedCache[str, Blend](_BLENDS_BYTES, lambda query, _: sys.getsizeof(query))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For sending to other trainers, without the caches."""
+        """Pickle it without its caches, to send it to other training processes."""
         return InvertedIndex, (self.terms, self.postings)
 
     @cached_property
@@ -82,24 +86,19 @@ class InvertedIndex:
         return dict(zip(self.terms, range(len(self.terms)), strict=True))
 
     def spellings(self) -> Spellings:
-        """Built on first use, and kept current from then on."""
+        """The words to correct to. They are sorted on first use, and kept current from then on."""
         if self._spellings is None:
             terms = *self.terms, *self._added
             self._spellings = Spellings(term.removeprefix(IN_DESCRIPTION) for term in terms)
         return self._spellings
 
     def weights(self, terms: Iterable[str]) -> dict[str, float]:
-        """TF-IDF, of length 1."""
+        """A document's TF-IDF weights, as a unit vector."""
         counts, starts = Counter(terms), self.postings.starts
         numbers = np.array([self._numbers.get(term, -1) for term in counts], np.intp)
-        holders = np.where(numbers < 0, 0, starts[numbers + 1] - starts[numbers]).tolist()
-        rarities = {frequency: self._rarity(frequency) for frequency in set(holders)}
-        weights = [
-            (1 + math.log(times)) * rarities[frequency]
-            for times, frequency in zip(counts.values(), holders, strict=True)
-        ]
-        length = math.hypot(*weights)
-        return {term: weight / length for term, weight in zip(counts, weights, strict=True)}
+        frequencies = np.where(numbers < 0, 0, starts[numbers + 1] - starts[numbers])
+        weights = tf_idf(np.fromiter(counts.values(), float), frequencies, len(self._stale))
+        return dict(zip(counts, (weights / np.linalg.norm(weights)).tolist(), strict=True))
 
     def replace(self, row: int, weights: Mapping[str, float]) -> None:
         """Index an item that is new, or whose wording has changed."""
@@ -122,7 +121,7 @@ class InvertedIndex:
         parts, read = [], 0
         known = filter(self._numbers.__contains__, wanted)
         for term in sorted(known, key=wanted.__getitem__, reverse=True):
-            rows, weights = self._built(term)
+            rows, weights = self._trained_postings(term)
             parts.append((rows, wanted[term] * weights))
             if (read := read + len(rows)) >= _POSTINGS_READ:
                 break
@@ -130,27 +129,28 @@ class InvertedIndex:
 
     def share(self, term: str) -> float:
         """Of the items that the index was built with, how many have the term."""
-        return len(self._built(term)[0]) / len(self._stale)
+        return len(self._trained_postings(term)[0]) / len(self._stale)
 
     def search(self, query: str) -> Matches:
         return self._matches.get(query, self._search)
 
-    def match(self, query: str) -> Blend:
+    def blend(self, query: str) -> Blend:
+        """The best matches of a query, which stand for it in a history."""
         return self._blends.get(query, lambda query: self.search(query).blend)
 
     def _search(self, query: str) -> Matches:
         query_words = words(query)[:_QUERY_WORDS]
-        fits = [self._holders(pair) for pair in pausing(pairs(query_words))]
+        fits = [self._postings(pair) for pair in pausing(pairs(query_words))]
         covers, whole, guesses = [], 0.0, count()
         for word in pausing(dict.fromkeys(query_words)):
             meant = [word]
             if not self._has(word) and next(guesses) < _GUESSES:
                 meant = self.spellings().guesses(word)
-            named = _summed(map(self._holders, meant))
-            described = _summed(self._holders(IN_DESCRIPTION + each) for each in meant)
+            named = _summed(map(self._postings, meant))
+            described = _summed(self._postings(IN_DESCRIPTION + guess) for guess in meant)
             if len(rows := np.union1d(named[0], described[0])):
-                whole += (rarity := self._rarity(len(rows)))
-                covers.append((rows, rarity * np.where(np.isin(rows, named[0]), 1, 0.5)))
+                whole += (idf := float(tf_idf(1, len(rows), len(self._stale))))
+                covers.append((rows, idf * np.where(np.isin(rows, named[0]), 1, 0.5)))
                 fits += named, described
         pause()
         rows, covered = _summed(covers)
@@ -172,24 +172,32 @@ class InvertedIndex:
                 self._spellings.update(word, is_known)
 
     def _has(self, word: str) -> bool:
-        return any(len(self._holders(mark + word)[0]) for mark in ("", IN_DESCRIPTION))
+        return any(len(self._postings(mark + word)[0]) for mark in ("", IN_DESCRIPTION))
 
-    def _built(self, term: str) -> tuple[Ints, Floats]:
+    def _trained_postings(self, term: str) -> tuple[Ints, Floats]:
         starts, rows, weights, _ = self.postings
         number = self._numbers.get(term)
         span = slice(0) if number is None else slice(starts[number], starts[number + 1])
         return rows[span], weights[span]
 
-    def _holders(self, term: str) -> tuple[Ints, Floats]:
-        rows, weights = self._built(term)
+    def _postings(self, term: str) -> tuple[Ints, Floats]:
+        rows, weights = self._trained_postings(term)
         current, added = ~self._stale[rows], self._added.get(term, {})
         return (
             np.append(rows[current], np.fromiter(added, rows.dtype)),
             np.append(weights[current], np.fromiter(added.values(), np.float32)),
         )
 
-    def _rarity(self, holders: int) -> float:
-        return 1 + max(math.log((1 + len(self._stale)) / (1 + holders)), 0)
+
+def tf_idf(counts: Floats | float, frequencies: Ints | int, documents: int) -> Floats:
+    """Sublinear term frequency, times smoothed IDF. `frequencies` count documents with the term."""
+    idf = 1 + np.maximum(np.log((1 + documents) / (1 + frequencies)), 0)
+    return np.asarray((1 + np.log(counts)) * idf)
+
+
+def relevance_level(coverage: Floats) -> Floats:
+    """Coverage in whole LEVELS, of which only a full match has the highest."""
+    return np.asarray(np.floor(coverage * LEVELS + 1e-3))
 
 
 def _matches_size(query: str, matches: Matches) -> int:

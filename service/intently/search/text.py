@@ -34,16 +34,20 @@ def words(text: str) -> list[str]:
     return found
 
 
-def pairs(own: list[str]) -> list[str]:
-    return list(map(" ".join, pairwise(own)))
+def pairs(tokens: list[str]) -> list[str]:
+    return list(map(" ".join, pairwise(tokens)))
 
 
 def item_terms(item: Item) -> list[str]:
     """Words, pairs of words, whole attribute values, and the rough size of numbers."""
     terms = [f"{field}={value}" for field, value in content(item) if field not in PROSE_FIELDS]
     for field, value in _wording(item):
-        own = words(value)
-        terms += [IN_DESCRIPTION + w for w in own] if field == "description" else own + pairs(own)
+        tokens = words(value)
+        terms += (
+            [IN_DESCRIPTION + w for w in tokens]
+            if field == "description"
+            else tokens + pairs(tokens)
+        )
     for field, cell in item.items():
         if type(cell) in (int, float) and 0 <= cell < 1e15:
             terms.append(f"{field}~{round(2 * math.log1p(cell))}")

@@ -101,7 +101,8 @@ class Poster:
         if not all(replies := await self._redis.run(_POST, calls, replicated=True)):
             raise FullError(
                 "Too many events are waiting to be archived. Start `intently worker`, or raise "
-                "INTENTLY_MAX_BACKLOG, then send these again."
+                "INTENTLY_MAX_BACKLOG, then send these again. Some may be stored, which is safe "
+                "if they have an event_id or a timestamp."
             )
         return replies
 

@@ -182,13 +182,16 @@ def test_models_load_from_the_home_alone_while_redis_is_down(home, bundle, redis
         version = await store.changes.append([Change("A1", "patch", {"available": False})], 0)
         live = Live(home, store, Settings(home=home.path))
         await refreshed_in_an_outage(live, store)
-        assert live.engine.stock.item("A1")["available"]
+        assert live.engine.catalogue.item("A1")["available"]
         await live.catch_up(version)
-        assert not live.engine.stock.item("A1")["available"]
+        assert not live.engine.catalogue.item("A1")["available"]
 
         manifest = bundle.manifest.model_copy(update={"version": "newer"})
         home.models.publish(replace(bundle, manifest=manifest))
         await refreshed_in_an_outage(live, store)
-        assert (live.engine.version, live.engine.stock.item("A1")["available"]) == ("newer", False)
+        assert (live.engine.version, live.engine.catalogue.item("A1")["available"]) == (
+            "newer",
+            False,
+        )
 
     with_store(redis_url, scenario, home)

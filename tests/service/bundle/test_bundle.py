@@ -4,7 +4,7 @@ import faiss
 import pytest
 
 from intently.bundle.bundle import Bundle
-from intently.bundle.manifest import Manifest, Plan, Verdict
+from intently.bundle.manifest import Manifest, RankerSpec, Verdict
 from intently.errors import BundleError, InputError
 from intently.util.disk import atomic_write
 
@@ -43,7 +43,7 @@ def test_a_plan_that_lacks_its_optional_parts_has_them_off(shop_bundle, tmp_path
 
 
 def test_every_later_field_of_a_manifest_has_a_default():
-    models = Manifest, Plan, Verdict
+    models = Manifest, RankerSpec, Verdict
     required = {name for m in models for name, f in m.model_fields.items() if f.is_required()}
     assert required == {"version", "window", "candidates", "related", "steps"}
 

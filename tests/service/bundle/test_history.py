@@ -1,34 +1,40 @@
 import pytest
 
-from intently.bundle.vocabulary import QUERY, interests
 from intently.domain.events import NOW, SECOND, Event
+from intently.domain.history import History
 from intently.search.text import words
 
 
 def test_a_repeat_within_seconds_counts_once_and_a_later_one_counts():
     times = [(0, "A"), (1, "B"), (2, "A"), (3600, "A")]
     events = [Event(time * SECOND, item) for time, item in times]
-    assert interests(events) == [events[0], events[1], events[3]]
+    assert History.of(events).interests == [events[0], events[1], events[3]]
 
 
 def test_repeats_without_times_or_of_another_type_count():
     events = [Event(NOW, "A"), Event(NOW, "A"), Event(0, "A"), Event(1, "A", "purchase")]
-    assert interests(events) == events
+    assert History.of(events).interests == events
 
 
 @pytest.mark.parametrize("kind", ["dislike", "return", "impression", "remove_from_cart"])
 def test_types_that_are_no_interest_are_no_steps(bundle, kind):
-    assert bundle.vocabulary.steps([Event(0, "A1", kind)]) == []
+    assert not bundle.vocabulary.steps([Event(0, "A1", kind)])
+
+
+def test_exclude_seen_names_types_in_any_spelling():
+    history = History.of([Event(NOW, "A", "add_to_cart"), Event(NOW, "B")])
+    assert history.excluded_by(["AddToCart"]) == ["A"]
 
 
 def test_a_search_is_a_step_and_its_click_is_another(bundle):
     vocabulary = bundle.vocabulary
     events = [Event(0, "A1", "search", "tea"), Event(1, "", "search", "zzz"), Event(2, "unknown")]
-    assert [step.row for step in vocabulary.steps(events)] == [QUERY, vocabulary.rows["A1"]]
+    query, row = (steps := vocabulary.steps(events)).newest_rows(10)
+    assert (steps.query(query), row) == ("tea", vocabulary.rows["A1"])
 
 
 def test_a_query_is_mostly_the_item_with_all_its_words(bundle):
-    rows, shares = bundle.vocabulary.match("LEATHER b7")
+    rows, shares = bundle.vocabulary.text_index.blend("LEATHER b7")
     assert bundle.vocabulary.item_ids[rows[0]] == "B7"
     assert shares[0] > 0.9
     assert shares.sum() == pytest.approx(1)

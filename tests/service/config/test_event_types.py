@@ -9,13 +9,12 @@ from intently.config.settings import limits
 from intently.domain.events import NOW, Event, lifts_hide, meaning, role_of, use_event_types
 from intently.domain.log import from_histories, is_item_interest
 from intently.domain.ratings import with_rating_threshold
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
 from intently.errors import InputError
 from intently.home.importing import take_back
 from intently_training.pipeline import train
 from intently_training.trainer.choices import Choices
-from tests.support import add, eventually, ids, in_process, log_of, serving, written
+from tests.support import add, eventually, ids, in_process, list_request, log_of, serving, written
 
 SETTING = '{"Skip": "hide", "ping": "ignore", "return": 1, "rate": {"min_value": 4}, "buy": 20}'
 ROLES = {
@@ -43,9 +42,9 @@ def test_an_event_and_a_row_have_the_same_role():
 
 
 def test_a_low_rating_is_seen_but_steers_nothing(bundle):
-    (answer,) = Engine(bundle).recommend([Ask([Event(NOW, "A1", "rate", value=1)], 100)])
+    (answer,) = Engine(bundle).recommend([list_request([Event(NOW, "A1", "rate", value=1)], 100)])
     assert answer.strategy == "trending"
-    assert "A1" not in [pick.item_id for pick in answer.picks]
+    assert "A1" not in [item.item_id for item in answer.items]
 
 
 def test_a_heavy_type_outweighs_a_commoner_one(tmp_path):
@@ -55,8 +54,8 @@ def test_a_heavy_type_outweighs_a_commoner_one(tmp_path):
         rows += [(user, f"start{user % 5}", "view"), (user, f"{kind}{user % 5}", kind)]
     log = log_of(tmp_path, pl.DataFrame(rows, ["user_id", "item_id", "type"], orient="row"))
     engine = Engine(train(log, None, Choices.of(overrides={"fit.epochs": 10})))
-    answers = engine.recommend([Ask([Event(NOW, f"start{n}")], 1) for n in range(5)])
-    assert [answer.picks[0].item_id for answer in answers] == [f"buy{n}" for n in range(5)]
+    answers = engine.recommend([list_request([Event(NOW, f"start{n}")], 1) for n in range(5)])
+    assert [answer.items[0].item_id for answer in answers] == [f"buy{n}" for n in range(5)]
 
 
 @pytest.mark.parametrize("wrong", ['{"a": "hidden"}', '{"a": 0}', "purchase=3"])

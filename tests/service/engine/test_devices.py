@@ -6,11 +6,11 @@ import faiss
 import onnxruntime
 import pytest
 
-from intently.engine.asks import Ask
+from intently.catalogue.vectors import Table
 from intently.engine.engine import Engine
 from intently.engine.retrieval import Searcher
-from intently.engine.vectors import Table
 from intently.errors import InputError
+from tests.support import list_request
 
 CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 WORKING_FAISS = """
@@ -44,7 +44,7 @@ def test_auto_takes_the_gpu_only_if_a_graph_runs_there(shop_bundle, monkeypatch,
     assert {engine.devices["encoder"], engine.devices["ranker"]} == {
         "cuda" if has_kernels else "cpu"
     }
-    assert len(engine.recommend([Ask([])])[0].picks) == 10
+    assert len(engine.recommend([list_request([])])[0].items) == 10
     if not has_kernels:
         with pytest.raises(InputError, match="ONNX Runtime cannot use it"):
             Engine(shop_bundle, None, "cuda")

@@ -9,20 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intently.batch import in_shard, lists_for
+from intently.catalogue.eligible import EligibleSet
+from intently.catalogue.vectors import Table
 from intently.domain.events import NOW, Event
-from intently.domain.filters import parse_filter
 from intently.domain.log import histories
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently.engine.pool import Pool
-from intently.engine.retrieval import SEARCHED, Search, Searcher
+from intently.engine.retrieval import SEARCH_DEPTH, Search, Searcher
 from intently.engine.runtime import Graph
-from intently.engine.vectors import Table
+from intently.schemas.lists import ListOptions
 from intently_training.export.index import build_index
-from tests.support import BAGS, ODD_IDS, TEAS
+from tests.support import BAGS, ODD_IDS, TEAS, list_request
 
 OFFERED = [*TEAS, *BAGS, *ODD_IDS, "Y"]
-EVERYTHING = Pool(np.ones(5000, bool), 5000)
+EVERYTHING = EligibleSet(np.ones(5000, bool), 5000)
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +33,8 @@ def viewed(*items):
     return [Event(NOW, item) for item in items]
 
 
-def listed(engine, *ask, **options):
-    return [pick.item_id for pick in engine.recommend([Ask(*ask, **options)])[0].picks]
+def listed(engine, *request, **options):
+    return [item.item_id for item in engine.recommend([list_request(*request, **options)])[0].items]
 
 
 def test_each_half_of_the_users_gets_its_own_items(engine):
@@ -46,18 +45,23 @@ def test_each_half_of_the_users_gets_its_own_items(engine):
 
 
 def test_unknown_items_are_skipped_and_alone_give_the_fallback(engine):
-    asks = [Ask([]), Ask(viewed("nope")), Ask(viewed("A1", "nope")), Ask(viewed("A1"))]
-    nobody, unknown, mixed, known = engine.recommend(asks)
+    requests = [
+        list_request([]),
+        list_request(viewed("nope")),
+        list_request(viewed("A1", "nope")),
+        list_request(viewed("A1")),
+    ]
+    nobody, unknown, mixed, known = engine.recommend(requests)
     assert nobody == unknown
-    assert (nobody.strategy, len(nobody.picks)) == ("trending", 10)
+    assert (nobody.strategy, len(nobody.items)) == ("trending", 10)
     assert mixed == known
     assert known.strategy == "personal"
 
 
 def test_an_item_outside_the_feed_informs_but_is_not_offered(engine):
-    (answer,) = engine.recommend([Ask(viewed("X"), 100)])
+    (answer,) = engine.recommend([list_request(viewed("X"), 100)])
     assert answer.strategy == "personal"
-    assert sorted(pick.item_id for pick in answer.picks) == sorted(OFFERED)
+    assert sorted(item.item_id for item in answer.items) == sorted(OFFERED)
 
 
 @pytest.mark.parametrize(
@@ -75,15 +79,19 @@ some_items = st.lists(st.sampled_from([*OFFERED, "X", "nope"]), max_size=80)
 
 @given(st.lists(st.tuples(some_items, st.integers(1, 60), some_items), min_size=1, max_size=5))
 def test_a_list_has_k_items_whenever_k_are_eligible_alone_or_in_a_batch(engine, requests):
-    asks = [Ask(viewed(*history), k, exclude) for history, k, exclude in requests]
-    for ask, answer in zip(asks, engine.recommend(asks), strict=True):
-        eligible = set(OFFERED) - {event.item_id for event in ask.events} - set(ask.exclude)
-        items, scores = [p.item_id for p in answer.picks], [p.score for p in answer.picks]
-        assert len(items) == len(set(items) & eligible) == min(ask.k, len(eligible))
+    requests = [list_request(viewed(*history), k, exclude) for history, k, exclude in requests]
+    for request, answer in zip(requests, engine.recommend(requests), strict=True):
+        eligible = (
+            set(OFFERED)
+            - {event.item_id for event in request.events}
+            - set(request.options.exclude)
+        )
+        items, scores = [p.item_id for p in answer.items], [p.score for p in answer.items]
+        assert len(items) == len(set(items) & eligible) == min(request.options.k, len(eligible))
         assert scores == sorted(scores, reverse=True)
         assert all(0 < score < math.inf for score in scores)
-        alone = engine.recommend([ask])[0].picks
-        assert scores == pytest.approx([pick.score for pick in alone], rel=1e-3)
+        alone = engine.recommend([request])[0].items
+        assert scores == pytest.approx([item.score for item in alone], rel=1e-3)
 
 
 @pytest.fixture(scope="module")
@@ -103,12 +111,12 @@ def test_the_index_finds_the_best_eligible_items_by_maximum_over_intents(space, 
     excluded = [set(order[:seen].tolist()) for order in exact]
     found = Searcher(index, Table(vectors))(
         [
-            Search(own, SEARCHED, EVERYTHING, out)
+            Search(own, SEARCH_DEPTH, EVERYTHING, out)
             for own, out in zip(intents, excluded, strict=False)
         ]
     )
     wanted = exact[:, seen : seen + 10]
-    assert {len(own) for own in found} == {min(SEARCHED, 5000 - seen)}
+    assert {len(own) for own in found} == {min(SEARCH_DEPTH, 5000 - seen)}
     assert np.mean([np.isin(want, own) for want, own in zip(wanted, found, strict=True)]) > 0.98
 
 
@@ -136,8 +144,8 @@ def test_a_filter_gives_the_best_eligible_items(
         order = np.argsort(-(user_intents @ vectors.T).max(axis=0))
         mask = np.zeros(5000, bool)
         mask[(order[::-1] if against_taste else rng.permutation(5000))[: int(5000 * share)]] = True
-        (found,) = retrieve([Search(user_intents, SEARCHED, Pool(mask, 5000), set())])
-        assert mask[found].sum() == len(found) == min(SEARCHED, mask.sum())
+        (found,) = retrieve([Search(user_intents, SEARCH_DEPTH, EligibleSet(mask, 5000), set())])
+        assert mask[found].sum() == len(found) == min(SEARCH_DEPTH, mask.sum())
         recalls.append(np.isin(order[mask[order]][:10], found[:10]).mean())
     least = 0.98
     if against_taste and "partitioned" in request.node.name:
@@ -167,27 +175,32 @@ def test_io_binding_gives_what_a_plain_run_gives(bundle):
 
 
 def test_the_ranker_scores_alike_alone_and_beside_longer_histories(shop, shop_bundle):
-    engine, asks = Engine(shop_bundle), [Ask(own) for _, own in histories(shop[0])][:60]
-    for ask, answer in zip(asks, engine.recommend(asks), strict=True):
-        alone = {pick.item_id: pick.score for pick in engine.recommend([ask])[0].picks}
-        assert {pick.item_id: pick.score for pick in answer.picks} == pytest.approx(alone, rel=1e-3)
+    engine, requests = (
+        Engine(shop_bundle),
+        [list_request(own) for _, own in histories(shop[0])][:60],
+    )
+    for request, answer in zip(requests, engine.recommend(requests), strict=True):
+        alone = {item.item_id: item.score for item in engine.recommend([request])[0].items}
+        assert {item.item_id: item.score for item in answer.items} == pytest.approx(alone, rel=1e-3)
 
 
 def test_a_search_leaves_the_callers_threads_as_they_were(space, retrieve):
     before = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(3)
-    retrieve([Search(space[1][0], SEARCHED, EVERYTHING, set())])
+    retrieve([Search(space[1][0], SEARCH_DEPTH, EVERYTHING, set())])
     assert faiss.omp_get_max_threads() == 3
     faiss.omp_set_num_threads(before)
 
 
 def test_batch_output_in_threads_and_shards_obeys_a_filter(shop, shop_bundle, monkeypatch):
-    monkeypatch.setattr("intently.batch.ASKS_AT_ONCE", 5)
-    monkeypatch.setattr("intently.engine.columns.values_of", lambda cell: time.sleep(0) or [cell])
+    monkeypatch.setattr("intently.batch.REQUESTS_AT_ONCE", 5)
+    monkeypatch.setattr(
+        "intently.catalogue.columns.values_of", lambda cell: time.sleep(0) or [cell]
+    )
     log, items = shop
     engine = Engine(shop_bundle, items)
     prices = sorted({item["price"] for item in items.listed.values()})[:9]
-    cheap, users = Ask((), 3, filter=parse_filter({"price": {"in": prices}})), set(log["user_id"])
+    cheap, users = ListOptions(k=3, filter={"price": {"in": prices}}), set(log["user_id"])
     lists = pl.concat(lists_for(engine, log, in_shard(users, n, 2), cheap) for n in range(2))
     assert dict(lists["user_id"].value_counts().rows()) == dict.fromkeys(users, 3)
     assert max(items.listed[item_id]["price"] for item_id in lists["item_id"]) in prices

@@ -9,11 +9,10 @@ from intently.domain.events import DAY, NOW, Event
 from intently.domain.filters import parse_filter
 from intently.domain.items import Change
 from intently.domain.log import histories
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from intently.engine.features import _repeats
+from intently.engine.features.candidate import decayed_repeats
 from intently.engine.shelves import shelves
-from tests.support import BAGS, TEAS, items_of, walk_items
+from tests.support import BAGS, TEAS, items_of, list_request, walk_items
 
 
 @pytest.fixture
@@ -31,21 +30,24 @@ def viewed(*items):
 
 
 def named(engine, *parts):
-    return [i for i in engine.stock.items.listed if all(part in i for part in parts)]
+    return [i for i in engine.catalogue.items.listed if all(part in i for part in parts)]
 
 
 def listed(engine, *history, **options):
-    return [pick.item_id for pick in engine.recommend([Ask(viewed(*history), **options)])[0].picks]
+    return [
+        item.item_id
+        for item in engine.recommend([list_request(viewed(*history), **options)])[0].items
+    ]
 
 
 def put(engine, **titles):
-    engine.stock.apply([Change(item_id, "put", {"title": t}) for item_id, t in titles.items()])
+    engine.catalogue.apply([Change(item_id, "put", {"title": t}) for item_id, t in titles.items()])
 
 
 def test_a_new_item_is_recommended_where_it_fits_and_informs_a_history(engine):
     backpacks = named(engine, "backpack")
-    fields = engine.stock.items.listed[backpacks[0]]
-    engine.stock.apply([Change("new", "put", fields | {"title": f"{fields['title']} II"})])
+    fields = engine.catalogue.items.listed[backpacks[0]]
+    engine.catalogue.apply([Change("new", "put", fields | {"title": f"{fields['title']} II"})])
     assert "new" in listed(engine, *backpacks[:2], k=20)
     assert "new" not in listed(engine, *named(engine, "tent")[:2], k=20)
     assert sum("backpack" in item for item in listed(engine, "new")) >= 5
@@ -54,7 +56,7 @@ def test_a_new_item_is_recommended_where_it_fits_and_informs_a_history(engine):
 def test_a_new_item_like_no_other_is_offered_but_says_nothing_of_taste(walker):
     put(walker, odd="zzz")
     assert "odd" in listed(walker, "A1", k=100)
-    assert walker.recommend([Ask(viewed("odd"))])[0].strategy == "trending"
+    assert walker.recommend([list_request(viewed("odd"))])[0].strategy == "trending"
 
 
 def test_relevance_comes_before_taste_and_taste_orders_equals(engine):
@@ -62,10 +64,10 @@ def test_relevance_comes_before_taste_and_taste_orders_equals(engine):
     assert set(
         listed(engine, *named(engine, "canvas")[:5], query="leather backpack", k=len(matching))
     ) == set(matching)
-    for brand in {engine.stock.items.listed[item]["brand"] for item in matching}:
+    for brand in {engine.catalogue.items.listed[item]["brand"] for item in matching}:
         liked = [i for i in named(engine, brand.split()[0].lower()) if "backpack" not in i][:4]
         found = listed(engine, *liked, query="backpacks", k=3)
-        assert brand in {engine.stock.items.listed[item]["brand"] for item in found}
+        assert brand in {engine.catalogue.items.listed[item]["brand"] for item in found}
 
 
 @pytest.mark.parametrize(
@@ -91,50 +93,50 @@ def test_search_follows_a_changed_title_and_finds_nothing_for_nonsense(walker):
 
 
 def test_a_title_outranks_a_description(walker):
-    walker.stock.apply([Change("A2", "patch", {"description": "Drink it under an umbrella"})])
+    walker.catalogue.apply([Change("A2", "patch", {"description": "Drink it under an umbrella"})])
     assert listed(walker, "A1", query="umbrella") == ["Y", "A2"]
 
 
 def test_a_search_moves_the_list_of_a_model_that_never_met_one(walker):
     search = Event(NOW, "", "search", "leather bags")
-    (answer,) = walker.recommend([Ask([search], 5)])
-    assert {pick.item_id for pick in answer.picks} < set(BAGS)
-    assert answer.picks[0].because_query == "leather bags"
+    (answer,) = walker.recommend([list_request([search], 5)])
+    assert {item.item_id for item in answer.items} < set(BAGS)
+    assert answer.items[0].because_query == "leather bags"
 
 
 def test_similar_items_are_of_the_kind_and_never_the_item(engine):
     tent = named(engine, "tent")[0]
-    found = listed(engine, like=tent, k=5)
+    found = listed(engine, similar_to=tent, k=5)
     assert set(found) < set(named(engine, "tent")) - {tent}
-    assert engine.recommend([Ask([], like="nope")])[0].strategy == "trending"
+    assert engine.recommend([list_request([], similar_to="nope")])[0].strategy == "trending"
 
 
 @pytest.mark.parametrize("history", [(), ("A1", "A2")])
 def test_reranking_keeps_every_item_and_sinks_what_cannot_be_offered(walker, history):
-    walker.stock.apply([Change("A4", "patch", {"available": False})])
+    walker.catalogue.apply([Change("A4", "patch", {"available": False})])
     given = ["nope", "B7", "A4", "A3", "A2", "A3"]
-    found = listed(walker, *history, among=given, exclude_seen=False)
+    found = listed(walker, *history, rerank=given, exclude_seen=False)
     assert (set(found[:3]), found[3:]) == ({"A2", "A3", "B7"}, ["A4", "nope"])
     assert not history or found[0] == "A3"
-    assert listed(walker, *history, "nope", among=["nope", "B7"]) == ["B7"]
+    assert listed(walker, *history, "nope", rerank=["nope", "B7"]) == ["B7"]
 
 
 def test_one_interest_gives_one_shelf_and_two_give_two(walker):
     for start in range(0, 20, 2):
         walk = [(start + step) % 20 for step in range(6)]
         teas, bags = ([items[n] for n in walk] for items in (TEAS, BAGS))
-        (only,), _ = shelves(walker, [Ask(viewed(*teas), 5)])[0]
+        (only,), _ = shelves(walker, [list_request(viewed(*teas), 5)])[0]
         assert (only.label, only.weight) == ("Green tea", 1)
-        found, _ = shelves(walker, [Ask(viewed(*teas[:2], *bags), 5)])[0]
+        found, _ = shelves(walker, [list_request(viewed(*teas[:2], *bags), 5)])[0]
         assert [shelf.label for shelf in found] == ["Leather bag", "Green tea"]
-        assert [{pick.item_id[0] for pick in shelf.items} for shelf in found] == [{"B"}, {"A"}]
+        assert [{item.item_id[0] for item in shelf.items} for shelf in found] == [{"B"}, {"A"}]
 
 
 def test_shelves_are_full_and_repeat_nothing(engine, shop):
     counts = []
     for _, events in list(histories(shop[0]))[:60]:
-        found, _ = shelves(engine, [Ask(events, 30)])[0]
-        shown = [pick.item_id for shelf in found for pick in shelf.items]
+        found, _ = shelves(engine, [list_request(events, 30)])[0]
+        shown = [item.item_id for shelf in found for item in shelf.items]
         assert len(shown) == len(set(shown)) == 30 * len(found)
         assert len({shelf.label for shelf in found}) == len(found)
         assert sum(shelf.weight for shelf in found) == pytest.approx(1)
@@ -144,14 +146,16 @@ def test_shelves_are_full_and_repeat_nothing(engine, shop):
 
 @pytest.mark.parametrize("conditions", [{"categories": "Tea"}, {"price": {"gte": 150}}, {}])
 def test_a_shelf_is_named_for_what_it_holds(engine, shop, conditions):
-    items = engine.stock.items.listed
+    items = engine.catalogue.items.listed
     categories = {name for item in items.values() for name in item["categories"]}
     for _, events in list(histories(shop[0]))[:40]:
-        found, strategy = shelves(engine, [Ask(events, 6, filter=parse_filter(conditions))])[0]
+        found, strategy = shelves(
+            engine, [list_request(events, 6, filter=parse_filter(conditions))]
+        )[0]
         assert sum(shelf.weight for shelf in found) == pytest.approx(1)
         for shelf in found:
             if strategy == "personal" and (names := set(shelf.label.split(", ")) & categories):
-                held = [set(items[pick.item_id]["categories"]) for pick in shelf.items]
+                held = [set(items[item.item_id]["categories"]) for item in shelf.items]
                 assert all(any(name in kinds for kinds in held) for name in names)
 
 
@@ -160,7 +164,8 @@ def test_an_interest_with_nothing_eligible_has_no_shelf(engine):
     tents, teapots = named(engine, "tent")[:3], named(engine, "teapot")[:3]
     for history in [*teapots, *tents], tents:
         (found, _), (unfiltered, _) = shelves(
-            engine, [Ask(viewed(*history), 5, filter=only_tea), Ask(viewed(*history), 5)]
+            engine,
+            [list_request(viewed(*history), 5, filter=only_tea), list_request(viewed(*history), 5)],
         )
         assert "Tent" in [shelf.label for shelf in unfiltered]
         assert [(shelf.label.startswith("Tent"), len(shelf.items)) for shelf in found] == [
@@ -170,28 +175,30 @@ def test_an_interest_with_nothing_eligible_has_no_shelf(engine):
 
 def test_a_shelf_without_categories_is_named_for_its_titles(walker):
     only_bags = parse_filter({"item_id": {"in": BAGS}})
-    found, _ = shelves(walker, [Ask(viewed(*TEAS[:4]), 5, filter=only_bags)])[0]
+    found, _ = shelves(walker, [list_request(viewed(*TEAS[:4]), 5, filter=only_bags)])[0]
     assert [shelf.label for shelf in found] == ["Leather bag"]
 
 
 def test_removing_an_items_reasons_lowers_its_score_more_than_removing_others(engine, shop):
     def score(item_id, history):
-        ask = Ask(viewed(*history), among=[item_id])
-        return np.log(engine.recommend([ask])[0].picks[0].score)
+        request = list_request(viewed(*history), rerank=[item_id])
+        return np.log(engine.recommend([request])[0].items[0].score)
 
     rng, falls = np.random.default_rng(0), []
     for _, events in list(histories(shop[0]))[:80]:
         history = list(dict.fromkeys(event.item_id for event in events if event.item_id))[-10:]
-        for pick in (
-            engine.recommend([Ask(viewed(*history), 3)])[0].picks if len(history) > 6 else ()
+        for item in (
+            engine.recommend([list_request(viewed(*history), 3)])[0].items
+            if len(history) > 6
+            else ()
         ):
-            assert set(history) > set(pick.because) > set()
-            others = rng.permutation([i for i in history if i not in pick.because])
-            removed = pick.because, others[: len(pick.because)]
+            assert set(history) > set(item.because) > set()
+            others = rng.permutation([i for i in history if i not in item.because])
+            removed = item.because, others[: len(item.because)]
             mine, theirs = (
-                score(pick.item_id, [i for i in history if i not in r]) for r in removed
+                score(item.item_id, [i for i in history if i not in r]) for r in removed
             )
-            falls.append((np.log(pick.score) - mine, np.log(pick.score) - theirs))
+            falls.append((np.log(item.score) - mine, np.log(item.score) - theirs))
     mine, theirs = np.array(falls).T
     assert len(mine) > 50
     assert np.mean(mine > theirs) > 0.75
@@ -200,5 +207,5 @@ def test_removing_an_items_reasons_lowers_its_score_more_than_removing_others(en
 
 def test_an_untimed_step_leaves_the_age_of_earlier_repeats_as_it_is(walker):
     steps = walker.vocabulary.steps([Event(DAY, "A1"), Event(400 * DAY, "A2"), Event(NOW, "A3")])
-    *_, in_last_hour = _repeats(steps, np.array([step.row for step in steps]))
+    *_, in_last_hour = decayed_repeats(steps, np.array(steps.newest_rows(3)))
     assert in_last_hour == pytest.approx(np.log1p([0, 1, 1]))

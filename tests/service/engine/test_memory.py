@@ -8,9 +8,8 @@ import pytest
 
 from intently.domain.filters import parse_filter
 from intently.domain.items import Change, Items
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
-from tests.support import TEAS
+from tests.support import TEAS, list_request
 
 MIB = 2**20
 
@@ -31,34 +30,38 @@ def growth(step, times):
 
 
 def test_filters_with_long_values_do_not_pile_up(engine):
-    def ask(number):
-        engine.recommend([Ask([], filter=parse_filter({"title": f"x{number}" + "x" * 3 * MIB}))])
+    def request(number):
+        engine.recommend(
+            [list_request([], filter=parse_filter({"title": f"x{number}" + "x" * 3 * MIB}))]
+        )
 
-    assert growth(ask, 50) < 70 * MIB
+    assert growth(request, 50) < 70 * MIB
 
 
 def test_long_queries_do_not_pile_up(engine, monkeypatch):
     monkeypatch.setattr("intently.search.index.words", lambda _: ["tea"])  # To be quick.
 
     def search(number):
-        engine.vocabulary.match(f"tea {number}" + " " * MIB)
+        engine.vocabulary.text_index.blend(f"tea {number}" + " " * MIB)
 
     assert growth(search, 150) < 100 * MIB
 
 
 def test_a_column_forgets_the_values_that_items_no_longer_have(engine):
     def patch(number):
-        engine.stock.apply([Change("A1", "patch", {"note": (note := f"http://{number:050000}")})])
-        (answer,) = engine.recommend([Ask([], filter=parse_filter({"note": note}))])
-        assert [pick.item_id for pick in answer.picks] == ["A1"]
+        engine.catalogue.apply(
+            [Change("A1", "patch", {"note": (note := f"http://{number:050000}")})]
+        )
+        (answer,) = engine.recommend([list_request([], filter=parse_filter({"note": note}))])
+        assert [item.item_id for item in answer.items] == ["A1"]
 
     assert growth(patch, 150) < 3 * MIB
 
 
 def test_a_replaced_engine_is_freed_without_a_collection(bundle):
     engine = Engine(bundle, Items.of_feed({item: {"title": "tea"} for item in TEAS}))
-    engine.recommend([Ask([], query="teaa", filter=parse_filter({"title": "tea"}))])
-    parts = weakref.ref(engine.stock), weakref.ref(engine.vocabulary.lexicon)
+    engine.recommend([list_request([], query="teaa", filter=parse_filter({"title": "tea"}))])
+    parts = weakref.ref(engine.catalogue), weakref.ref(engine.vocabulary.text_index)
     gc.disable()
     try:
         del engine

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from intently.domain.events import NOW, Event
 from intently.domain.items import Change, Items
-from intently.engine.asks import Ask
 from intently.engine.engine import Engine
+from intently.engine.request import Request
 from intently.schemas.lists import ListOptions
-from tests.support import BAGS, TEAS
+from tests.support import BAGS, TEAS, list_request
 
 IDS = [*TEAS, *BAGS, "new1", "new2"]
 values = st.sampled_from(["x", "y", "007", 1, 2.5, 7, "2026-01-02", True])
@@ -63,26 +63,26 @@ def passes(item, conditions):
     )
 
 
-def picks(engine, history=(), **options):
+def scored(engine, history=(), **options):
     events = [Event(NOW, item) if isinstance(item, str) else item for item in history]
-    return engine.recommend([Ask.of(ListOptions(**options), events)])[0].picks
+    return engine.recommend([Request(ListOptions(**options), events)])[0].items
 
 
 def listed(*arguments, **options):
-    return [pick.item_id for pick in picks(*arguments, **options)]
+    return [item.item_id for item in scored(*arguments, **options)]
 
 
 @given(catalogues, filters, filters, st.integers(1, 3), st.integers(1, 12), st.booleans())
 def test_a_list_is_the_best_that_its_rules_allow(bundle, patches, wanted, boosted, cap, k, known):
     engine = Engine(bundle, Items.of_feed({item: {"title": f"tea {item}"} for item in IDS}))
     history = ["A1", "B2"] * known
-    scores = {pick.item_id: pick.score for pick in picks(engine, history, k=100)}
+    scores = {item.item_id: item.score for item in scored(engine, history, k=100)}
     listed(engine, filter=wanted)  # So that the columns exist, and must follow the changes.
-    engine.stock.apply([Change(item_id, "patch", own) for item_id, own in patches.items()])
+    engine.catalogue.apply([Change(item_id, "patch", own) for item_id, own in patches.items()])
 
-    items = engine.stock.items.listed
+    items = engine.catalogue.items.listed
     scores = {i: s * (3 if passes(items[i], boosted) else 1) for i, s in scores.items()}
-    found = picks(
+    found = scored(
         engine,
         history,
         k=k,
@@ -90,8 +90,8 @@ def test_a_list_is_the_best_that_its_rules_allow(bundle, patches, wanted, booste
         boost=[{"filter": boosted, "factor": 3}],
         max_per={"a": cap},
     )
-    chosen, counts = [pick.item_id for pick in found], Counter()
-    assert [pick.score for pick in found] == pytest.approx([scores[i] for i in chosen], rel=1e-3)
+    chosen, counts = [item.item_id for item in found], Counter()
+    assert [item.score for item in found] == pytest.approx([scores[i] for i in chosen], rel=1e-3)
     expected = []
     for item_id in sorted(scores, key=lambda i: (-scores[i], i not in chosen)):
         item, own = items[item_id], set(own_values(items[item_id], "a"))
@@ -111,21 +111,22 @@ def engine(shop_bundle, shop):
 
 
 def test_with_a_ranker_a_narrow_filter_gives_the_best_and_leaves_their_scores(engine):
-    items = engine.stock.items.listed
+    items = engine.catalogue.items.listed
     history = list(items)[:3]
-    scores = {pick.item_id: pick.score for pick in picks(engine, history, k=1000)}
+    (whole,) = engine.recommend([list_request([Event(NOW, i) for i in history], len(items))])
+    scores = {item.item_id: item.score for item in whole.items}
     brand = items[list(scores)[-1]]["brand"]
     wanted = [i for i in scores if items[i]["brand"] == brand][:10]
-    found = picks(engine, history, filter={"brand": brand})
-    assert [pick.item_id for pick in found] == wanted
-    assert [pick.score for pick in found] == pytest.approx([scores[i] for i in wanted], rel=1e-3)
+    found = scored(engine, history, filter={"brand": brand})
+    assert [item.item_id for item in found] == wanted
+    assert [item.score for item in found] == pytest.approx([scores[i] for i in wanted], rel=1e-3)
     last = list(scores)[-1]
     boost = [{"filter": {"item_id": last}, "factor": 1e6}] * 3
     assert listed(engine, history, boost=boost)[0] == last
 
 
 def test_a_cap_reaches_past_the_first_candidates(engine):
-    items = engine.stock.items.listed
+    items = engine.catalogue.items.listed
     brands = {item["brand"] for item in items.values()}
     found = listed(engine, list(items)[:3], k=100, max_per={"brand": 1})
     assert sorted(items[item_id]["brand"] for item_id in found) == sorted(brands)
@@ -147,9 +148,9 @@ def test_a_list_shows_one_variant_and_none_of_what_was_seen_or_paged_past(bundle
         "B3",
     ]
     feed["A9"] = {"group_id": "alone"}
-    engine.stock.apply([Change("A9", "put", feed["A9"])])
+    engine.catalogue.apply([Change("A9", "put", feed["A9"])])
     assert "alone" in groups("A5")
-    engine.stock.apply([Change("A6", "delete")])
+    engine.catalogue.apply([Change("A6", "delete")])
     assert "A2" not in groups(Event(NOW, "A6", "dislike"))
 
 

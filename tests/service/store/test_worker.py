@@ -70,7 +70,7 @@ def test_item_changes_are_archived_once_and_reach_a_server_that_redis_has_left_b
             await sync.settle()
         assert len((await store.changes.after(0)).changes) == 1
         await live.catch_up(version)
-        return [live.engine.stock.item(item_id) for item_id in "abc"]
+        return [live.engine.catalogue.item(item_id) for item_id in "abc"]
 
     assert all(with_store(redis_url, use, home))
     assert sum(segment.rows for segment in home.archive.contents().changes) == 3
@@ -86,10 +86,10 @@ def test_a_server_drops_an_item_change_that_redis_has_lost(redis_url, home, then
             await store.changes.append([Change("kept", "put")], 0)
         watching = asyncio.create_task(live.watch())
         async with asyncio.timeout(30):
-            while live.engine.stock.item("lost"):
+            while live.engine.catalogue.item("lost"):
                 await asyncio.sleep(0.02)
         watching.cancel()
-        return bool(live.engine.stock.item("kept"))
+        return bool(live.engine.catalogue.item("kept"))
 
     assert with_store(redis_url, use, home) == then_another
 

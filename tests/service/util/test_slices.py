@@ -10,9 +10,9 @@ import pytest
 
 from intently.domain.events import NOW, Event
 from intently.domain.items import Change
-from intently.engine.asks import Ask
 from intently.engine.checks import check
 from intently.engine.engine import Engine
+from intently.engine.request import Request
 from intently.engine.shelves import shelves
 from intently.schemas.lists import ListOptions
 from intently.util import slices
@@ -68,23 +68,25 @@ def test_a_call_is_let_go_of_however_it_ends(ending):
 @pytest.mark.parametrize("kind", ["list", "search", "similar", "rerank", "shelves"])
 def test_a_list_obeys_its_rules_while_items_come_and_change_at_every_pause(shop, shop_bundle, kind):
     engine = Engine(shop_bundle, copy.deepcopy(shop[1]))
-    items, numbers = engine.stock.items.listed, count()
+    items, numbers = engine.catalogue.items.listed, count()
     first, *others = list(items)
     boost = [{"filter": {"categories": "Tea"}, "factor": 2}]
     options = ListOptions(k=5, filter={"price": {"lte": 50}}, max_per={"brand": 1}, boost=boost)
-    ask = Ask.of(options, [Event(NOW, first), Event(NOW, "", "search", items[first]["title"])])
-    ask = {
-        "search": ask._replace(query=f"{items[first]['title']} backpak"),
-        "similar": ask._replace(like=first),
-        "rerank": ask._replace(among=[*others, *(f"new{n}" for n in range(2_000))]),
-    }.get(kind, ask)
-    check(ask._replace(filter=ask.filter + ListOptions(filter={"brand": ""}).filter), engine.stock)
+    request = Request(options, [Event(NOW, first), Event(NOW, "", "search", items[first]["title"])])
+    request = {
+        "search": request._replace(kind="search", query=f"{items[first]['title']} backpak"),
+        "similar": request._replace(kind="similar", item_ids=[first]),
+        "rerank": request._replace(
+            kind="rerank", item_ids=[*others, *(f"new{n}" for n in range(2_000))]
+        ),
+    }.get(kind, request)
+    check(Request(ListOptions(filter={"price": {"lte": 50}, "brand": ""})), engine)
 
     def answered():
-        check(ask, engine.stock)
+        check(request, engine)
         if kind == "shelves":
-            return shelves(engine, [ask])[0].shelves[0].items
-        return engine.recommend([ask])[0].picks
+            return shelves(engine, [request])[0].shelves[0].items
+        return engine.recommend([request])[0].items
 
     async def scenario():
         task = asyncio.create_task(in_slices(answered))
@@ -93,11 +95,11 @@ def test_a_list_obeys_its_rules_while_items_come_and_change_at_every_pause(shop,
                 break
             if turn % 3 == 0:  # More often than a column can read them would never end.
                 number = next(numbers)
-                engine.stock.apply([Change(f"new{number}", "put", items[others[number % 9]])])
+                engine.catalogue.apply([Change(f"new{number}", "put", items[others[number % 9]])])
             await asyncio.sleep(0)
         return task.result()
 
-    picks = [items[pick.item_id] for pick in asyncio.run(scenario())]
-    assert len({item["brand"] for item in picks}) == len(picks) == 5
-    assert max(item["price"] for item in picks) <= 50
+    items = [items[item.item_id] for item in asyncio.run(scenario())]
+    assert len({item["brand"] for item in items}) == len(items) == 5
+    assert max(item["price"] for item in items) <= 50
     assert next(numbers) > 5

@@ -7,7 +7,8 @@ from typing import Final
 import numpy as np
 import polars as pl
 
-from intently.bundle.vocabulary import KINDS, Vocabulary
+from intently.bundle.steps import MOST_EVENT_TYPES
+from intently.bundle.vocabulary import Vocabulary
 from intently.domain.events import DAY, VIEW
 from intently.domain.items import Items, content
 from intently.domain.log import NEWEST, TIME, by_type, is_item_interest
@@ -34,7 +35,7 @@ class TrainingItems:
         self._items = [items.listed.get(item_id, {}) for item_id in item_ids]
         inverted_index, self._terms = index_terms(self._items)
         type_counts = log.filter(is_interest()).group_by("type").len()
-        commonest = type_counts.sort(["len", "type"], descending=True).head(KINDS)
+        commonest = type_counts.sort(["len", "type"], descending=True).head(MOST_EVENT_TYPES)
         types = commonest["type"].to_list() or [VIEW]
         self.vocabulary = Vocabulary(item_ids, offered, types, inverted_index, searches)
 

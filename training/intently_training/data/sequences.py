@@ -15,7 +15,8 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from intently.bundle.vocabulary import QUERY, Vocabulary
+from intently.bundle.steps import ROW, TIME
+from intently.bundle.vocabulary import Vocabulary
 from intently.domain.events import Event
 from intently.domain.log import histories
 from intently.search.index import MATCHES
@@ -63,15 +64,17 @@ class Sequences:
         flat, starts = array("i"), [0]
         queries: dict[str, int] = {}
         for events in histories:
-            for step in vocabulary.steps(events):
-                if (row := step.row) == QUERY:
-                    row = -1 - queries.setdefault(step.event.query, len(queries))
-                flat.extend((row, step.kind, step.gap))
+            steps = vocabulary.steps(events)
+            table = steps.table[:, :TIME].astype(np.intc)
+            if steps.queries:
+                numbers = [queries.setdefault(query, len(queries)) for query in steps.queries]
+                table[table[:, ROW] < 0, ROW] = -1 - np.array(numbers)
+            flat.frombytes(table.tobytes())
             starts.append(len(flat) // 3)
         query_rows = np.zeros((len(queries), MATCHES), np.int64)
         query_shares = np.zeros((len(queries), MATCHES), np.float32)
         for query, number in queries.items():
-            rows, shares = vocabulary.match(query)
+            rows, shares = vocabulary.text_index.blend(query)
             query_rows[number, : len(rows)], query_shares[number, : len(rows)] = rows, shares
         return cls(np.array(flat).reshape(-1, 3), np.array(starts), query_rows, query_shares)
 

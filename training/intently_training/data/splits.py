@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from intently.bundle.vocabulary import interests
 from intently.domain.events import SEARCH, Event
+from intently.domain.history import History
 from intently.domain.log import TIME, histories, in_order, is_item_interest
 from intently_training.data.usable import is_interest
 
@@ -144,7 +144,7 @@ def _split(
     held_out: list[int] = []
     cases, first = [], 0
     for user_id, events in histories(chosen):
-        kept = {id(event) for event in interests(events) if event.item_id}
+        kept = {id(event) for event in History.of(events).interests if event.item_id}
         items = [position for position, event in enumerate(events) if id(event) in kept]
         start = cut(user_id, events, items)
         targets = [position for position in items[1:] if position >= start][:_MOST_PER_USER]

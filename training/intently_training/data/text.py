@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from intently.domain.items import Item
-from intently.search.index import InvertedIndex, Postings
+from intently.search.index import InvertedIndex, Postings, tf_idf
 from intently.search.text import item_terms, wording_mark
 from intently.util.arrays import Ints, as_bytes, unit
 
@@ -33,10 +33,12 @@ def index_terms(items: Sequence[Item]) -> tuple[InvertedIndex, sparse.csr_matrix
     """The items' TF-IDF weights, as an inverted index and as a matrix [items, terms]."""
     names, matrix = np.empty(0, object), sparse.csr_matrix((len(items), 0), dtype=np.float32)
     if any(map(item_terms, items)):
-        vectorizer = TfidfVectorizer(analyzer=item_terms, sublinear_tf=True, dtype=np.float32)
+        vectorizer = CountVectorizer(analyzer=item_terms, dtype=np.float32)
         matrix, names = vectorizer.fit_transform(items), vectorizer.get_feature_names_out()
+        frequencies = matrix.getnnz(axis=0)
+        matrix.data[:] = tf_idf(matrix.data, frequencies[matrix.indices], len(items))
         # Most terms are pairs that one item has, and its words find that item too.
-        kept = (matrix.getnnz(axis=0) > 1) | [" " not in name for name in names]
+        kept = (frequencies > 1) | [" " not in name for name in names]
         names, matrix = names[kept], normalize(matrix[:, kept])
     by_term, marks = matrix.tocsc(), np.array(list(map(wording_mark, items)), np.uint32)
     postings = Postings(by_term.indptr, by_term.indices, by_term.data, marks)

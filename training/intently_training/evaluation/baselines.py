@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from intently.bundle.vocabulary import QUERY, Vocabulary
+from intently.bundle.vocabulary import Vocabulary
 from intently.util.arrays import best_first
 from intently_training.data.neighbours import best_of_rows
 from intently_training.data.sequences import Sequences
@@ -26,8 +26,8 @@ def item_knn_lists(log: pl.DataFrame, vocabulary: Vocabulary, evaluator: Evaluat
     similarity = _similarity(Sequences.from_log(log, vocabulary), len(vocabulary.item_ids))
     offered, lists = similarity[:, : vocabulary.offered].tocsr(), []
     for case in evaluator.cases:
-        steps = vocabulary.steps(case.events)[-_NEWEST:]
-        similarities = offered[[step.row for step in reversed(steps) if step.row != QUERY]]
+        newest = vocabulary.steps(case.events).newest_rows(_NEWEST)
+        similarities = offered[[row for row in reversed(newest) if row >= 0]]
         weights = np.repeat(
             _DECAY ** np.arange(similarities.shape[0]), np.diff(similarities.indptr)
         )

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from intently.bundle.bundle import Bundle
-from intently.bundle.vocabulary import interests
+from intently.domain.history import History
 from intently.domain.items import Items
 from intently.domain.log import is_item_interest
 from intently.engine.engine import Engine
@@ -155,7 +155,7 @@ class Benchmark:
             self.training_set.filter(is_item_interest()).group_by("item_id").len().iter_rows()
         )
         values = {
-            "history length": [len(interests(case.events)) for case in cases],
+            "history length": [len(History.of(case.events).interests) for case in cases],
             "item popularity": [counts.get(case.target.item_id, 0) for case in cases],
         }
         slices = []

@@ -9,9 +9,10 @@ import numpy as np
 from pydantic import BaseModel
 
 from intently.domain.events import Event
-from intently.engine.asks import PERSONAL, Ask
+from intently.domain.history import History
 from intently.engine.engine import Engine
-from intently.engine.rules import seen_items
+from intently.engine.request import PERSONAL, Request
+from intently.schemas.lists import ListOptions
 from intently.util.arrays import Floats, best_first
 from intently_training.data.splits import Case, repeat_share
 from intently_training.trainer.defaults import RARE_REPEATS
@@ -86,15 +87,21 @@ class Evaluator:
         return self.scores(self.popular_lists(engine), engine.vocabulary.offered)
 
     def served_lists(self, engine: Engine) -> Lists:
-        return _lists(engine, [Ask(c.events, CUTOFF, (), self.exclude_seen) for c in self.cases])
+        options = ListOptions.model_construct(k=CUTOFF, exclude_seen=self.exclude_seen)
+        return _lists(engine, [Request(options, case.events) for case in self.cases])
 
     def popular_lists(self, engine: Engine) -> Lists:
         """The popularity baseline: the engine's lists for an empty history."""
-        return _lists(engine, [Ask((), CUTOFF, self.excluded_items(case)) for case in self.cases])
+        options, excluded = (
+            ListOptions.model_construct(k=CUTOFF),
+            map(self.excluded_items, self.cases),
+        )
+        requests = [Request(options.model_copy(update={"exclude": ids})) for ids in excluded]
+        return _lists(engine, requests)
 
     def excluded_items(self, case: Case) -> list[str]:
         """The item ids that a case's list must exclude."""
-        return seen_items(Ask(case.events, exclude_seen=self.exclude_seen))
+        return History.of(case.events).excluded_by(self.exclude_seen)
 
     def ranks(self, lists: Lists) -> Floats:
         """Each target's rank in its list, from 1; infinite for a miss."""
@@ -128,10 +135,10 @@ def case_scores(ranks: Floats) -> dict[str, Floats]:
 def intent_overlap(engine: Engine, samples: Sequence[Sequence[Event]]) -> float | None:
     """The share of an intent's top ten that another's has too, for histories with at least as
     many steps as there are intents. None if there is only one intent, or no such history."""
-    vectors, shares = engine.stock.vectors.keys.trained[: engine.vocabulary.offered], []
+    vectors, shares = engine.model.vectors.embeddings.trained[: engine.vocabulary.offered], []
     for events in samples[: max(20, 10**7 // len(vectors))]:
         if steps := engine.vocabulary.steps(events):
-            (intents,), _ = engine.encode([steps])
+            (intents,), _ = engine.model.encode([steps])
             if len(steps) >= len(intents):
                 tops = [set(best_first(logits, CUTOFF).tolist()) for logits in intents @ vectors.T]
                 shares += [len(one & other) / len(one) for one, other in permutations(tops, 2)]
@@ -141,15 +148,16 @@ def intent_overlap(engine: Engine, samples: Sequence[Sequence[Event]]) -> float 
 def score_offset(engine: Engine, samples: Sequence[Sequence[Event]]) -> float:
     """The median over histories of the log of their top 50 items' summed odds. The manifest stores
     it as the offset that calibrates scores."""
-    answers = engine.recommend([Ask(events, 50) for events in samples])
+    options = ListOptions.model_construct(k=50)
+    results = engine.recommend([Request(options, events) for events in samples])
     scores = (
-        np.array([pick.score for pick in answer.picks])
-        for answer in answers
-        if answer.picks and answer.strategy == PERSONAL
+        np.array([item.score for item in result.items])
+        for result in results
+        if result.items and result.strategy == PERSONAL
     )
     return float(np.median([np.log((p / (1 - p)).sum()) for p in scores] or [0]))
 
 
-def _lists(engine: Engine, asks: Sequence[Ask]) -> Lists:
-    answers = engine.recommend([ask._replace(reasons=False) for ask in asks])
-    return [[pick.item_id for pick in answer.picks] for answer in answers]
+def _lists(engine: Engine, requests: Sequence[Request]) -> Lists:
+    results = engine.recommend([request._replace(wants_reasons=False) for request in requests])
+    return [[item.item_id for item in result.items] for result in results]

@@ -12,10 +12,10 @@ from torch import Tensor, nn
 
 from intently.bundle.bundle import Bundle
 from intently.bundle.manifest import Manifest
+from intently.catalogue.index import CatalogueIndex
 from intently.domain.events import NOW, Event
 from intently.engine.encoder import Encoder
 from intently.engine.runtime import Graph
-from intently.engine.stock import Stock
 from intently.errors import BundleError
 from intently.util.arrays import Floats
 from intently_training.data.sequences import Sequences
@@ -65,7 +65,7 @@ def export_retriever(
         index=build_index(vectors[: vocabulary.offered], intents),
         trending=trending,
     )
-    encode = Encoder(bundle, Stock(bundle, None), "cpu")
+    encode = Encoder(bundle, CatalogueIndex(bundle, None), "cpu")
     served = [encode([vocabulary.steps(events)])[0][0] for events in samples]
     check_agreement("encoder", np.array(served), intents)
     return bundle

@@ -6,9 +6,9 @@ from typing import Final
 import faiss
 import numpy as np
 
-from intently.engine.pool import Pool
-from intently.engine.retrieval import SEARCHED, TUNED_FOR, Search, Searcher
-from intently.engine.vectors import Table
+from intently.catalogue.eligible import EligibleSet
+from intently.catalogue.vectors import Table
+from intently.engine.retrieval import SEARCH_DEPTH, TUNED_FOR, Search, Searcher
 from intently.util.arrays import Floats, best_first
 from intently_training.data.nearest import filled_index, ivf_lists
 
@@ -46,10 +46,10 @@ def build_index(vectors: Floats, intents: Floats) -> faiss.Index:
 
 def _recall_on(vectors: Floats, intents: Floats) -> Callable[[faiss.Index], float]:
     """A function that measures an index's recall of users' top items, through serving's search."""
-    table, pool = Table(vectors), Pool(np.ones(len(vectors), np.bool_), len(vectors))
-    logits = (table.best_products(user_intents[None], pool.rows)[0] for user_intents in intents)
+    table, eligible = Table(vectors), EligibleSet(np.ones(len(vectors), np.bool_), len(vectors))
+    logits = (table.best_products(user_intents[None], eligible.rows)[0] for user_intents in intents)
     best = [best_first(user_logits, TUNED_FOR) for user_logits in logits]
-    searches = [Search(user_intents, SEARCHED, pool, set()) for user_intents in intents]
+    searches = [Search(user_intents, SEARCH_DEPTH, eligible, set()) for user_intents in intents]
 
     def recall(index: faiss.Index) -> float:
         found = Searcher(index, table)(searches)

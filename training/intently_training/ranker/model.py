@@ -6,9 +6,8 @@ from typing import Final
 import torch
 from torch import Tensor, nn
 
-from intently.bundle.vocabulary import GAP_CLASSES, KINDS
+from intently.bundle.steps import GAP_CLASSES, MOST_EVENT_TYPES
 from intently.config.training import RankerConfig
-from intently.engine.features import REPEAT_FEATURES
 from intently_training.papers.sesrec.interests import EncodedHistories, Interests
 from intently_training.retriever.layers import Dropout, offsets
 
@@ -33,11 +32,9 @@ class Ranker(nn.Module):
         age = torch.arange(config.steps - 1, -1, -1.0)
         pools = [age == 0, age == 1, 0.4 * 0.7**age, torch.full_like(age, 0.1)]
         self.by_age = nn.Parameter(torch.stack(pools, dim=1))
-        self.by_kind, self.by_gap = offsets(KINDS, _POOLS), offsets(GAP_CLASSES, _POOLS)
-        self.last_kind = offsets(KINDS, config.width)
+        self.by_kind, self.by_gap = offsets(MOST_EVENT_TYPES, _POOLS), offsets(GAP_CLASSES, _POOLS)
+        self.last_kind = offsets(MOST_EVENT_TYPES, config.width)
         self.from_candidate = nn.Linear(example["own"].shape[1], config.width)
-        # A log without repeats leaves these as they start.
-        nn.init.zeros_(self.from_candidate.weight[:, -REPEAT_FEATURES:])
         self.match_by_gap = offsets(GAP_CLASSES, 1)
         self.match_by_age = nn.Parameter(torch.zeros(config.steps, 1))
         self.register_buffer("match_prior", _MATCH_WEIGHT * 0.7 ** age[:, None], persistent=False)

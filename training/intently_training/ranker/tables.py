@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 
 from intently.bundle.bundle import Ranking
-from intently.bundle.manifest import Plan
+from intently.bundle.manifest import RankerSpec
 from intently.config.training import Config
+from intently.engine.features import FEATURES
+from intently.engine.sources import RANKER_SOURCES
 from intently.util.arrays import Floats, Ints
 from intently_training.data.items import TrainingItems
 from intently_training.data.neighbours import neighbours, text_links
@@ -40,7 +42,11 @@ class RankingTables:
         counts = np.log1p(np.stack([*by_time, *by_order], axis=1))
         rows, links = neighbours(sequences, items, self._text_links, config.neighbours)
         return Ranking(
-            plan=Plan(**config.model_dump(include=set(Plan.model_fields))),
+            plan=RankerSpec(
+                sources=tuple(RANKER_SOURCES),
+                features=tuple(FEATURES),
+                **config.model_dump(include=set(RankerSpec.model_fields)),
+            ),
             text=self._text,
             groups=self._groups,
             rarities=_group_idf(self._groups),

@@ -11,8 +11,9 @@ from torch.nn.functional import cross_entropy
 
 from intently.config.training import RankerConfig
 from intently.domain.events import meaning
-from intently.engine.asks import Ask
-from intently.engine.engine import ASKS_AT_ONCE, Engine
+from intently.engine.engine import REQUESTS_AT_ONCE, Engine
+from intently.engine.request import Request
+from intently.schemas.lists import ListOptions
 from intently.util.arrays import Ints
 from intently_training.data.splits import Case
 from intently_training.papers.sesrec.loss import Alignment, split_loss
@@ -34,16 +35,21 @@ class Examples:
         exclude_seen: bool,
         on_progress: ProgressCallback,
     ):
-        parts, rows, features = [], engine.vocabulary.rows, engine.features
-        assert features
-        for first in range(0, len(cases), ASKS_AT_ONCE):
-            chunk = cases[first : first + ASKS_AT_ONCE]
-            target_of = {engine.draft(Ask(c.events, 1, (), exclude_seen)): c.target for c in chunk}
-            for drafts, lists in engine.shortlists(list(target_of)):
-                targets = np.array([rows.get(target_of[draft].item_id, -2) for draft in drafts])
-                weights = np.array([meaning(target_of[d].type).weight for d in drafts], np.float32)
-                part = features(lists) | {"valid": lists.rows >= 0, "weights": weights}
-                part["is_target"] = lists.rows == targets[:, None]
+        parts, rows, inputs = [], engine.vocabulary.rows, engine.ranker.inputs
+        assert inputs
+        self.features = inputs.slices
+        """Where each feature is in the ranker's inputs."""
+        options = ListOptions.model_construct(k=1, exclude_seen=exclude_seen)
+        for first in range(0, len(cases), REQUESTS_AT_ONCE):
+            chunk = cases[first : first + REQUESTS_AT_ONCE]
+            target_of = {engine.start(Request(options, case.events)): case.target for case in chunk}
+            ranked = [pending for pending in target_of if pending.scorer == "ranker"]
+            for batch in engine.ranker.batches(ranked):
+                targets = [target_of[pending] for pending in batch.lists]
+                target_rows = np.array([rows.get(target.item_id, -2) for target in targets])
+                weights = np.array([meaning(target.type).weight for target in targets], np.float32)
+                part = inputs(batch) | {"valid": batch.rows >= 0, "weights": weights}
+                part["is_target"] = batch.rows == target_rows[:, None]
                 hits = part["is_target"].any(axis=1)
                 parts.append(part := {name: array[hits] for name, array in part.items()})
                 part["pairs"] = part["pairs"].astype(np.float16)  # It is most of the memory.
@@ -84,6 +90,8 @@ class RankingTask(Task):
         super().__init__()
         self._config, self._examples, self._rng = config, examples, rng
         self.model = Ranker(config, self.sample())
+        # A log without repeats leaves their weights as they start.
+        torch.nn.init.zeros_(self.model.from_candidate.weight[:, examples.features["repeats"]])
         self.alignment = Alignment()
 
     def sample(self) -> dict[str, Tensor]:

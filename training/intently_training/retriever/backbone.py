@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, silu
 
-from intently.bundle.vocabulary import GAP_CLASSES, KINDS
+from intently.bundle.steps import GAP_CLASSES, MOST_EVENT_TYPES
 from intently.config.training import ModelConfig
 from intently_training.papers.difsr.attention import SideScores
 from intently_training.retriever.layers import Dropout, by_head, offsets
@@ -21,7 +21,10 @@ class Backbone(nn.Module):
         self.widths = [config.width, *[config.attribute_width] * attributes]
         if attributes:
             self.positions = nn.Parameter(0.3 * torch.randn(config.window, config.attribute_width))
-        self.kinds, self.gaps = offsets(KINDS, config.width), offsets(GAP_CLASSES, config.width)
+        self.kinds, self.gaps = (
+            offsets(MOST_EVENT_TYPES, config.width),
+            offsets(GAP_CLASSES, config.width),
+        )
         self.entry = nn.LayerNorm(config.width)
         self.dropout = Dropout(config.dropout)
         self.blocks = nn.ModuleList(Block(config, attributes) for _ in range(config.blocks))

@@ -11,8 +11,8 @@ from intently.api.calls import ADMIN, ServiceArg, json_response, new_router
 from intently.api.fast_route import RawBody, fast_router
 from intently.api.service import Service
 from intently.config.settings import limits
-from intently.engine.asks import Ask
 from intently.engine.checks import check
+from intently.engine.request import Request
 from intently.errors import ConflictError, InputError, MissingError
 from intently.schemas import jobs
 from intently.schemas.fields import Body as RequestBody
@@ -47,8 +47,8 @@ async def post_job(
             f"INTENTLY_MAX_BODY_BYTES, which is {_JOB_BODY_DIVISOR} times that."
         )
     if isinstance(body, jobs.RecommendRequest):
-        stock = (await service.current()).stock
-        await in_slices(lambda: check(Ask.of(body), stock))  # The job's log gets the warnings.
+        engine = await service.current()
+        await in_slices(lambda: check(Request(body), engine))  # The job's log gets the warnings.
     job = await service.store.jobs.add(body.kind, bytes(raw).replace(b"\n", b" "))
     response = json_response(job, 202)
     response.headers["Location"] = f"/v1/jobs/{job.id}"

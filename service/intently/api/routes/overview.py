@@ -18,9 +18,9 @@ router = new_router()
 @router.get("/v1/catalogue")
 async def get_catalogue(service: ServiceArg) -> Catalogue:
     """How many items can be recommended, and the fields that list options may name."""
-    stock = (await service.current()).stock
-    fields = {name: count for name, count in stock.items.field_names.most_common() if count > 0}
-    return Catalogue(available=int(stock.available.sum()), fields=fields)
+    catalogue = (await service.current()).catalogue
+    fields = {name: count for name, count in catalogue.items.field_names.most_common() if count > 0}
+    return Catalogue(available=int(catalogue.available.sum()), fields=fields)
 
 
 @router.get("/v1/users", tags=[ADMIN])

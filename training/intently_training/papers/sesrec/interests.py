@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from intently.config.training import ModelConfig, RankerConfig
-from intently.engine.features import WORD_CLASSES
+from intently.engine.features.inputs import WORD_CLASSES
 from intently_training.retriever.backbone import Block
 from intently_training.retriever.layers import MASKED, masked_softmax, offsets
 

@@ -2,7 +2,7 @@
 
 import operator
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, compress
 from sys import getsizeof
 from typing import Any, Final
@@ -44,7 +44,7 @@ class Column:
     def mark_stale(self, rows: Iterable[int]) -> None:
         self._stale.update(row for row in rows if row < self._next_row)
 
-    def refresh(self, cell_of: Callable[[int, str], Any], item_ids: Sized) -> None:
+    def refresh(self, value_of: Callable[[str, str], Any], item_ids: Sequence[str]) -> None:
         """Read the rows that are new or stale. Once values that items no longer have may be most
         of its memory, the column is built afresh."""
         with self._lock:
@@ -53,7 +53,7 @@ class Column:
             while self._stale or self._next_row < len(item_ids):
                 row = self._stale.pop() if self._stale else self._next_row
                 self._next_row = max(self._next_row, row + 1)
-                codes = self._read[row] = self._coded(cell_of(row, self._field))
+                codes = self._read[row] = self._coded(value_of(item_ids[row], self._field))
                 self._unmerged += 1 + len(codes)
                 if self._unmerged > _ENTRIES_AT_ONCE:
                     self._merge()
@@ -71,7 +71,7 @@ class Column:
         return compress(self._code_of, self._is_used.data)
 
     def absent(self, keys: Iterable[str]) -> list[str]:
-        """Those that no item has."""
+        """The keys that no item has."""
         code_of, is_used = self._code_of, self._is_used.data
         return [text for text in keys if text not in code_of or not is_used[code_of[text]]]
 

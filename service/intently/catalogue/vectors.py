@@ -21,7 +21,7 @@ class Table:
         self.trained, self._added = trained, trained[:0].copy()
 
     def __call__(self, rows: Ints) -> NDArray[Any]:
-        """A negative row gives the first, for the caller to mask."""
+        """The values of `rows`. A negative row gives the first, for the caller to mask."""
         taken = self.trained.take(rows, axis=0, mode="clip")
         if len(self._added) and (is_new := rows >= len(self.trained)).any():
             taken[is_new] = self._added[rows[is_new] - len(self.trained)]
@@ -52,27 +52,27 @@ class Table:
         return np.hstack([in_parts(self.trained).take(rows[:old], axis=1), best(self(rows[old:]))])
 
 
-class Vectors:
-    """The bundle's arrays, which describe each; `keys` are its `vectors`."""
+class ItemVectors:
+    """The bundle's arrays with a row for each item. `Bundle` and `Ranking` describe them."""
 
     def __init__(self, bundle: Bundle) -> None:
         ranking, nothing = bundle.ranking, np.empty((len(bundle.vectors), 0), np.int8)
-        self.inputs, self.keys = Table(bundle.inputs), Table(bundle.vectors)
+        self.inputs, self.embeddings = Table(bundle.inputs), Table(bundle.vectors)
         self.text = Table(ranking.text if ranking else nothing)
         self.counts = Table(ranking.counts if ranking else nothing)
-        self.trending, self._obscure = Table(bundle.trending), int(bundle.trending.argmin())
-        self.twins = Table(np.arange(len(nothing), dtype=np.int32))
+        self.proxies = Table(np.arange(len(nothing), dtype=np.int32))
         """The row whose groups and neighbours an item has: its own, unless it is new."""
+        self._least_popular = int(bundle.trending.argmin())
 
-    def traits(self, rows: Ints) -> Floats:
-        """The learned unit vector, then the text's."""
-        return np.concatenate([self.keys(rows), self.text(rows) / np.float32(BYTE_SCALE)], axis=-1)
+    def similarity_vectors(self, rows: Ints) -> Floats:
+        """Each item's unit embedding, followed by its text's unit vector."""
+        text = self.text(rows) / np.float32(BYTE_SCALE)
+        return np.concatenate([self.embeddings(rows), text], axis=-1)
 
     def add(self, row: int, nearest: Blend) -> None:
-        """A new item takes after those with the most similar text and attributes."""
+        """Give a new item the weighted mean of the items with the most similar text."""
         rows, shares = nearest
         self.inputs[row], self.counts[row] = shares @ self.inputs(rows), shares @ self.counts(rows)
-        self.keys[row] = unit(shares @ self.keys(rows))
+        self.embeddings[row] = unit(shares @ self.embeddings(rows))
         self.text[row] = as_bytes(unit(shares @ self.text(rows)))
-        self.trending[row] = self.trending.trained[self._obscure]
-        self.twins[row] = rows[0] if len(rows) else self._obscure
+        self.proxies[row] = rows[0] if len(rows) else self._least_popular

@@ -1,4 +1,4 @@
-"""The items that a list may draw on."""
+"""The items that a list may hold, in the forms that candidate sources need."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -9,23 +9,23 @@ import numpy as np
 from intently.util.arrays import Bools
 
 
-class Pool:
+class EligibleSet:
     def __init__(self, mask: Bools, in_index: int) -> None:
-        """The index has the first `in_index` rows."""
+        """`mask` is True at each eligible row. The faiss index has the first `in_index` rows."""
         self.mask, self.rows = mask, np.flatnonzero(mask).astype(np.int32)
         self.indexed = int(np.count_nonzero(mask[:in_index]))
-        """How many of `rows`, the first ones, are in the index."""
+        """How many of `rows`, the first ones, are in the faiss index."""
         self.has = mask.data.__getitem__
-        """Whether a row is in the pool. Much quicker for one row than `mask` is."""
+        """Whether a row is eligible. For one row, this is much quicker than `mask`."""
 
     def among(self, rows: Iterable[int]) -> list[int]:
-        """Those that are in the pool, of rows that may be newer than it."""
+        """The eligible ones of some rows, which may be newer than this set."""
         count = len(self.mask)
         return [row for row in rows if row < count and self.has(row)]
 
     @property
     def size(self) -> int:
-        """Bytes, with room for the selector."""
+        """The bytes that it takes, with room for the selector."""
         return self.rows.nbytes + self.mask.nbytes * 9 // 8
 
     @cached_property

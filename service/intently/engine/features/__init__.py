@@ -1,0 +1,20 @@
+"""The ranker's features. Each is a small function with a name, and has one line here."""
+
+from typing import Final
+
+from intently.engine.features import candidate, pair
+from intently.engine.features.base import Feature
+
+FEATURES: Final[dict[str, Feature]] = {
+    "retriever_logit": candidate.retriever_logit,
+    "intent_spread": candidate.intent_spread,
+    "history_length": candidate.history_length,
+    "popularity": candidate.popularity,
+    "repeats": candidate.repeats,
+    "similarity": pair.similarity,
+    "same_item": pair.same_item,
+    "shared_groups": pair.shared_groups,
+    "neighbour_links": pair.neighbour_links,
+}
+"""A new ranker is trained on all of these, and its manifest lists them. A feature that changes gets
+a new name, since stored rankers need the old one. `RankingTask` reads the name `repeats`."""

@@ -1,0 +1,1 @@
+"""Rules turn scored candidates into a list: eligibility, boosts and caps. They know no model."""

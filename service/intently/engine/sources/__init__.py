@@ -1,0 +1,21 @@
+"""Candidate sources. Each is a small function that proposes rows, and has one line here."""
+
+from collections import ChainMap
+from typing import Final
+
+from intently.engine.sources import history, intents, items, trending
+from intently.engine.sources.base import Source
+
+RANKER_SOURCES: Final[dict[str, Source]] = {
+    "intents": intents.nearest_to_intents,
+    "searched": history.searched,
+    "repeats": history.repeats,
+    "neighbours": history.neighbours,
+    "trending": trending.trending_at_training,
+}
+"""A new ranker is trained on these, in this order, and its manifest lists them. A source that
+changes gets a new name, since stored rankers need the old one. `history._quota` reads two names."""
+
+SOURCES: Final = ChainMap[str, Source](
+    RANKER_SOURCES, {"popular": trending.popular, "matches": items.matches, "given": items.given}
+)

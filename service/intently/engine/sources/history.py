@@ -1,0 +1,55 @@
+"""Candidate sources that follow from the history's own steps. They share one quota."""
+
+from collections import defaultdict
+from typing import Final
+
+import numpy as np
+
+from intently.engine.model import Model
+from intently.engine.sources.base import Need, Proposal, per_list
+
+_NEWEST: Final = 3
+"""Searches and neighbours come from this many of the newest steps."""
+_NOTHING: Final = Proposal((), 0)
+
+
+@per_list
+def searched(model: Model, need: Need) -> Proposal:
+    """The best matches of the newest searches."""
+    if not (steps := need.pending.steps).queries:
+        return _NOTHING
+    queries = [steps.query(row) for row in reversed(steps.newest_rows(_NEWEST)) if row < 0]
+    blends = map(model.vocabulary.text_index.blend, queries)
+    rows = need.eligible.among(row for blend in blends for row in blend.rows.tolist())
+    return Proposal(rows, _quota(model, need))
+
+
+@per_list
+def repeats(model: Model, need: Need) -> Proposal:
+    """The history's items, those that it has most often and most lately first."""
+    if not need.pending.may_repeat:
+        return _NOTHING
+    steps, weights = need.pending.steps, defaultdict[int, float](float)
+    for age, row in enumerate(reversed(steps.newest_rows(len(steps)))):
+        if row >= 0:
+            weights[row] += 1 + 2 / (1 + age / 4)
+    ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+    return Proposal(ranked, _quota(model, need, len(ranked)))
+
+
+@per_list
+def neighbours(model: Model, need: Need) -> Proposal:
+    """The items that occur with, or read like, the newest items: each one's best in turn."""
+    assert model.ranking
+    newest = [row for row in reversed(need.pending.steps.newest_rows(_NEWEST)) if row >= 0]
+    lists = model.ranking.neighbours.take(model.vectors.proxies(np.array(newest, np.intp)), axis=0)
+    rows = lists[:, : model.ranking.plan.related // 2].T.ravel().tolist()
+    return Proposal(rows, _quota(model, need, len(need.found.proposed.get("repeats", ()))))
+
+
+def _quota(model: Model, need: Need, repeatable: int = 0) -> int:
+    """What is left of `RankerSpec.related`, which doubles if `repeatable` items would fill it."""
+    assert model.ranking
+    related, added = model.ranking.plan.related, need.found.added
+    taken = added.get("searched", 0) + added.get("repeats", 0)
+    return related * (1 + (repeatable > related)) - taken

@@ -1,0 +1,22 @@
+"""Candidate sources of what is popular."""
+
+from intently.engine.model import Model
+from intently.engine.retrieval import SEARCH_DEPTH, best_eligible, first_eligible
+from intently.engine.sources.base import Need, Proposal, per_list
+
+
+@per_list
+def trending_at_training(model: Model, _: Need) -> Proposal:
+    """The items that were trending when the ranker was trained."""
+    return Proposal(model.trained_trending, len(model.trained_trending))
+
+
+@per_list
+def popular(model: Model, need: Need) -> Proposal:
+    """The eligible items that the statistics rank highest."""
+    eligible, excluded = need.eligible, need.pending.builder.excluded
+    count = max(need.pending.builder.missing, SEARCH_DEPTH)
+    head = model.trending_rows[eligible.mask[model.trending_rows]][: count + len(excluded)]
+    if len(rows := first_eligible(head.tolist(), count, excluded)) < count:
+        rows = best_eligible(eligible.rows, model.trending(eligible.rows), count, excluded)
+    return Proposal(rows, None)

@@ -1,0 +1,1 @@
+"""What is counted from events, apart from any model."""
