@@ -18,6 +18,7 @@ from intently.domain.items import Items
 from intently.engine.engine import Engine
 from intently.errors import InputError
 from intently.home.registry import new_version
+from intently.schemas.jobs import Accuracy
 from intently_training.data.counts import Counts
 from intently_training.data.items import TrainingItems
 from intently_training.data.sequences import Sequences
@@ -34,7 +35,6 @@ from intently_training.evaluation.gate import Gate
 from intently_training.evaluation.metrics import (
     Evaluator,
     Repeats,
-    Scores,
     intent_overlap,
     score_offset,
 )
@@ -196,7 +196,7 @@ class _Run:
             return replace(bundle, ranking=self._tables(self.task.sequences, log))
         return bundle
 
-    def scored(self) -> tuple[Bundle, dict[str, Scores]]:
+    def scored(self) -> tuple[Bundle, dict[str, Accuracy]]:
         """Train the ranker and validate both stages. Returns the bundle, with the ranker if it
         helps, and the scores."""
         evaluator = Evaluator.of(self.validation_cases)

@@ -13,6 +13,7 @@ from intently.domain.items import Items
 from intently.domain.log import is_item_interest
 from intently.engine.engine import Engine
 from intently.errors import InputError
+from intently.schemas.jobs import Accuracy
 from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out
 from intently_training.data.usable import usable
 from intently_training.evaluation.baselines import item_knn_lists
@@ -21,7 +22,6 @@ from intently_training.evaluation.metrics import (
     Evaluator,
     Lists,
     Repeats,
-    Scores,
     case_scores,
 )
 from intently_training.evaluation.tables import protocol, repeats_table, score_table, table
@@ -46,7 +46,7 @@ class Slice(BaseModel):
     ndcg: float
 
 
-class Result(Scores, frozen=True):
+class Result(Accuracy):
     """One model's scores, overall and by slice."""
 
     slices: list[Slice]

@@ -6,12 +6,12 @@ from itertools import permutations
 from typing import Final, Self
 
 import numpy as np
-from pydantic import BaseModel
 
 from intently.domain.events import Event
 from intently.domain.history import History
 from intently.engine.engine import Engine
 from intently.engine.request import PERSONAL, Request
+from intently.schemas.jobs import Accuracy, RepeatAccuracy
 from intently.schemas.lists import ListOptions
 from intently.util.arrays import Floats, best_first
 from intently_training.data.splits import Case, repeat_share
@@ -27,27 +27,8 @@ Lists = list[list[str]]
 """A ranked list of item ids for each case."""
 
 
-class Scores(BaseModel, frozen=True):
-    """Mean metrics over a set of cases."""
-
-    hit_rate: float
-    ndcg: float
-    mrr: float
-    margins: dict[str, float]
-    """Half the width of each metric's 95% confidence interval, taking users as independent."""
-    coverage: float
-    """The share of offered items that are in at least one list."""
-
-
-class Repeats(BaseModel, frozen=True):
+class Repeats(RepeatAccuracy):
     """Scores on all cases, including repeats: those whose target the user had already seen."""
-
-    cases: int
-    share: float
-    """The share of the cases that are repeats."""
-    default: Scores
-    seen_left_in: Scores
-    """The scores of lists made with `exclude_seen=false`."""
 
     @classmethod
     def of(cls, cases: Sequence[Case], engine: Engine) -> Self | None:
@@ -80,10 +61,10 @@ class Evaluator:
         so that the model learns when they do."""
         return cls.of(cases, repeat_share(cases) < _MANY_REPEATS)
 
-    def served(self, engine: Engine) -> Scores:
+    def served(self, engine: Engine) -> Accuracy:
         return self.scores(self.served_lists(engine), engine.vocabulary.offered)
 
-    def popular(self, engine: Engine) -> Scores:
+    def popular(self, engine: Engine) -> Accuracy:
         return self.scores(self.popular_lists(engine), engine.vocabulary.offered)
 
     def served_lists(self, engine: Engine) -> Lists:
@@ -118,9 +99,9 @@ class Evaluator:
             1.96 * np.linalg.norm(np.bincount(users, values - values.mean())) / len(values)
         )
 
-    def scores(self, lists: Lists, offered: int) -> Scores:
+    def scores(self, lists: Lists, offered: int) -> Accuracy:
         values = case_scores(self.ranks(lists))
-        return Scores(
+        return Accuracy(
             **{name: float(per_case.mean()) for name, per_case in values.items()},
             margins={name: self.margin(per_case) for name, per_case in values.items()},
             coverage=len({item_id for ranked in lists for item_id in ranked}) / offered,

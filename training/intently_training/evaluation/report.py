@@ -2,8 +2,9 @@
 
 from pydantic import BaseModel
 
+from intently.schemas.jobs import Accuracy
 from intently_training.data.counts import Counts
-from intently_training.evaluation.metrics import Repeats, Scores
+from intently_training.evaluation.metrics import Repeats
 from intently_training.evaluation.tables import protocol, repeats_table, score_table
 
 
@@ -13,7 +14,7 @@ class Report(BaseModel, frozen=True):
     counts: Counts
     cases: int
     exclude_seen: bool = True
-    scores: dict[str, Scores]
+    scores: dict[str, Accuracy]
     """The scores of each model's default lists, on the cases that are not repeats."""
     repeats: Repeats | None = None
     served: str

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from intently_training.evaluation.metrics import CUTOFF, Repeats, Scores
+from intently.schemas.jobs import Accuracy
+from intently_training.evaluation.metrics import CUTOFF, Repeats
 
 _NAMES = {"hit_rate": "HR", "ndcg": "NDCG", "mrr": "MRR"}
 
@@ -16,7 +17,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def score_table(scores: Mapping[str, Scores]) -> str:
+def score_table(scores: Mapping[str, Accuracy]) -> str:
     """A row of metrics for each model, with 95% confidence intervals."""
     rows = [
         [
