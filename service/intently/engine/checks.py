@@ -77,8 +77,9 @@ def _unknown_types(request: Request, engine: Engine, event_types: Iterable[str])
         )
         known = dict.fromkeys((*occurring, *events.event_types().chosen))
         known.pop(OTHER, None)
+        respelt = matching_types(known, unknown)
         for name in unknown:
-            if not matching_types([name], known) and usual_role(name) is None:
+            if name not in respelt and usual_role(name) is None:
                 yield f"exclude_seen: no event of type {name} is known.{_hint(name, known)}"
 
 
