@@ -20,6 +20,7 @@ from intently.config.settings import Settings, limits
 from intently.domain.events import lifts_hide, meaning, role_of, use_event_types
 from intently.domain.items import Items
 from intently.engine.request import Request
+from intently.engine.shelves import ShelfPlan
 from intently.home.importing import import_tables
 from intently.ingest.events import read_events
 from intently.ingest.items import feed_of, read_items
@@ -182,6 +183,11 @@ def list_request(events, k=10, exclude=(), exclude_seen=True, **given):
     given |= {"k": k, "exclude": exclude, "exclude_seen": exclude_seen}
     options = ListOptions().model_copy(update=given)
     return Request(options, events, kind, query, [like] if like else items)
+
+
+def shelves(engine, requests):
+    plans = (ShelfPlan(engine, request) for request in requests)
+    return [plan.finish(engine.score(plan.lists)) for plan in plans]
 
 
 def working(home, url, **variables):

@@ -7,7 +7,7 @@ from intently.engine.model import Model
 from intently.engine.pending import PendingList
 from intently.engine.retrieval import SEARCH_DEPTH
 from intently.engine.sources import SOURCES
-from intently.engine.sources.base import Candidates, Need
+from intently.engine.sources.base import Candidates, SourceRequest
 from intently.util.arrays import Floats
 from intently.util.slices import pause
 
@@ -16,12 +16,14 @@ def gather(
     model: Model, lists: Sequence[PendingList], intents: Sequence[Floats | None]
 ) -> list[Candidates]:
     """Each list's candidates. Its first source also searches the part that each boost favours."""
-    needs: dict[tuple[str, ...], list[Need]] = defaultdict(list)
-    boosted: dict[str, list[Need]] = defaultdict(list)
+    needs: dict[tuple[str, ...], list[SourceRequest]] = defaultdict(list)
+    boosted: dict[str, list[SourceRequest]] = defaultdict(list)
     found = [Candidates() for _ in lists]
     for pending, vectors, candidates in zip(lists, intents, found, strict=True):
         missing, (eligible, *favoured) = pending.builder.missing, pending.builder.eligible_sets()
-        need = Need(pending, vectors, eligible, max(missing, model.fewest_candidates), candidates)
+        need = SourceRequest(
+            pending, vectors, eligible, max(missing, model.fewest_candidates), candidates
+        )
         needs[pending.sources].append(need)
         for part in favoured:
             more = need._replace(eligible=part, count=max(missing, SEARCH_DEPTH))
@@ -34,7 +36,7 @@ def gather(
     return found
 
 
-def _add(model: Model, name: str, needs: Sequence[Need]) -> None:
+def _add(model: Model, name: str, needs: Sequence[SourceRequest]) -> None:
     pause()
     for need, (rows, most) in zip(needs, SOURCES[name](model, needs), strict=True):
         if not rows:

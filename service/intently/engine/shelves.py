@@ -76,11 +76,6 @@ class ShelfPlan:
         return Shelves(found, whole.strategy)
 
 
-def shelves(engine: Engine, requests: Sequence[Request]) -> list[Shelves]:
-    plans = (ShelfPlan(engine, request) for request in requests)
-    return [plan.finish(engine.score(plan.lists)) for plan in plans]
-
-
 def _interests(engine: Engine, whole: PendingList) -> list[_Interest]:
     """A list for each cluster of the history's steps, the heaviest first."""
     model = engine.model

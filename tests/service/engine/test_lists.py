@@ -11,8 +11,7 @@ from intently.domain.items import Change
 from intently.domain.log import histories
 from intently.engine.engine import Engine
 from intently.engine.features.candidate import decayed_repeats
-from intently.engine.shelves import shelves
-from tests.support import BAGS, TEAS, items_of, list_request, walk_items
+from tests.support import BAGS, TEAS, items_of, list_request, shelves, walk_items
 
 
 @pytest.fixture

@@ -13,10 +13,10 @@ from intently.domain.items import Change
 from intently.engine.checks import check
 from intently.engine.engine import Engine
 from intently.engine.request import Request
-from intently.engine.shelves import shelves
 from intently.schemas.lists import ListOptions
 from intently.util import slices
 from intently.util.slices import in_slices, pause
+from tests.support import shelves
 
 
 @pytest.fixture(autouse=True)

@@ -27,7 +27,7 @@ class Candidates:
         return [name for name, rows in self.proposed.items() if row in rows]
 
 
-class Need(NamedTuple):
+class SourceRequest(NamedTuple):
     """What one list asks of a source."""
 
     pending: PendingList
@@ -48,15 +48,15 @@ class Proposal(NamedTuple):
     adds them all unchecked, for a source that has checked them itself."""
 
 
-Source = Callable[[Model, Sequence[Need]], Iterable[Proposal]]
+Source = Callable[[Model, Sequence[SourceRequest]], Iterable[Proposal]]
 """Makes a proposal for each of a batch's needs."""
 
 
-def per_list(propose: Callable[[Model, Need], Proposal]) -> Source:
+def per_list(propose: Callable[[Model, SourceRequest], Proposal]) -> Source:
     """A source from a function that serves one list at a time."""
 
     @wraps(propose)
-    def source(model: Model, needs: Sequence[Need]) -> list[Proposal]:
+    def source(model: Model, needs: Sequence[SourceRequest]) -> list[Proposal]:
         return [propose(model, need) for need in needs]
 
     return source

@@ -6,7 +6,7 @@ from typing import Final
 import numpy as np
 
 from intently.engine.model import Model
-from intently.engine.sources.base import Need, Proposal, per_list
+from intently.engine.sources.base import Proposal, SourceRequest, per_list
 
 _NEWEST: Final = 3
 """Searches and neighbours come from this many of the newest steps."""
@@ -14,7 +14,7 @@ _NOTHING: Final = Proposal((), 0)
 
 
 @per_list
-def searched(model: Model, need: Need) -> Proposal:
+def searched(model: Model, need: SourceRequest) -> Proposal:
     """The best matches of the newest searches."""
     if not (steps := need.pending.steps).queries:
         return _NOTHING
@@ -25,7 +25,7 @@ def searched(model: Model, need: Need) -> Proposal:
 
 
 @per_list
-def repeats(model: Model, need: Need) -> Proposal:
+def repeats(model: Model, need: SourceRequest) -> Proposal:
     """The history's items, those that it has most often and most lately first."""
     if not need.pending.may_repeat:
         return _NOTHING
@@ -38,7 +38,7 @@ def repeats(model: Model, need: Need) -> Proposal:
 
 
 @per_list
-def neighbours(model: Model, need: Need) -> Proposal:
+def neighbours(model: Model, need: SourceRequest) -> Proposal:
     """The items that occur with, or read like, the newest items: each one's best in turn."""
     assert model.ranking
     newest = [row for row in reversed(need.pending.steps.newest_rows(_NEWEST)) if row >= 0]
@@ -47,7 +47,7 @@ def neighbours(model: Model, need: Need) -> Proposal:
     return Proposal(rows, _quota(model, need, len(need.found.proposed.get("repeats", ()))))
 
 
-def _quota(model: Model, need: Need, repeatable: int = 0) -> int:
+def _quota(model: Model, need: SourceRequest, repeatable: int = 0) -> int:
     """What is left of `RankerSpec.related`, which doubles if `repeatable` items would fill it."""
     assert model.ranking
     related, added = model.ranking.plan.related, need.found.added

@@ -4,13 +4,13 @@ import numpy as np
 
 from intently.engine.model import Model
 from intently.engine.retrieval import best_eligible
-from intently.engine.sources.base import Need, Proposal, per_list
+from intently.engine.sources.base import Proposal, SourceRequest, per_list
 from intently.search.index import relevance_level
 from intently.util.slices import pause
 
 
 @per_list
-def matches(model: Model, need: Need) -> Proposal:
+def matches(model: Model, need: SourceRequest) -> Proposal:
     """The items that match the query: by relevance, then by taste or else by popularity."""
     pause()
     found = model.vocabulary.text_index.search(need.pending.request.query)
@@ -29,7 +29,7 @@ def matches(model: Model, need: Need) -> Proposal:
 
 
 @per_list
-def given(model: Model, need: Need) -> Proposal:
+def given(model: Model, need: SourceRequest) -> Proposal:
     """The caller's items, as far as the model has them."""
     rows, count = model.vocabulary.rows, len(need.eligible.mask)
     known = [

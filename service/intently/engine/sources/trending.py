@@ -2,17 +2,17 @@
 
 from intently.engine.model import Model
 from intently.engine.retrieval import SEARCH_DEPTH, best_eligible, first_eligible
-from intently.engine.sources.base import Need, Proposal, per_list
+from intently.engine.sources.base import Proposal, SourceRequest, per_list
 
 
 @per_list
-def trending_at_training(model: Model, _: Need) -> Proposal:
+def trending_at_training(model: Model, _: SourceRequest) -> Proposal:
     """The items that were trending when the ranker was trained."""
     return Proposal(model.trained_trending, len(model.trained_trending))
 
 
 @per_list
-def popular(model: Model, need: Need) -> Proposal:
+def popular(model: Model, need: SourceRequest) -> Proposal:
     """The eligible items that the statistics rank highest."""
     eligible, excluded = need.eligible, need.pending.builder.excluded
     count = max(need.pending.builder.missing, SEARCH_DEPTH)
