@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from itertools import cycle
 
 import httpx
 import polars as pl
@@ -120,9 +121,20 @@ def refusal(*arguments, **variables):
     return errors[0]
 
 
+def _port_range():
+    """Each test process has ports to itself, below those that the system gives to connections. The
+    system's own choice may be the same twice, or be taken before a server binds it."""
+    first = 10_000 + 2_000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 11)
+    return random.SystemRandom().sample(range(first, first + 2_000), 2_000)
+
+
+_PORTS = cycle(_port_range())
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def eventually(condition, seconds=30):
