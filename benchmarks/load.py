@@ -26,11 +26,11 @@ from intently.home.layout import Home
 
 
 @contextmanager
-def serving(home):
+def serving(home, *options):
     """Yields the port."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        traffic.serving(shutil.copytree(home, Path(folder) / "home")) as server,
+        traffic.serving(shutil.copytree(home, Path(folder) / "home"), *options) as server,
     ):
         yield server.port
 

@@ -1,18 +1,18 @@
-"""Replay a timed log through the HTTP API, to see what retraining is worth.
+"""A service that keeps running: replay a timed log through the HTTP API, with no retraining.
 
-    python benchmarks/replay.py DATA/movietweetings
+    python benchmarks/replay.py DATA/news [--tuning] [-- TRAIN OPTIONS]
 
-The first 60% of the events train a model. Two servers start from it, and are sent the rest in
-periods. One is asked to retrain after each period, and the other never. Before some of the events,
-both are asked for that user's list. "Trending" is the retrained server's own fallback, and
-"last week" the most rated items of the seven days before that very event.
+The first 80% of the events train a model, from ids and times alone. The next 10% are posted in 100
+steps. Before each step, up to 60 of its events are predicted: those whose user has an earlier
+event, and has not had the item. The baselines know the same events, and each gets the best of five
+half-lives, chosen afterwards.
 """
 
 import argparse
+import random
 import tempfile
 import time
-from collections import Counter, defaultdict, deque
-from contextlib import ExitStack
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import httpx
@@ -21,102 +21,109 @@ import polars as pl
 from accuracy import intently
 from load import serving
 
-START, WEEK = 0.6, 7 * 86_400
+STEPS, CASES_A_STEP, K = 100, 60, 10
+HALF_LIVES = 1 / 200, 1 / 50, 1 / 12, 1 / 3, 2.0
+"""As shares of the replayed span."""
+COLUMNS = "user_id", "item_id", "timestamp"
 
 
-def read(path, *names):
-    """MovieTweetings separates its cells with two colons."""
-    rows = [line.split("::") for line in path.read_text("utf-8").splitlines()]
-    return pl.DataFrame(rows, names, orient="row")
+def split(folder, tuning):
+    """The events to train on, and those to replay."""
+    if (ratings := folder / "ratings.dat").exists():  # MovieTweetings
+        rows = [line.split("::") for line in ratings.read_text("utf-8").splitlines()]
+        log = pl.DataFrame(rows, ["user_id", "item_id", "rating", "timestamp"], orient="row")
+    else:
+        log = pl.read_csv(next(folder.glob("events.csv*")), infer_schema=False)
+    log = log.select(COLUMNS).cast({"timestamp": int}).sort("timestamp", maintain_order=True)
+    tenth = int(log.height * (0.08 if tuning else 0.1))
+    return log[: 8 * tenth], log[8 * tenth : 9 * tenth]
 
 
-def retrain(client):
-    job = client.post("/v1/jobs", json={"kind": "train"}).raise_for_status().headers["Location"]
-    while not (state := client.get(job).json())["finished"]:
-        time.sleep(0.5)
-    result = state["result"]
-    while result["promoted"] and client.get("/readyz").json()["model"] != result["model"]:
-        time.sleep(0.1)
-    return result["reason"]
+class Counts:
+    """The baselines at one half-life. A later event weighs more, which is the same as decay."""
+
+    def __init__(self, half_life, start):
+        self._half_life, self._start, self._last = half_life, start, {}
+        self._events, self._followers, self._trending = Counter(), defaultdict(Counter), []
+
+    def add(self, events):
+        for user, item, moment in events.iter_rows():
+            self._events[item] += (weight := 2 ** ((moment - self._start) / self._half_life))
+            self._followers[self._last.get(user)][item] += weight
+            self._last[user] = item
+        self._trending = [item for item, _ in self._events.most_common(1_000)]
+
+    def lists(self, seen):
+        followers = [item for item, _ in self._followers[seen[-1]].most_common(K + len(seen))]
+        ranked = {"trending": self._trending, "followers": followers + self._trending}
+        excluded = set(seen)
+        return {
+            name: [item for item in dict.fromkeys(items) if item not in excluded][:K]
+            for name, items in ranked.items()
+        }
 
 
-def listed(client, **body):
-    answer = client.post("/v1/recommendations", json=body).raise_for_status().json()
-    return [item["item_id"] for item in answer["items"]]
+def cases_of(step, seen):
+    """Yields a case's user, earlier events of this step, all earlier items, and target."""
+    unsent = defaultdict(list)
+    for user, item, moment in step.iter_rows():
+        if seen[user] and item not in seen[user]:
+            yield user, list(unsent[user]), list(seen[user]), item
+        unsent[user].append({"item_id": item, "timestamp": moment})
+        seen[user].append(item)
 
 
-class Past:
-    def __init__(self):
-        self.seen, self._week, self._counts = defaultdict(list), deque(), Counter()
-
-    def add(self, event):
-        self.seen[event["user_id"]].append(event["item_id"])
-        self._week.append(event)
-        self._counts[event["item_id"]] += 1
-        while self._week[0]["timestamp"] < event["timestamp"] - WEEK:
-            self._counts[self._week.popleft()["item_id"]] -= 1
-
-    def hot(self, seen):
-        return [item for item, _ in self._counts.most_common(10 + len(seen)) if item not in seen][
-            :10
-        ]
+def replayed(home, past, future, wait):
+    """Each method's NDCG for each case. A baseline's name ends with its half-life."""
+    with serving(home) as port, httpx.Client(base_url=f"http://127.0.0.1:{port}") as client:
+        return replay(client, past, future, wait)
 
 
-def replay(events, past, retrained, frozen, every):
-    """Each method's NDCG@10 on every `every`th event, if its user has a history."""
-    gains, unsent = defaultdict(list), []
-    for number, event in enumerate(events, start=1):
-        is_case = number % every == 0 and (seen := past.seen[event["user_id"]])
-        if is_case:
-            for client in retrained, frozen:
-                client.post("/v1/events", json=unsent).raise_for_status()
-            unsent = []
-            lists = {
-                "retrained": listed(retrained, user_id=event["user_id"]),
-                "frozen": listed(frozen, user_id=event["user_id"]),
-                "trending": listed(retrained, history=[], exclude=seen),
-                "last week": past.hot(seen),
-            }
-            for name, own in lists.items():
-                rank = own.index(event["item_id"]) if event["item_id"] in own else np.inf
-                gains[name].append(1 / np.log2(rank + 2))
-        unsent.append(event)
-        past.add(event)
-    for client in retrained, frozen:
-        client.post("/v1/events", json=unsent).raise_for_status()
+def replay(client, past, future, wait):
+    start, rng = future["timestamp"].min(), random.Random(0)
+    span = future["timestamp"].max() - start
+    baselines = {share: Counts(share * span, start) for share in HALF_LIVES}
+    seen = defaultdict(list, past.group_by("user_id").agg("item_id").iter_rows())
+    gains, posted = defaultdict(list), past
+    for step in future.iter_slices(-(-future.height // STEPS)):
+        for counts in baselines.values():
+            counts.add(posted)
+        cases = list(cases_of(step, seen))
+        for user, unsent, items, target in rng.sample(cases, min(CASES_A_STEP, len(cases))):
+            body = {"user_id": user, "history": unsent, "k": K, "exclude_seen": True}
+            answer = client.post("/v1/recommendations", json=body).raise_for_status().json()
+            lists = {"intently": [item["item_id"] for item in answer["items"]]}
+            for share, counts in baselines.items():
+                lists |= {f"{name} {share:.3}": ids for name, ids in counts.lists(items).items()}
+            for name, ids in lists.items():
+                gains[name].append(1 / np.log2(ids.index(target) + 2) if target in ids else 0.0)
+        for events in (posted := step).iter_slices(500):
+            client.post("/v1/events", json=events.to_dicts()).raise_for_status()
+        time.sleep(wait)
     return pl.DataFrame(gains)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path, help="with ratings.dat and movies.dat")
-    parser.add_argument("--periods", type=int, default=8)
-    parser.add_argument("--every", type=int, default=4, help="score one event in this many")
-    options = parser.parse_args()
-    log = read(options.folder / "ratings.dat", "user_id", "item_id", "rating", "timestamp")
-    log = log.drop("rating").cast({"timestamp": int}).sort("timestamp", maintain_order=True)
-    items = read(options.folder / "movies.dat", "item_id", "title", "categories")
-    first, past, results = int(START * log.height), Past(), []
-    for event in log[:first].iter_rows(named=True):
-        past.add(event)
+    parser.add_argument("folder", type=Path, help="with events.csv[.gz], or ratings.dat")
+    parser.add_argument("--wait", type=float, default=2, help="seconds after each step")
+    parser.add_argument("--tuning", action="store_true", help="use only the first 80%% of the log")
+    parser.add_argument("train", nargs="*", help="more options for intently train")
+    options = parser.parse_intermixed_args()
+    past, future = split(options.folder, options.tuning)
+    with tempfile.TemporaryDirectory() as name:
+        past.write_csv(events := Path(name) / "events.csv")
+        seconds = intently("train", events, "--home", home := Path(name) / "home", *options.train)
+        gains = replayed(home, past, future, options.wait)
 
-    with ExitStack() as stack:
-        work = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        log[:first].write_csv(work / "events.csv")
-        items.write_csv(work / "items.csv")
-        intently("train", work / "events.csv", "--items", work / "items.csv", "--home", work / "h")
-        urls = (f"http://127.0.0.1:{stack.enter_context(serving(work / 'h'))}" for _ in range(2))
-        clients = [stack.enter_context(httpx.Client(base_url=url, timeout=60)) for url in urls]
-        for period in log[first:].iter_slices(-((first - log.height) // options.periods)):
-            gate = retrain(clients[0]) if results else "The first model."
-            results.append(replay(period.to_dicts(), past, *clients, options.every))
-            print(results[-1].mean().select(pl.all().round(4)).to_dicts()[0], gate, flush=True)
-
-    after = pl.concat(results[1:])
-    print(f"After the first retraining, {after.height:,} cases:")
-    for name, own in after.to_dict().items():
-        margin = 1.96 * (after["retrained"] - own).std() / after.height**0.5
-        print(f"  {name}: {own.mean():.4f}, ±{margin:.4f} as a difference from the retrained")
+    means = gains.mean().row(0, named=True)
+    print(f"NDCG@{K} on {gains.height:,} cases, after {seconds:.0f} s of training:")
+    print(f"  intently: {means['intently']:.4f}")
+    for baseline in "trending", "followers":
+        best = max((name for name in means if name.startswith(baseline)), key=means.get)
+        margin = 1.96 * (gains["intently"] - gains[best]).std() / gains.height**0.5
+        ratio = f"{means['intently'] / means[best]:.2f} ±{margin / means[best]:.2f}"
+        print(f"  {best}: {means[best]:.4f}; intently has {ratio} times that")
 
 
 if __name__ == "__main__":

@@ -78,17 +78,16 @@ def measure(options, job):
         choices = Choices.of(
             run.preset, None, shorter | options.set | dict(run.settings), seed, start
         )
-        bundle = train(
-            benchmark.training_set, Items.of_feed(feed_of(feed)), choices, options.device
-        )
-        results = {"served": benchmark.served(bundle)}
+        items = Items.of_feed(feed_of(feed))
+        bundle = train(benchmark.training_set, items, choices, options.device)
+        results = {"served": benchmark.served(replay := benchmark.replay(items), bundle)}
         if run.preset == "default":
-            results |= benchmark.baselines(bundle)
+            results |= benchmark.baselines(replay, bundle)
         if (run.data, run.settings) == (options.main, ()) and run.preset in {"iclrec", "sasrec"}:
             for share in NOISE:
                 noisy = copy.copy(benchmark)
                 changes.insert_into_histories(noisy, feed, share)
-                results[f"noise {share}"] = noisy.served(bundle)
+                results[f"noise {share}"] = noisy.served(replay, bundle)
         stored = {name: result.model_dump() for name, result in results.items()}
         file.write_text(json.dumps(stored | {"report": bundle.manifest.report}))
         print(f"{results['served'].ndcg:.4f}  {run}, seed {seed}", flush=True)

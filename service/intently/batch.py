@@ -12,11 +12,15 @@ from typing import Any, Final
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from intently.config.settings import Device
 from intently.domain.events import Event
+from intently.domain.items import Items
 from intently.domain.log import histories
 from intently.engine.checks import check
 from intently.engine.engine import REQUESTS_AT_ONCE, Engine
 from intently.engine.request import Request
+from intently.home.layout import Home
+from intently.home.tally import Tally
 from intently.ingest.items import as_cell
 from intently.schemas.lists import ListOptions
 from intently.util.logs import PROGRESS
@@ -34,6 +38,11 @@ _MOST_THREADS = 3
 """About two thirds of the engine's work is outside Python's lock. For more, use shards."""
 
 logger = logging.getLogger(__name__)
+
+
+def engine_of(home: Home, items: Items, device: Device) -> Engine:
+    """The live model's engine, with the statistics of all that the home has archived."""
+    return Engine(home.models.bundle(), items, device, Tally(home).statistics)
 
 
 def lists_for(

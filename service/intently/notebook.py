@@ -7,11 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from intently.batch import lists_for, table_of
+from intently.batch import engine_of, lists_for, table_of
 from intently.config.settings import Device
 from intently.domain.events import use_event_types
 from intently.domain.log import histories
-from intently.engine.engine import Engine
 from intently.errors import InputError, validated
 from intently.home.importing import import_tables
 from intently.home.layout import Home
@@ -29,7 +28,7 @@ class Recommender:
         with place.archive.reading() as view:
             self._log, items = view.events(), view.items()
         self._event_types = view.contents.event_types
-        self._engine = Engine(place.models.bundle(), items, device)
+        self._engine = engine_of(place, items, device)
 
     def recommend(self, user_id: str | int | None = None, **options: Any) -> pl.DataFrame:
         """One list. It takes what `POST /v1/recommendations` takes, `history` included."""
@@ -62,6 +61,7 @@ def train(
     settings: Mapping[str, Any] | None = None,
     home: str | Path | None = None,
     device: Device = "auto",
+    fresh: bool = False,
 ) -> Recommender:
     """As `intently train`, from pandas or polars frames, or paths. Give a `home` to keep the
     result for `intently serve`. `columns` and `settings` are its `--column` and `--set`."""
@@ -77,7 +77,7 @@ def train(
         log.notes += described(log.rows)
         for table in filter(None, (log, feed)):
             print(table.summary())
-        train_and_publish(place, choices, device)
+        train_and_publish(place, choices, device, fresh=fresh)
         return Recommender(place.path, device)
 
 

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from intently.domain.log import histories
-from intently_training.data.items import TrainingItems
 from intently_training.data.sequences import Sequences
 from intently_training.data.shop import generate_shop
 from intently_training.data.spikes import Spikes
@@ -37,19 +36,6 @@ def test_holding_out_takes_the_targets_copy_and_all_that_follows(tmp_path):
     assert case.target.item_id == "B"
     assert dict(histories(training_set))["u"] == case.events
     assert training_set["item_id"].to_list() == ["A", "A"]
-
-
-def test_trending_prefers_the_recent_and_counts_a_user_once(tmp_path):
-    day = 86_400
-    rows = [(f"u{n}", "old", 1000 * day) for n in range(1000)]
-    rows += [(f"u{n}", "new", 1060 * day) for n in range(300)]
-    rows += [("bot", "spam", 1060 * day + n) for n in range(500)] + [("clock", "late", 9000 * day)]
-    log = log_of(tmp_path, pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row"))
-    training_items = TrainingItems(log, None)
-    shares = dict(
-        zip(training_items.vocabulary.item_ids, training_items.trending(log), strict=True)
-    )
-    assert shares["new"] > 10 * max(shares["old"], shares["spam"], shares["late"])
 
 
 @pytest.mark.parametrize(

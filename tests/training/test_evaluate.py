@@ -15,34 +15,46 @@ from intently_training.pipeline import run_benchmark, train
 from intently_training.trainer.choices import Choices
 from tests.support import in_process, log_of, walks
 
+BASELINES = ["item-knn", "popularity", "live trending", "live followers"]
+
 
 @pytest.fixture(scope="module")
-def random_log(tmp_path_factory):
-    """1,000 items at random. In the last twentieth of the time, a new item takes a tenth."""
+def noise(tmp_path_factory):
+    """2,000 users who pick among 1,000 items at random."""
     rng = random.Random(0)
     rows = [
-        (
-            f"u{rng.randrange(2000)}",
-            "late" if n > 19_000 and n % 10 == 0 else f"i{rng.randrange(1000)}",
-            60 * n,
-        )
+        (f"u{rng.randrange(2000)}", f"i{rng.randrange(1000)}", 1_700_000_000 + 60 * n)
         for n in range(20_000)
     ]
     frame = pl.DataFrame(rows, ["user_id", "item_id", "timestamp"], orient="row")
-    return log_of(tmp_path_factory.mktemp("random"), frame)
+    return log_of(tmp_path_factory.mktemp("noise"), frame)
 
 
-@pytest.mark.parametrize("split", [None, "leave-one-out"])
-def test_nothing_leaks_on_a_random_log(random_log, split):
-    log = random_log.remove(item_id="late") if split else random_log
-    benchmark = Benchmark(log, split)
-    evaluation = run_benchmark(
-        benchmark, None, [Choices.of(overrides={"fit.epochs": 3, "ranker.fit.epochs": 3})]
-    )
-    assert list(evaluation.results) == ["default", "item-knn", "popularity"]
+@pytest.mark.parametrize("split", ["temporal", "leave-one-out"])
+def test_nothing_leaks_on_a_log_of_noise(noise, split):
+    """Chance hits once in a hundred. A target in its own statistics would show in the report's
+    scores, and one in the test's statistics in the evaluation's."""
+    log = noise if split == "temporal" else noise.with_columns(noise["timestamp"].clear(len(noise)))
+    benchmark = Benchmark(log)
+    settings = {"fit.epochs": 2, "ranker.fit.epochs": 6, "ranker.must_help": False}
+    bundle = train(benchmark.training_set, None, Choices.of(overrides=settings))
+    evaluation = benchmark.compare(None, [bundle])
+    assert list(evaluation.results) == ["default", *BASELINES[: 4 if split == "temporal" else 2]]
     assert all(result.hit_rate < 0.02 for result in evaluation.results.values())
+    assert bundle.manifest.report["scores"]["with ranker"]["hit_rate"] < 0.025
+    assert str(evaluation).startswith(f"Split: {split}.")
+
+
+def test_an_item_that_comes_after_the_training_is_found_by_what_is_live(noise):
+    arrival = pl.col("arrival")
+    is_late = (arrival > 18_500) & (arrival % 5 == 0)
+    benchmark = Benchmark(
+        noise.with_columns(item_id=pl.when(is_late).then(pl.lit("late")).otherwise("item_id"))
+    )
+    choices = Choices.of(overrides={"fit.epochs": 1, "ranker.enabled": False})
+    results = run_benchmark(benchmark, None, [choices]).results
     assert "late" not in benchmark.training_set["item_id"]
-    assert str(evaluation).startswith(f"Split: {split or 'temporal'}.")
+    assert results["popularity"].hit_rate < 0.02 < 0.1 < results["live trending"].hit_rate
 
 
 def test_leave_one_out_trains_on_neither_last_event(tmp_path):
@@ -76,12 +88,12 @@ def test_one_bundle_scores_the_same_twice_and_a_user_with_nothing_left_is_a_miss
     sated = pl.DataFrame({"user_id": "all", "item_id": [*log["item_id"].unique().sort(), "new"]})
     benchmark = Benchmark(log_of(tmp_path, pl.concat([log, sated])))
     bundle = train(benchmark.training_set, None, Choices.of(overrides={"fit.epochs": 5}))
-    result = benchmark.served(bundle)
-    assert result == benchmark.served(bundle)
+    result = benchmark.served(replay := benchmark.replay(None), bundle)
+    assert result == benchmark.served(replay, bundle)
     assert np.isfinite([result.ndcg, result.mrr, *result.margins.values()]).all()
     (unseen,) = (s for s in result.slices if (s.by, s.range) == ("item popularity", "0"))
     assert (unseen.cases, unseen.hit_rate) == (1, 0)
-    assert benchmark.baselines(bundle)["item-knn"].hit_rate > 0.8
+    assert benchmark.baselines(replay, bundle)["item-knn"].hit_rate > 0.8
 
 
 def test_the_command_compares_presets_on_one_event_type_and_touches_no_home(
@@ -92,7 +104,7 @@ def test_the_command_compares_presets_on_one_event_type_and_touches_no_home(
     monkeypatch.chdir(tmp_path)
     result = in_process("evaluate", *files, *options, "--set", "ranker.fit.epochs=1")
     evaluation = json.loads(result.stdout)
-    assert list(evaluation["results"]) == ["default", "sasrec", "item-knn", "popularity"]
+    assert list(evaluation["results"]) == ["default", "sasrec", *BASELINES]
     assert (evaluation["split"], evaluation["exclude_seen"]) == ("temporal", True)
     # A purchase follows a view of its item, so only a list with seen items can have it.
     repeats = evaluation["repeats"]["default"]

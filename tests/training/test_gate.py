@@ -80,9 +80,9 @@ def test_a_last_fit_that_ruins_a_first_model_is_undone(empty_home, capsys):
 
 
 def test_the_model_that_goes_live_is_the_one_that_the_gate_scored(home, monkeypatch):
-    def served_lists(evaluator, engine):
-        scored.append(engine.model.vectors.embeddings.trained.tobytes())
-        return original(evaluator, engine)
+    def served_lists(evaluator, replay, bundle):
+        scored.append(bundle.vectors.tobytes())
+        return original(evaluator, replay, bundle)
 
     scored, original = [], Evaluator.served_lists
     monkeypatch.setattr(Evaluator, "served_lists", served_lists)

@@ -56,7 +56,8 @@ class TestDSSRec:
     @pytest.mark.parametrize(("over", "odds"), [("sum", 9 / 3), ("max", 6 / 3)])
     def test_seq2item(self, over, odds):
         intents = floats([[[3, 1], [2, 3]]]).log()
-        loss = softmax_losses(intents[..., 0], intents, EYE[1:], torch.zeros(1, 1), over)
+        positives = intents[:, None, :, 0].expand(-1, 2, -1)
+        loss = softmax_losses(positives, intents, EYE[1:], torch.zeros(1, 1), over, lookahead=0)
         assert loss.item() == near(math.log(odds))
 
     def test_equal_scores_lose_ln_4_or_ln_2_within_one_user(self):

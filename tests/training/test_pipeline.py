@@ -144,6 +144,6 @@ def test_a_bot_a_wrong_clock_and_equal_times_spoil_neither_the_model_nor_the_tre
     requests = [
         list_request([Event(NOW, f"A{n}"), Event(NOW, f"A{n + 1}")], 1) for n in range(1, 19)
     ]
-    *answers, trending = Engine(bundle).recommend([*requests, list_request([], 40)])
+    *answers, trending = Engine(bundle).recommend([*requests, list_request([], 30)])
     assert [answer.items[0].item_id for answer in answers] == TEAS[2:]
-    assert {item.item_id for item in trending.items} == {*TEAS, *BAGS}
+    assert {item.item_id for item in trending.items} < {*TEAS, *BAGS}

@@ -20,26 +20,30 @@ from intently.version import __version__
 from intently_training.data.usable import is_interest
 from intently_training.evaluation.report import Report
 from intently_training.pipeline import train
+from intently_training.runs.origins import can_go_on, must_forget, origin_now
 from intently_training.trainer import distributed
 from intently_training.trainer.choices import Choices
 from intently_training.trainer.loop import follow
 from intently_training.trainer.machine import prepare_machine
 
 
-def train_distributed(home: Home, choices: Choices, device: Device) -> Outcome | None:
+def train_distributed(home: Home, choices: Choices, device: Device, fresh: bool) -> Outcome | None:
     """Train and publish, alone or as one of `torchrun`'s processes. Only rank 0 gets an outcome."""
     with distributed.process_group():
         if distributed.rank():
             follow(prepare_machine(device, choices.plain.seed))
             return None
-        outcome = train_and_publish(home, choices, device)
+        outcome = train_and_publish(home, choices, device, fresh=fresh)
         distributed.broadcast(None)
         return outcome
 
 
-def train_and_publish(home: Home, choices: Choices, device: Device, wait: bool = False) -> Outcome:
+def train_and_publish(
+    home: Home, choices: Choices, device: Device, wait: bool = False, fresh: bool = False
+) -> Outcome:
     """Train on the archive, publish the bundle through the gate, and print the report. With `wait`,
-    a training that is already running delays this one rather than refuses it."""
+    a training that is already running delays this one rather than refuses it. With `fresh`, it does
+    not go on from the live model."""
     started = time.monotonic()
     home.archive.contents()  # Says so if there is no home to put a lock in.
     busy = f"Another training is running in {home.path}. Wait for it to finish."
@@ -47,13 +51,15 @@ def train_and_publish(home: Home, choices: Choices, device: Device, wait: bool =
         with home.archive.editing() as edit:
             edit.remember_event_types()
         live, fixed_verdict = _incumbent(home)
-        if known := _already_trained(home, choices, live):
+        if live and (origin := live.manifest.origin):  # Even if no event is new.
+            fresh |= must_forget(origin, home.archive.contents().tombstones)
+        if known := _already_trained(home, choices, live, fresh):
             print(known.reason)
             return known
-        bundle, is_tainted = _train_on_archive(home, choices, device, live)
+        bundle, is_tainted = _train_on_archive(home, choices, device, live, fresh)
         if is_tainted:  # Only once, or frequent erasures would let no model through.
             print("A user was erased meanwhile, so training starts again without them.")
-            bundle, _ = _train_on_archive(home, choices, device, live)
+            bundle, _ = _train_on_archive(home, choices, device, live, fresh)
         if fixed_verdict:
             bundle = bundle.amended(verdict=fixed_verdict)
         refusal = home.models.publish(bundle)
@@ -76,11 +82,15 @@ def _incumbent(home: Home) -> tuple[Bundle | None, Verdict | None]:
         return None, None
 
 
-def _already_trained(home: Home, choices: Choices, live: Bundle | None) -> Outcome | None:
+def _already_trained(
+    home: Home, choices: Choices, live: Bundle | None, fresh: bool
+) -> Outcome | None:
     """The outcome to report if a kept model has the same data and settings; else None."""
     wanted = _fingerprint(home.archive.contents(), choices)
     same = [
-        manifest.version for manifest in home.models.manifests() if manifest.fingerprint == wanted
+        manifest.version
+        for manifest in home.models.manifests()
+        if manifest.fingerprint == wanted and not (fresh and manifest.report.get("went_on_from"))
     ]
     if not live or not same:
         return None
@@ -91,21 +101,40 @@ def _already_trained(home: Home, choices: Choices, live: Bundle | None) -> Outco
 
 
 def _train_on_archive(
-    home: Home, choices: Choices, device: Device, live: Bundle | None
+    home: Home, choices: Choices, device: Device, live: Bundle | None, fresh: bool
 ) -> tuple[Bundle, bool]:
     """Train a bundle. Also returns whether a user that it learnt from was erased meanwhile."""
     with home.archive.reading() as view:
         log, items = view.events(), view.items()
     if days := limits().training_days:
         log = log.filter(TIME.ge(TIME.filter(is_interest()).quantile(NEWEST) - days * DAY))
-    bundle = train(log, items, choices, device, live)
-    contents = view.contents
-    bundle = bundle.amended(archive_mark=contents.end, fingerprint=_fingerprint(contents, choices))
+    contents, origin = view.contents, origin_now(view.contents, items, choices, log.height)
+    earlier = live.manifest.origin if live and not fresh else None
+    may_go_on = bool(earlier and can_go_on(earlier, origin))
+    is_unvetted = _unvetted(contents, live.manifest.archive_mark) if live else None
+    bundle = train(log, items, choices, device, live, may_go_on=may_go_on, is_unvetted=is_unvetted)
+    bundle = bundle.amended(
+        archive_mark=contents.end,
+        removals=contents.removals,
+        origin=earlier if bundle.manifest.report["went_on_from"] else origin,
+        fingerprint=_fingerprint(contents, choices),
+    )
     with home.archive.reading() as now:
         if now.contents.erasures == contents.erasures:
             return bundle, False
         kept = now.scan().filter(pl.col("arrival").is_in(log["arrival"].implode())).select(pl.len())
         return bundle, kept.collect().item() < log.height
+
+
+def _unvetted(contents: ArchiveManifest, archive_mark: int) -> pl.Expr | None:
+    """Whether a row was imported after the live model's training. None if no row was."""
+    starts = [0, *(segment.end for segment in contents.segments)]
+    spans = [
+        pl.col("arrival").is_between(start, segment.end, "left")
+        for start, segment in zip(starts, contents.segments, strict=False)
+        if segment.imported and segment.end > archive_mark
+    ]
+    return pl.any_horizontal(spans) if spans else None
 
 
 def _fingerprint(contents: ArchiveManifest, choices: Choices) -> str:

@@ -29,9 +29,9 @@ class Ranking:
     rarities: Floats
     """[items, G] The group's IDF: from 0, for no group, towards 1."""
     counts: Floats
-    """[items, n] Popularity over several spans of time."""
+    """[items, n] Popularity at training."""
     neighbours: Ints
-    """[items, M] Rows, best first, padded with -1."""
+    """[items, M] The nearest rows by text, or in format 1 also by events. Best first, then -1."""
     links: Floats
     """[items, M, n] How each neighbour is linked to the item, in half precision."""
 
@@ -50,10 +50,16 @@ class Bundle:
     index: "faiss.Index"
     """The nearest-neighbour index of the offered items' `vectors`."""
     trending: Floats
-    """[items] Each item's share of recent interest, always above 0."""
+    """[items] Each item's share of interest at training, always above 0."""
     ranking: Ranking | None = None
     ranker: bytes | None = None
     """ONNX: the inputs of `engine.features.inputs` give `scores` [B, C], as logits."""
+    statistics: bytes | memoryview = b""
+    """An encoded snapshot of the statistics at the end of training. Format 1 has none."""
+    counted: bytes | memoryview = b""
+    """A packed bit for each arrival number: whether that row is in `statistics`."""
+    weights: bytes | memoryview = b""
+    """PyTorch's weights as an .npz file, from which a retraining goes on."""
 
     def amended(self, **fields: Any) -> "Bundle":
         """The same model, with these fields of its manifest changed."""
@@ -74,6 +80,7 @@ class Bundle:
         arrays = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= {name: getattr(self.ranking, name) for name in _RANKING_ARRAYS if self.ranking}
         arrays |= {f"term_{n}": a for n, a in text_index.postings._asdict().items()}
+        arrays |= {name: np.frombuffer(getattr(self, name), np.uint8) for name in _BLOBS}
         with atomic_write(folder) as draft:
             draft.mkdir(parents=True)
             (draft / "vocabulary.json").write_text(json.dumps(names))
@@ -112,8 +119,18 @@ class Bundle:
             ranking=Ranking(plan, *map(array, _RANKING_ARRAYS)) if plan else None,
             ranker=(folder / "ranker.onnx").read_bytes() if plan else None,
             **{name: array(name) for name in _ARRAYS},
+            **{name: read_blob(folder, manifest, name) for name in _BLOBS},
         )
 
 
+def read_blob(folder: Path, manifest: Manifest, name: str) -> Any:
+    """One of a bundle's byte strings, from a folder that is verified. Empty if it has none."""
+    is_there = f"{name}.npy" in manifest.checksums
+    return (
+        np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False).data if is_there else b""
+    )
+
+
 _ARRAYS: Final = ("inputs", "vectors", "trending")
+_BLOBS: Final = ("statistics", "counted", "weights")
 _RANKING_ARRAYS: Final = ("text", "groups", "rarities", "counts", "neighbours", "links")

@@ -51,6 +51,18 @@ class Verdict(BaseModel, frozen=True):
     """The version of the incumbent that it was compared with."""
 
 
+class Origin(BaseModel, frozen=True):
+    """The training afresh that a model's weights go back to."""
+
+    time: float
+    """In seconds since 1970."""
+    events: int
+    settings: str
+    """A hash of all but the events that the weights depend on."""
+    tombstones: int
+    """How many the archive had."""
+
+
 class Manifest(BaseModel, frozen=True):
     format: int = FORMAT
     version: str
@@ -63,6 +75,11 @@ class Manifest(BaseModel, frozen=True):
     """What the types meant in training."""
     archive_mark: int = 0
     """The model learnt from the archive's rows below this arrival number."""
+    removals: int = 0
+    """The archive's `removals` at training."""
+    half_life: int | None = None
+    """The half-life of trending, in microseconds. Format 1 names none."""
+    origin: Origin | None = None
     withheld: list[int] = []
     """The arrival numbers of the rows that it did not learn, on which the gate compares it."""
     fingerprint: str = ""

@@ -28,7 +28,7 @@ class Vocabulary:
         self.item_ids, self.offered, self.types = list(item_ids), offered, types
         self.text_index, self.reads_searches = text_index, reads_searches
         self.uninformative: set[int] = set()
-        """Rows of new items that resemble no known one, and so say nothing in a history."""
+        """Rows of new items with neither known words nor events, which say nothing in a history."""
         self._kinds = {name: kind for kind, name in enumerate(types)}
 
     @cached_property

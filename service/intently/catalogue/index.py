@@ -12,7 +12,7 @@ from intently.catalogue.vectors import ItemVectors
 from intently.domain.filters import Filter, filter_size
 from intently.domain.items import Change, Item, Items
 from intently.search.text import item_terms, wording_mark
-from intently.util.arrays import Bools, Ints
+from intently.util.arrays import Bools, Floats, Ints
 from intently.util.caching import SizedCache
 
 _CACHE_BYTES: Final = 2**26
@@ -34,6 +34,8 @@ class CatalogueIndex:
         self.catalogue = catalogue or Catalogue(Items(unavailable))
         self._trained = len(vocabulary.item_ids)
         self._catalogue_rows = self.catalogue.rows_of(vocabulary.item_ids)
+        self._undescribed: set[int] = set()
+        """The rows of new items whose text resembles no trained item's."""
         self._marks = vocabulary.text_index.postings.marks.astype(np.int64)
         self._eligible = SizedCache(_CACHE_BYTES + _CACHE_BYTES_PER_ITEM * self._trained, _size)
         self.catalogue.watchers.add(self)
@@ -52,6 +54,13 @@ class CatalogueIndex:
         for item_id in item_ids:
             self._index_text(vocabulary.rows[item_id], listed.get(item_id, {}))
         self._eligible.clear()
+
+    def borrow(self, rows: Ints, lenders: Ints, shares: Floats) -> None:
+        """Give new items that have had events the mean vectors of `lenders` [N, n], unless their
+        text has given them some."""
+        needy = np.array([row in self._undescribed for row in rows.tolist()])
+        self.vectors.blend(rows[needy], lenders[needy], shares[needy])
+        self.vocabulary.uninformative.difference_update(rows.tolist())
 
     def rows_with_variants(self, item_ids: Iterable[str]) -> set[int]:
         """The rows of the items and their variants, as far as the model has them."""
@@ -92,10 +101,12 @@ class CatalogueIndex:
         if is_reworded:
             self._marks[row] = mark
             text_index.replace(row, weights)
-        if is_new:
-            nearest, uninformative = text_index.nearest(weights), self.vocabulary.uninformative
+        if not is_new:
+            return
+        if len((nearest := text_index.nearest(weights)).rows) or row not in self._undescribed:
             self.vectors.add(row, nearest)
-            (uninformative.discard if len(nearest.rows) else uninformative.add)(row)
+            for rows in self._undescribed, self.vocabulary.uninformative:
+                (rows.discard if len(nearest.rows) else rows.add)(row)
 
 
 def _size(wanted: _CacheKey, eligible: EligibleSet) -> int:

@@ -27,11 +27,11 @@ class Table:
             taken[is_new] = self._added[rows[is_new] - len(self.trained)]
         return taken
 
-    def __setitem__(self, row: int, value: Any) -> None:
-        place = row - len(self.trained)
-        if place >= len(self._added):
-            self._added = np.resize(self._added, (2 * place + 1, *self.trained.shape[1:]))
-        self._added[place] = value
+    def __setitem__(self, rows: Ints, values: Any) -> None:
+        places = rows - len(self.trained)
+        if (last := places.max(initial=-1)) >= len(self._added):
+            self._added = np.resize(self._added, (2 * last + 1, *self.trained.shape[1:]))
+        self._added[places] = values
 
     def best_products(self, intents: Floats, rows: Ints) -> Floats:
         """[B, K, D], rising [N] -> [B, N] Each row's largest inner product with an intent."""
@@ -69,10 +69,18 @@ class ItemVectors:
         text = self.text(rows) / np.float32(BYTE_SCALE)
         return np.concatenate([self.embeddings(rows), text], axis=-1)
 
+    def blend(self, rows: Ints, sources: Ints, shares: Floats) -> None:
+        """Give each new item the weighted mean of some trained ones: its `sources` [N, n]."""
+
+        def mean(table: Table) -> Floats:
+            return np.asarray(shares[:, None] @ table(sources))[:, 0]
+
+        self.inputs[rows], self.counts[rows] = mean(self.inputs), mean(self.counts)
+        self.embeddings[rows] = unit(mean(self.embeddings))
+        self.text[rows] = as_bytes(unit(mean(self.text)))
+
     def add(self, row: int, nearest: Blend) -> None:
-        """Give a new item the weighted mean of the items with the most similar text."""
-        rows, shares = nearest
-        self.inputs[row], self.counts[row] = shares @ self.inputs(rows), shares @ self.counts(rows)
-        self.embeddings[row] = unit(shares @ self.embeddings(rows))
-        self.text[row] = as_bytes(unit(shares @ self.text(rows)))
-        self.proxies[row] = rows[0] if len(rows) else self._least_popular
+        """Give a new item the mean of the items with the most similar text."""
+        rows = np.array([row])
+        self.blend(rows, nearest.rows[None], nearest.shares[None])
+        self.proxies[rows] = nearest.rows[0] if len(nearest.rows) else self._least_popular

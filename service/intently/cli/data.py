@@ -104,10 +104,9 @@ def recommend(
     device: options.Device = None,
 ) -> None:
     """Write a list for each user to a file. Needs no Redis."""
-    from intently.batch import in_shard, lists_for
+    from intently.batch import engine_of, in_shard, lists_for
     from intently.config.settings import Settings
     from intently.domain.log import by_person, distinct
-    from intently.engine.engine import Engine
     from intently.errors import validated
     from intently.home.layout import Home
     from intently.ingest.events import read_events
@@ -122,13 +121,13 @@ def recommend(
     check_output(out, events, users)
     part = _part(shard) if shard else None
     place = Home(settings.home)
-    bundle = place.models.bundle()
+    place.models.live()  # Says so now if there is no model.
     if table := read_events(events, options.layout(context)) if events else None:
         print(table.summary())
     with place.archive.reading() as view:
         log = by_person(distinct(view.surviving(table.rows))) if table else view.events()
         items = view.items()
-    engine = Engine(bundle, items, settings.device)
+    engine = engine_of(place, items, settings.device)
     wanted = read_users(users) if users else None
     if part:
         wanted = in_shard(log["user_id"].unique() if wanted is None else wanted, *part)

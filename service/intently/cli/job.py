@@ -49,19 +49,20 @@ def _train(request: "TrainRequest", settings: "Settings") -> dict[str, Any]:
     live = [m for m in home.models.manifests() if m.version == home.models.state().live]
     choices = Choices.as_in(live[0]) if live and not request.preset else Choices.of(request.preset)
     choices = choices.updated(None, request.settings, request.seed)
-    return train_and_publish(home, choices, settings.device, wait=True).model_dump()
+    return train_and_publish(
+        home, choices, settings.device, wait=True, fresh=request.fresh
+    ).model_dump()
 
 
 def _recommend(job_id: str, request: "RecommendRequest", settings: "Settings") -> dict[str, Any]:
-    from intently.batch import lists_for
-    from intently.engine.engine import Engine
+    from intently.batch import engine_of, lists_for
     from intently.home.layout import Home
 
     home = Home(settings.home)
     with home.archive.reading() as view:
         log, items = view.events(), view.items()
         before = view.erased(log["user_id"].unique())
-    engine = Engine(home.models.bundle(), items, settings.device)
+    engine = engine_of(home, items, settings.device)
     users = None if request.users is None else list(dict.fromkeys(request.users))
     lists = lists_for(engine, log, users, request)
     with home.archive.reading() as view:

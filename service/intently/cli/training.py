@@ -37,6 +37,7 @@ def train(
     null: options.Null = None,
     append: options.Append = False,
     force: options.Force = False,
+    fresh: Annotated[bool, Option("--fresh", help="Do not go on from the live model.")] = False,
 ) -> None:
     """Import any files given, train on the home, and make the model live unless it is worse."""
     from intently.config.settings import Settings
@@ -52,7 +53,7 @@ def train(
     from intently.home.layout import Home
     from intently_training.publish import train_distributed
 
-    if not (outcome := train_distributed(Home(settings.home), choices, settings.device)):
+    if not (outcome := train_distributed(Home(settings.home), choices, settings.device, fresh)):
         return
     where = f" --home {shlex.quote(str(home))}" if home else ""
     if not outcome.promoted:

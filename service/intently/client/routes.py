@@ -167,9 +167,12 @@ class Routes(Base[Http]):
         *,
         settings: Mapping[str, Any] | None = None,
         seed: int | None = None,
+        fresh: bool = False,
     ) -> Steps[Job]:
-        """Queue a training. Without a preset, `settings` change those of the live model."""
-        body = {"kind": "train", "preset": preset, "settings": settings or {}, "seed": seed}
+        """Queue a training. Without a preset, `settings` change those of the live model. With
+        `fresh`, it does not go on from that model."""
+        choices = {"preset": preset, "settings": settings or {}, "seed": seed}
+        body = {"kind": "train", "fresh": fresh, **choices}
         return parsed(Job, self._send("POST", "/v1/jobs", body, repeatable=False))
 
     @Operation

@@ -77,8 +77,8 @@ class LossConfig(Section, frozen=True):
     """Sampled negatives, shared by a batch's targets."""
     over_intents: Literal["max", "sum"] = "max"
     """The softmax counts a negative for its best intent, as served, or for each (DSSRec)."""
-    lookahead: Share = 0.0
-    """How often the target is not the next item but one soon after, which orders a list's tail."""
+    lookahead: Share = 0.04
+    """Weight of also predicting an item soon after the next, which orders the rest of a list."""
     spare_seen: bool = False
     """Do not count a user's earlier items as negatives."""
     seq2seq: Weight = 0.0
@@ -161,10 +161,16 @@ class RankerConfig(Section, frozen=True):
     """Further candidates, from the trending list."""
     steps: Annotated[int, Field(ge=2)] = 12
     """How many of a history's newest steps the ranker reads."""
-    neighbours: PositiveInt = 64
-    """Neighbours kept for each item, by co-occurrence and by text."""
+    neighbours: PositiveInt = 32
+    """Neighbours by text that are kept for each item."""
+    cases: PositiveInt = 100_000
+    """Most events that are held out from the retriever, to train the ranker on."""
+    sampled: Annotated[int, Field(ge=16)] = 48
+    """How many of a case's candidates it trains on: the likeliest, and a sample of the rest."""
     width: PositiveInt = 48
     """Hidden units."""
+    lookahead: Share = 0.1
+    """Weight of the items soon after the next, which orders the rest of a list."""
     smoothing: Share = 0.0
     """A target's share that is distilled from the retriever, to keep a list's tail in order."""
     pairs: bool = True

@@ -41,11 +41,12 @@ class Batch(NamedTuple):
         by_intent = intents @ embeddings.swapaxes(1, 2)
         return cls(lists, steps, candidates, rows, embeddings, by_intent, by_intent.max(axis=1))
 
-    def part(self, span: slice) -> Self:
-        """The batch with only some of each list's candidates."""
+    def at(self, places: Ints) -> Self:
+        """The batch with only the candidates at `places`, [B, n] or [1, n]."""
+        lists = np.arange(len(self.rows))[:, None]
         return self._replace(
-            rows=self.rows[:, span],
-            embeddings=self.embeddings[:, span],
-            by_intent=self.by_intent[..., span],
-            logits=self.logits[:, span],
+            rows=self.rows[lists, places],
+            embeddings=self.embeddings[lists, places],
+            by_intent=self.by_intent[lists, :, places].swapaxes(1, 2),
+            logits=self.logits[lists, places],
         )

@@ -47,7 +47,7 @@ class Engine:
         _check_plan(bundle)
         if isinstance(catalogue, Items):
             catalogue = Catalogue(catalogue)
-        statistics = statistics or Statistics(bundle.vocabulary.item_ids, bundle.trending)
+        statistics = statistics or Statistics.decode(bundle.statistics)
         self.model = model = Model(bundle, catalogue, statistics, device)
         self.catalogue, self.vocabulary = model.index.catalogue, model.vocabulary
         self.version, self.ranker = bundle.manifest.version, RankerScorer(model, bundle, device)

@@ -48,8 +48,9 @@ def _add(model: Model, name: str, needs: Sequence[SourceRequest]) -> None:
             taken |= dict.fromkeys(rows)
         elif most > 0:
             has, excluded, full = need.eligible.has, need.pending.builder.excluded, before + most
+            known = len(need.eligible.mask)  # A row may be newer than the eligible set.
             for row in rows:
-                if row not in taken and row not in excluded and row >= 0 and has(row):
+                if row not in taken and row not in excluded and 0 <= row < known and has(row):
                     taken[row] = None
                     if len(taken) == full:
                         break

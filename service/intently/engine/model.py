@@ -1,18 +1,14 @@
 """A bundle made ready to serve: what candidate sources, features and scorers read."""
 
-from typing import Final
-
 from intently.bundle.bundle import Bundle
 from intently.catalogue.catalogue import Catalogue
 from intently.catalogue.index import CatalogueIndex
 from intently.config.settings import Device
+from intently.engine.counts import CountsIndex
 from intently.engine.encoder import Encoder
 from intently.engine.retrieval import SEARCH_DEPTH, Searcher
 from intently.stats.statistics import Statistics
-from intently.util.arrays import Floats, Ints, best_first
-
-_TRENDING_KEPT: Final = 512
-"""A round number that outlasts the filters and exclusions of most lists."""
+from intently.util.arrays import best_first
 
 
 class Model:
@@ -30,13 +26,4 @@ class Model:
         self.fewest_candidates = plan.candidates if plan else SEARCH_DEPTH
         self.trained_trending = best_first(bundle.trending, plan.trending if plan else 0).tolist()
         """The rows that were trending when the model was trained, the highest first."""
-        self._shares = statistics.trending_of(bundle.vocabulary.item_ids)
-        self._lowest_share = self._shares.min()
-        self.trending_rows = best_first(self._shares, _TRENDING_KEPT)
-        """The rows that the statistics rank highest, in falling order."""
-
-    def trending(self, rows: Ints) -> Floats:
-        """Each row's share of recent interest, by the statistics. A new item has the lowest."""
-        shares = self._shares.take(rows, mode="clip")
-        shares[rows >= len(self._shares)] = self._lowest_share
-        return shares
+        self.counts = CountsIndex(statistics, index, bundle.trending)

@@ -63,16 +63,15 @@ class RankerScorer:
             return batch.logits
         if (width := batch.rows.shape[1]) <= _CANDIDATES_AT_ONCE:
             return np.asarray(self.graph(self.inputs(batch)))
-        starts = range(0, width, _CANDIDATES_AT_ONCE)
-        parts = (batch.part(slice(first, first + _CANDIDATES_AT_ONCE)) for first in starts)
-        return np.hstack(list(map(self._logits, pausing(parts))))
+        parts = np.array_split(np.arange(width)[None], -(-width // _CANDIDATES_AT_ONCE), axis=1)
+        return np.hstack([self._logits(batch.at(places)) for places in pausing(parts)])
 
 
 def by_popularity(model: Model, lists: Sequence[PendingList]) -> ScoredLists:
     """Scores by each candidate's share of recent interest."""
     for pending, found in zip(lists, gather(model, lists, [None] * len(lists)), strict=True):
         rows = np.fromiter(found.rows, np.intp)
-        yield pending, Scored(rows, model.trending(rows))
+        yield pending, Scored(rows, model.counts.trending(rows))
 
 
 def by_similarity(model: Model, lists: Sequence[PendingList]) -> ScoredLists:

@@ -5,6 +5,7 @@ from pathlib import Path
 from intently.home.archive import Archive
 from intently.home.registry import Registry
 from intently.home.results import Results
+from intently.home.snapshots import Snapshots
 
 
 class Home:
@@ -13,4 +14,5 @@ class Home:
         self.archive = Archive(path / "archive")
         self.models = Registry(path / "models")
         self.results = Results(path / "results")
+        self.statistics = Snapshots(path / "statistics")
         self.redis = path / "redis"

@@ -64,6 +64,15 @@ class ArchiveManifest(BaseModel):
         return self.changes[-1].end if self.changes else 0
 
     @property
+    def tombstones(self) -> int:
+        return sum(segment.rows for segment in self.erasures)
+
+    @property
+    def removals(self) -> int:
+        """A count that rises with each erasure and each undone import."""
+        return self.tombstones + sum(entry.undone for entry in self.imports)
+
+    @property
     def parts(self) -> list[Segment]:
         return [*self.segments, *self.withdrawn, *self.feeds, *self.changes, *self.erasures]
 

@@ -23,6 +23,8 @@ class TrainRequest(Body):
     settings: dict[str, Any] = Field(default_factory=dict, max_length=100)
     """Training settings to change, such as `{"fit.epochs": 8}`."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] | None = None
+    fresh: bool = False
+    """Start afresh, rather than go on from the live model."""
 
     @model_validator(mode="after")
     def _is_valid(self) -> Self:
@@ -87,6 +89,8 @@ class Accuracy(BaseModel, use_attribute_docstrings=True):
     hit_rate: float
     ndcg: float
     mrr: float
+    upcoming: float | None = None
+    """The share of a user's next five items that is in the list. Models of 0.1.0 lack it."""
     margins: dict[str, float]
     """Half the width of each metric's 95% confidence interval."""
     coverage: float

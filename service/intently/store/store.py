@@ -19,6 +19,7 @@ from intently.store.histories import Histories
 from intently.store.jobs import Queue
 from intently.store.posting import Poster
 from intently.store.streams import Streams
+from intently.store.updates import Updates
 
 _COMPARE_AND_SET: Final = """
 if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
@@ -55,6 +56,7 @@ class Store:
     def __init__(self, redis: Connection, settings: Settings, secret: str) -> None:
         self.redis, self.jobs, self.changes = redis, Queue(redis), Changes(redis)
         self.histories, self.streams = Histories(redis, settings), Streams(redis)
+        self.updates = Updates(redis)
         self.post = Poster(redis, self.histories, settings, secret)
         self.erasures = Erasures(redis, self.histories, secret)
         self._canary_seconds = round(settings.history_days * 86_400 * _CANARY_TTL_SHARE)

@@ -1,4 +1,4 @@
-"""The worker: archiving and upkeep in one thread, and the schedule and jobs in another.
+"""The worker: a thread each for archiving, for the live statistics, and for the schedule and jobs.
 
 Work on the archive can take long or wait for an import, and must not stop a job's heartbeat.
 """
@@ -20,6 +20,7 @@ from intently.store.private import PrivateRedis
 from intently.util.tasks import Task, outlasted, repeat
 from intently.worker.runner import Runner
 from intently.worker.schedule import retrain_if_due
+from intently.worker.statistics import keep_statistics
 from intently.worker.sync import Sync
 
 _UPKEEP_SECONDS: Final = 3600
@@ -50,16 +51,17 @@ class Worker:
 
         tasks: list[Task] = [next_job, partial(self._heartbeat, sync)]
         tasks.append(partial(self._in_thread, partial(self._archive_loop, stop)))
+        tasks.append(partial(self._in_thread, partial(self._statistics_loop, stop)))
         if rule := self._settings.retrain:
             tasks.append(partial(retrain_if_due, rule, self._home, store))
         if self._private:
-            tasks += partial(asyncio.to_thread, self._private.revive), self._scrub
+            tasks += partial(asyncio.to_thread, self._private.revive), partial(self._scrub, sync)
         try:
             await asyncio.gather(*(repeat(task, stop) for task in tasks))
         finally:
             stop.set()
         await outlasted(partial(self._settle, sync))
-        await outlasted(partial(self._scrub, pause_seconds=0))
+        await outlasted(partial(self._scrub, sync, pause_seconds=0))
 
     def upkeep(self) -> None:
         """Delete expired job results and events. A forward jump of the clock is not trusted until
@@ -94,19 +96,23 @@ class Worker:
 
         await repeat(one_round, stop)
 
+    async def _statistics_loop(self, stop: threading.Event, sync: Sync) -> None:
+        await repeat(partial(keep_statistics, self._home, sync.store.updates, stop), stop)
+
     async def _settle(self, sync: Sync) -> None:
         await sync.settle()
-        self._tombstones = sum(part.rows for part in self._home.archive.contents().erasures)
+        self._tombstones = self._home.archive.contents().tombstones
 
     async def _heartbeat(self, sync: Sync) -> None:
         """Send a heartbeat, unless archiving fails: such a worker must count as missing."""
         if not self._is_stuck:
             await sync.store.jobs.show_worker()
 
-    async def _scrub(self, pause_seconds: float = _SCRUB_SECONDS) -> None:
+    async def _scrub(self, sync: Sync, pause_seconds: float = _SCRUB_SECONDS) -> None:
         """Rewrite the private Redis's append-only file after an erasure, as it still holds the
-        erased user's events."""
+        erased user's events. The statistics' updates go first: they may name that user's items."""
         tombstones, is_due = self._tombstones, time.monotonic() >= self._last_scrub + pause_seconds
         if self._private and is_due and tombstones != self._scrubbed_tombstones:
+            await sync.store.updates.clear()
             await asyncio.to_thread(self._private.rewrite_files)
             self._scrubbed_tombstones, self._last_scrub = tombstones, time.monotonic()

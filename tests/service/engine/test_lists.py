@@ -116,7 +116,7 @@ def test_reranking_keeps_every_item_and_sinks_what_cannot_be_offered(walker, his
     given = ["nope", "B7", "A4", "A3", "A2", "A3"]
     found = listed(walker, *history, rerank=given, exclude_seen=False)
     assert (set(found[:3]), found[3:]) == ({"A2", "A3", "B7"}, ["A4", "nope"])
-    assert not history or found[0] == "A3"
+    assert not history or found.index("A3") < found.index("B7")
     assert listed(walker, *history, "nope", rerank=["nope", "B7"]) == ["B7"]
 
 

@@ -82,6 +82,17 @@ class Sequences:
     def from_log(cls, log: pl.DataFrame, vocabulary: Vocabulary) -> "Sequences":
         return cls.of((events for _, events in histories(log)), vocabulary)
 
+    def __add__(self, more: "Sequences") -> "Sequences":
+        """These histories, and then `more`."""
+        steps = more.steps.copy()
+        steps[steps[:, ROW] < 0, ROW] -= len(self.query_rows)
+        return Sequences(
+            np.vstack([self.steps, steps]),
+            np.append(self.starts, more.starts[1:] + self.starts[-1]),
+            np.vstack([self.query_rows, more.query_rows]),
+            np.vstack([self.query_shares, more.query_shares]),
+        )
+
     @cached_property
     def lengths(self) -> Ints:
         return np.diff(self.starts)

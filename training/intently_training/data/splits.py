@@ -17,6 +17,10 @@ _FEWEST_BY_TIME = 500
 """A temporal validation split must give more cases than this. Chosen by judgement."""
 _MOST_HELD_OUT = 0.3
 """The largest share of transitions that validation may take. Chosen by judgement."""
+_MOST_BY_TIME = 0.2
+"""The largest share of events that a temporal validation split takes. Chosen by judgement."""
+LOOKAHEAD_DECAY = 0.75
+"""As a target, each item after the next counts this much of the one before. Chosen by judgement."""
 FEWEST_USERS = 5
 """Training needs this many users with two or more events. Chosen by judgement."""
 
@@ -36,6 +40,11 @@ class Case(NamedTuple):
     @property
     def target(self) -> Event:
         return self.history[self.position]
+
+    def upcoming(self, count: int) -> list[str]:
+        """The first `count` distinct items that the user showed interest in, from the target on."""
+        events = self.history[self.position : self.position + 3 * count]
+        return list(dict.fromkeys(e.item_id for e in events if e.item_id and e.is_interest))[:count]
 
     @property
     def is_repeat(self) -> bool:
@@ -108,7 +117,7 @@ def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
     transitions = len(users) - users.n_unique()
     if is_timed(log):
         split = leave_latest_out(
-            log, rng, min(0.1, wanted / log.select(is_interest().sum()).item())
+            log, rng, min(_MOST_BY_TIME, wanted / log.select(is_interest().sum()).item())
         )
         if _FEWEST_BY_TIME < len(split.cases) <= _MOST_HELD_OUT * transitions:
             return split

@@ -33,6 +33,11 @@ class TrainingData:
     gate_cases: list[Case]
     counts: Counts
 
+    @property
+    def counted(self) -> pl.DataFrame:
+        """The events that the statistics count."""
+        return pl.concat([self.log, self.spike_sample, self.withheld])
+
     @classmethod
     def of(
         cls, whole_log: pl.DataFrame, items: Items | None, config: DataConfig, live: Bundle | None

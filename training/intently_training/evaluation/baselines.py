@@ -1,4 +1,4 @@
-"""The item-kNN baseline: cosine similarity between items' sets of users, with shrinkage."""
+"""The baselines that need no model: item-kNN, and what has lately followed the last item."""
 
 from typing import Final
 
@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from intently.bundle.bundle import Bundle
 from intently.bundle.vocabulary import Vocabulary
-from intently.util.arrays import best_first
-from intently_training.data.neighbours import best_of_rows
+from intently.stats.statistics import FOLLOWED_LATELY
+from intently.util.arrays import Floats, Ints, best_first
+from intently_training.data.replay import Lists, Replay
 from intently_training.data.sequences import Sequences
-from intently_training.evaluation.metrics import CUTOFF, Evaluator, Lists
+from intently_training.evaluation.metrics import CUTOFF, Evaluator
 
 # Round values, chosen by judgement.
 _NEIGHBOURS: Final = 200
@@ -21,8 +23,24 @@ _SHRINKAGE: Final = 5.0
 _ITEMS_AT_ONCE: Final = 1_024
 
 
+def follower_lists(replay: Replay, bundle: Bundle, evaluator: Evaluator, trending: Lists) -> Lists:
+    """What has lately followed each case's last item, filled up from its `trending` list."""
+    lists = list(trending)
+    for engine, numbers in replay.steps(bundle, evaluator.cases):
+        counts, item_ids = engine.model.counts, engine.vocabulary.item_ids
+        for number in numbers:
+            case = evaluator.cases[number]
+            last = np.array(engine.vocabulary.steps(case.events).newest_rows(1), np.intp)
+            rows = counts.neighbours(last, counts.statistics.width, FOLLOWED_LATELY).ravel()
+            rows = rows[(rows >= 0) & engine.model.index.is_available(rows)]
+            ranked = dict.fromkeys([*map(item_ids.__getitem__, rows), *trending[number]])
+            excluded = set(evaluator.excluded_items(case))
+            lists[number] = [item_id for item_id in ranked if item_id not in excluded][:CUTOFF]
+    return lists
+
+
 def item_knn_lists(log: pl.DataFrame, vocabulary: Vocabulary, evaluator: Evaluator) -> Lists:
-    """Each case's top items, by their summed similarity to the history's items, decayed by age."""
+    """Each case's top items, by their summed cosine to the history's items, decayed by age."""
     similarity = _similarity(Sequences.from_log(log, vocabulary), len(vocabulary.item_ids))
     offered, lists = similarity[:, : vocabulary.offered].tocsr(), []
     for case in evaluator.cases:
@@ -55,7 +73,14 @@ def _similarity(sequences: Sequences, items: int) -> sparse.csr_matrix:
     by_user, parts = interactions.T.tocsr(), []
     for first in range(0, items, _ITEMS_AT_ONCE):
         block = (interactions[first : first + _ITEMS_AT_ONCE] @ by_user).tocoo()
-        best, _ = best_of_rows(block.row, block.data, _NEIGHBOURS)
+        best = _best_of_rows(block.row, block.data, _NEIGHBOURS)
         places = block.row[best], block.col[best]
         parts.append(sparse.csr_matrix((block.data[best], places), block.shape))
     return sparse.vstack(parts, format="csr")
+
+
+def _best_of_rows(row: Ints, strength: Floats, most: int) -> Ints:
+    """The indices of the top-k entries in each row of a sparse matrix that is sorted by `row`."""
+    weakness = -strength.astype(np.float32).view(np.int32)  # Positive floats sort as their bits do.
+    order = np.argsort((row.astype(np.int64) << 32) + weakness, kind="stable")
+    return order[np.arange(len(row)) - np.searchsorted(row, row) < most]

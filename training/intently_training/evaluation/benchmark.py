@@ -11,16 +11,16 @@ from intently.bundle.bundle import Bundle
 from intently.domain.history import History
 from intently.domain.items import Items
 from intently.domain.log import is_item_interest
-from intently.engine.engine import Engine
 from intently.errors import InputError
 from intently.schemas.jobs import Accuracy
+from intently.stats.clock import half_life_of
+from intently_training.data.replay import Lists, Replay
 from intently_training.data.splits import is_timed, leave_last_out, leave_latest_out
 from intently_training.data.usable import usable
-from intently_training.evaluation.baselines import item_knn_lists
+from intently_training.evaluation.baselines import follower_lists, item_knn_lists
 from intently_training.evaluation.metrics import (
     CUTOFF,
     Evaluator,
-    Lists,
     Repeats,
     case_scores,
 )
@@ -112,7 +112,7 @@ class Benchmark:
         event_type = event_type and event_type.lower()
         cases = [case for case in cases if event_type in {None, case.target.type}][:_MOST_CASES]
         self.training_set, self.evaluator = training_set, Evaluator.of(cases, exclude_seen)
-        self._all_cases = cases
+        self._log, self._all_cases = log, cases
         if not self.evaluator.cases:
             raise InputError(
                 f"The {self.split} split leaves no {event_type or 'event'} to predict. It needs "
@@ -121,30 +121,45 @@ class Benchmark:
 
     def compare(self, items: Items | None, bundles: Iterable[Bundle]) -> Evaluation:
         """Score bundles that were trained on this benchmark's training set, and the baselines."""
-        results, repeats = {}, {}
+        results, repeats, replay = {}, {}, self.replay(items)
         for bundle in bundles:
-            results[bundle.manifest.preset] = self.served(bundle, items)
-            if repeat_scores := Repeats.of(self._all_cases, Engine(bundle, items)):
+            results[bundle.manifest.preset] = self.served(replay, bundle)
+            if repeat_scores := Repeats.of(self._all_cases, replay, bundle):
                 repeats[bundle.manifest.preset] = repeat_scores
         return Evaluation(
             split=self.split,
             cases=len(self.evaluator.cases),
             repeats_left_out=len(self._all_cases) - len(self.evaluator.cases),
             exclude_seen=self.evaluator.exclude_seen,
-            results=results | self.baselines(bundle),
+            results=results | self.baselines(replay, bundle),
             repeats=repeats,
         )
 
-    def served(self, bundle: Bundle, items: Items | None = None) -> Result:
-        """Score the lists that the serving engine makes from a bundle."""
-        return self._result(self.evaluator.served_lists(Engine(bundle, items)), bundle)
+    def replay(self, items: Items | None) -> Replay:
+        """The statistics for the cases: as they stood before each, or those of the training set."""
+        half_life = half_life_of(self.training_set)
+        if self.split == "temporal":
+            return Replay(self._log, items, half_life, self._all_cases)
+        return Replay(self.training_set, items, half_life)
 
-    def baselines(self, bundle: Bundle) -> dict[str, Result]:
-        """Score item-kNN and popularity. The bundle supplies only the items and their counts."""
+    def served(self, replay: Replay, bundle: Bundle) -> Result:
+        """Score the lists that the serving engine makes from a bundle."""
+        return self._result(self.evaluator.served_lists(replay, bundle), bundle)
+
+    def baselines(self, replay: Replay, bundle: Bundle) -> dict[str, Result]:
+        """Score item-kNN and popularity at training, and on a temporal split also trending and
+        followers as they were at each case. The bundle supplies only the items."""
+        evaluator, frozen = (
+            self.evaluator,
+            Replay(self.training_set, replay.items, half_life_of(self.training_set)),
+        )
         lists = {
-            "item-knn": item_knn_lists(self.training_set, bundle.vocabulary, self.evaluator),
-            "popularity": self.evaluator.popular_lists(Engine(bundle)),
+            "item-knn": item_knn_lists(self.training_set, bundle.vocabulary, evaluator),
+            "popularity": evaluator.popular_lists(frozen, bundle),
         }
+        if self.split == "temporal":
+            lists["live trending"] = trending = evaluator.popular_lists(replay, bundle)
+            lists["live followers"] = follower_lists(replay, bundle, evaluator, trending)
         return {
             name: self._result(baseline_lists, bundle) for name, baseline_lists in lists.items()
         }

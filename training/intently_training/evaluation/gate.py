@@ -7,9 +7,8 @@ from typing import Final, NamedTuple
 
 from intently.bundle.bundle import Bundle
 from intently.bundle.manifest import Verdict
-from intently.domain.items import Items
-from intently.engine.engine import Engine
 from intently.util.arrays import Floats
+from intently_training.data.replay import Replay
 from intently_training.data.splits import Case
 from intently_training.evaluation.metrics import CUTOFF, Evaluator, case_scores
 
@@ -44,22 +43,22 @@ class Gate:
     lists with seen items left in."""
 
     def __init__(
-        self, withheld: Sequence[Case], trained_on: Sequence[Case], items: Items | None
+        self, withheld: Sequence[Case], trained_on: Sequence[Case], replay: Replay
     ) -> None:
         """`withheld` are cases that no model has trained on. Only if there are none does the gate
         use `trained_on`, which the models have trained on."""
-        cases, self._items, self._is_unseen = withheld or trained_on, items, bool(withheld)
+        cases, self._replay, self._is_unseen = withheld or trained_on, replay, bool(withheld)
         self._evaluators = [Evaluator.of(cases)]
         if not (for_tuning := Evaluator.for_tuning(cases)).exclude_seen:
             self._evaluators.append(for_tuning)
 
-    def case_ndcgs(self, bundle: Bundle) -> CaseNdcgs:
+    def case_ndcgs(self, bundle: Bundle, replay: Replay | None = None) -> CaseNdcgs:
         """Score a bundle on every case, through the serving engine."""
         if not self._is_unseen:  # The ranker's co-occurrence counts would leak the targets.
             bundle = replace(bundle, ranking=None, ranker=None)
-        engine = Engine(bundle, self._items)
+        replay = replay or self._replay
         return [
-            case_scores(evaluator.ranks(evaluator.served_lists(engine)))["ndcg"]
+            case_scores(evaluator.ranks(evaluator.served_lists(replay, bundle)))["ndcg"]
             for evaluator in self._evaluators
         ]
 
@@ -79,9 +78,16 @@ class Gate:
         ]
         return next((c for c in comparisons if c.is_worse), comparisons[0])
 
-    def verdict(self, candidate: CaseNdcgs, live: Bundle) -> Verdict:
-        """Whether the candidate passes against the live model, and why."""
-        comparison, version = self.compare(candidate, self.case_ndcgs(live)), live.manifest.version
+    def verdict(self, candidate: CaseNdcgs, live: Bundle, as_served: Replay | None) -> Verdict:
+        """Whether the candidate passes against the live model, and why.
+
+        `as_served` lacks the imports that wait for this gate. The live model is scored with and
+        without them, and the better counts: so an import cannot pass by spoiling the statistics of
+        both models, nor a bad model by having newer statistics.
+        """
+        scores = (self.case_ndcgs(live, replay) for replay in (self._replay, as_served) if replay)
+        incumbent = max(scores, key=lambda ndcgs: sum(kind.mean() for kind in ndcgs))
+        comparison, version = self.compare(candidate, incumbent), live.manifest.version
         if comparison.is_worse:
             word = "Worse than"
         elif comparison.new > comparison.old + comparison.margin:

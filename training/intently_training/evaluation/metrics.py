@@ -7,6 +7,7 @@ from typing import Final, Self
 
 import numpy as np
 
+from intently.bundle.bundle import Bundle
 from intently.domain.events import Event
 from intently.domain.history import History
 from intently.engine.engine import Engine
@@ -14,6 +15,7 @@ from intently.engine.request import PERSONAL, Request
 from intently.schemas.jobs import Accuracy, RepeatAccuracy
 from intently.schemas.lists import ListOptions
 from intently.util.arrays import Floats, best_first
+from intently_training.data.replay import Lists, Replay
 from intently_training.data.splits import Case, repeat_share
 from intently_training.trainer.defaults import RARE_REPEATS
 
@@ -23,20 +25,20 @@ _MANY_REPEATS: Final = 0.3
 """From this share of repeat targets, models are tuned with seen items left in. Chosen by
 judgement."""
 
-Lists = list[list[str]]
-"""A ranked list of item ids for each case."""
+_UPCOMING: Final = 5
+"""How many of a user's next items the score `upcoming` looks for."""
 
 
 class Repeats(RepeatAccuracy):
     """Scores on all cases, including repeats: those whose target the user had already seen."""
 
     @classmethod
-    def of(cls, cases: Sequence[Case], engine: Engine) -> Self | None:
+    def of(cls, cases: Sequence[Case], replay: Replay, bundle: Bundle) -> Self | None:
         """Score lists with and without seen items. Returns None if repeats are rare."""
         if (share := repeat_share(cases)) < RARE_REPEATS:
             return None
         default, seen_left_in = (
-            Evaluator(cases, option).served(engine) for option in (True, False)
+            Evaluator(cases, option).served(replay, bundle) for option in (True, False)
         )
         return cls(cases=len(cases), share=share, default=default, seen_left_in=seen_left_in)
 
@@ -61,24 +63,24 @@ class Evaluator:
         so that the model learns when they do."""
         return cls.of(cases, repeat_share(cases) < _MANY_REPEATS)
 
-    def served(self, engine: Engine) -> Accuracy:
-        return self.scores(self.served_lists(engine), engine.vocabulary.offered)
+    def served(self, replay: Replay, bundle: Bundle) -> Accuracy:
+        return self.scores(self.served_lists(replay, bundle), bundle.vocabulary.offered)
 
-    def popular(self, engine: Engine) -> Accuracy:
-        return self.scores(self.popular_lists(engine), engine.vocabulary.offered)
+    def popular(self, replay: Replay, bundle: Bundle) -> Accuracy:
+        return self.scores(self.popular_lists(replay, bundle), bundle.vocabulary.offered)
 
-    def served_lists(self, engine: Engine) -> Lists:
+    def served_lists(self, replay: Replay, bundle: Bundle) -> Lists:
         options = ListOptions.model_construct(k=CUTOFF, exclude_seen=self.exclude_seen)
-        return _lists(engine, [Request(options, case.events) for case in self.cases])
+        return replay.lists(bundle, self.cases, lambda case: Request(options, case.events))
 
-    def popular_lists(self, engine: Engine) -> Lists:
+    def popular_lists(self, replay: Replay, bundle: Bundle) -> Lists:
         """The popularity baseline: the engine's lists for an empty history."""
-        options, excluded = (
-            ListOptions.model_construct(k=CUTOFF),
-            map(self.excluded_items, self.cases),
-        )
-        requests = [Request(options.model_copy(update={"exclude": ids})) for ids in excluded]
-        return _lists(engine, requests)
+        options = ListOptions.model_construct(k=CUTOFF)
+
+        def request_of(case: Case) -> Request:
+            return Request(options.model_copy(update={"exclude": self.excluded_items(case)}))
+
+        return replay.lists(bundle, self.cases, request_of)
 
     def excluded_items(self, case: Case) -> list[str]:
         """The item ids that a case's list must exclude."""
@@ -101,11 +103,18 @@ class Evaluator:
 
     def scores(self, lists: Lists, offered: int) -> Accuracy:
         values = case_scores(self.ranks(lists))
+        values["upcoming"] = np.array(list(map(self._upcoming_recall, self.cases, lists)))
         return Accuracy(
             **{name: float(per_case.mean()) for name, per_case in values.items()},
             margins={name: self.margin(per_case) for name, per_case in values.items()},
-            coverage=len({item_id for ranked in lists for item_id in ranked}) / offered,
+            coverage=min(len({item_id for ranked in lists for item_id in ranked}) / offered, 1),
         )
+
+    def _upcoming_recall(self, case: Case, ranked: list[str]) -> float:
+        """The share of the user's next items that is in the list, of those that it could have."""
+        item_ids = case.upcoming(_UPCOMING)
+        reachable = set(item_ids).difference(self.excluded_items(case) if item_ids[1:] else ())
+        return len(reachable.intersection(ranked)) / max(len(reachable), 1)
 
 
 def case_scores(ranks: Floats) -> dict[str, Floats]:
@@ -137,8 +146,3 @@ def score_offset(engine: Engine, samples: Sequence[Sequence[Event]]) -> float:
         if result.items and result.strategy == PERSONAL
     )
     return float(np.median([np.log((p / (1 - p)).sum()) for p in scores] or [0]))
-
-
-def _lists(engine: Engine, requests: Sequence[Request]) -> Lists:
-    results = engine.recommend([request._replace(wants_reasons=False) for request in requests])
-    return [[item.item_id for item in result.items] for result in results]

@@ -19,18 +19,24 @@ class Report(BaseModel, frozen=True):
     repeats: Repeats | None = None
     served: str
     """The key in `scores` of the model that was published."""
-    searches_unread: bool
+    searches_unread: bool = False
     """Whether the log has searches, but none matches any item's words."""
     intent_overlap: float | None
-    curve: list[float]
+    curve: list[float] = []
     """The early-stopping score after each epoch."""
     device: str
+    went_on_from: str = ""
+    """The version of the model that this one went on from, unless it was trained afresh."""
     last_fit_undone: str = ""
     """If the final fit on all events made the model worse, by how much."""
 
     def __str__(self) -> str:
         counts = self.counts
         lines = [f"{counts.events:,} events, {counts.users:,} users, {counts.items:,} items."]
+        if self.went_on_from:
+            lines.append(
+                f"This went on from model {self.went_on_from}. To start afresh, add --fresh."
+            )
         if counts.not_in_feed:
             lines.append(
                 f"Items in the log but not in the item file: {counts.not_in_feed:,}. "

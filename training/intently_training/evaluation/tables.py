@@ -5,7 +5,12 @@ from collections.abc import Mapping, Sequence
 from intently.schemas.jobs import Accuracy
 from intently_training.evaluation.metrics import CUTOFF, Repeats
 
-_NAMES = {"hit_rate": "HR", "ndcg": "NDCG", "mrr": "MRR"}
+_NAMES = {
+    "hit_rate": f"HR@{CUTOFF}",
+    "ndcg": f"NDCG@{CUTOFF}",
+    "mrr": f"MRR@{CUTOFF}",
+    "upcoming": "of next 5",
+}
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -27,7 +32,7 @@ def score_table(scores: Mapping[str, Accuracy]) -> str:
         ]
         for name, model_scores in scores.items()
     ]
-    return table(["", *(f"{name}@{CUTOFF}" for name in _NAMES.values()), "coverage"], rows)
+    return table(["", *_NAMES.values(), "coverage"], rows)
 
 
 def repeats_table(repeats: Mapping[str, Repeats]) -> str:

@@ -30,10 +30,10 @@ judgement."""
 
 @torch.no_grad()
 def export_retriever(
-    model: Retriever, manifest: Manifest, trending: Floats, samples: Sequence[Sequence[Event]]
+    model: Retriever, manifest: Manifest, counts: Floats, samples: Sequence[Sequence[Event]]
 ) -> Bundle:
-    """A bundle with the retriever's graph, embeddings and index. `samples` are real histories, on
-    which the graph is checked and the index is tuned."""
+    """A bundle with the retriever's graph, embeddings and index. `counts` are the items' recent
+    events. `samples` are real histories, on which the graph is checked and the index is tuned."""
     vocabulary, window = model.vocabulary, model.config.window
     encoder = copy.deepcopy(model.eval().encoder).cpu()
     # The extremes too: one step, and a full window.
@@ -63,7 +63,7 @@ def export_retriever(
         inputs=inputs,
         vectors=vectors,
         index=build_index(vectors[: vocabulary.offered], intents),
-        trending=trending,
+        trending=(counts + 0.1) / (counts + 0.1).sum(),
     )
     encode = Encoder(bundle, CatalogueIndex(bundle, None), "cpu")
     served = [encode([vocabulary.steps(events)])[0][0] for events in samples]

@@ -13,6 +13,8 @@ from intently_training.retriever.layers import Dropout, offsets
 
 _POOLS: Final = 4
 """The number of learned weightings that pool pair features over the steps. Chosen by judgement."""
+_LEAST_DEVIATION: Final = 0.3
+"""A feature that hardly varies is not magnified beyond this. Chosen by judgement."""
 _MATCH_WEIGHT: Final = 3.0
 """What matching the newest search adds to a logit, until a log with searches says otherwise. Chosen
 by judgement."""
@@ -23,6 +25,8 @@ class Ranker(nn.Module):
     are round values chosen by judgement."""
 
     match_prior: Tensor
+    ranges: Tensor
+    """[4, F, 1] Each candidate feature's lowest value in training, highest, mean and deviation."""
 
     def __init__(self, config: RankerConfig, example: Mapping[str, Tensor]) -> None:
         super().__init__()
@@ -35,6 +39,7 @@ class Ranker(nn.Module):
         self.by_kind, self.by_gap = offsets(MOST_EVENT_TYPES, _POOLS), offsets(GAP_CLASSES, _POOLS)
         self.last_kind = offsets(MOST_EVENT_TYPES, config.width)
         self.from_candidate = nn.Linear(example["own"].shape[1], config.width)
+        self.register_buffer("ranges", torch.ones(4, example["own"].shape[1], 1))
         self.match_by_gap = offsets(GAP_CLASSES, 1)
         self.match_by_age = nn.Parameter(torch.zeros(config.steps, 1))
         self.register_buffer("match_prior", _MATCH_WEIGHT * 0.7 ** age[:, None], persistent=False)
@@ -49,6 +54,14 @@ class Ranker(nn.Module):
         self.score = nn.Linear(config.width, 1, bias=False)
         self.retriever_weight = nn.Parameter(torch.tensor(0.7))
         """The learned weight of the retriever's logit in the ranker's."""
+
+    def standardise(self, features: Tensor) -> None:
+        """Scale the candidate features as suits these, [N, F]. Live counts can go where they never
+        were in training, so each feature is also held to the range that it has here."""
+        deviation = features.std(0).clamp(min=_LEAST_DEVIATION)
+        self.ranges = torch.stack([*features.aminmax(dim=0), features.mean(0), deviation])[
+            ..., None
+        ]
 
     def forward(self, *inputs: Tensor) -> Tensor:
         """The served graph: logits [B, C]."""
@@ -78,8 +91,12 @@ class Ranker(nn.Module):
             match_weights = by_age[newest] * self.match_by_gap(gaps).exp()
             logits = logits + (match_weights.transpose(1, 2) @ (matches * matches))[:, 0]
         # Candidates stay on the last axis, which spares the graph a copy of every feature.
-        bias = self.from_candidate.bias + self.last_kind(kinds[:, -1])
-        hidden = self.from_candidate.weight @ candidate_features + bias[..., None]  # [B, width, C]
+        lowest, highest, mean, deviation = self.ranges.unbind()
+        weight = self.from_candidate.weight / deviation.T
+        bias = self.from_candidate.bias - (weight @ mean)[:, 0] + self.last_kind(kinds[:, -1])
+        hidden = (
+            weight @ candidate_features.clamp(lowest, highest) + bias[..., None]
+        )  # [B, width, C]
         encoded = None
         if self.interests:
             items, words, candidates = rest

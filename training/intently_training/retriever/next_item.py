@@ -9,6 +9,7 @@ from torch import Tensor
 from intently.config.training import LossConfig
 from intently.domain.events import meaning
 from intently_training.data.sequences import Batch, Sequences
+from intently_training.data.splits import LOOKAHEAD_DECAY
 from intently_training.retriever.layers import MASKED
 from intently_training.retriever.model import Retriever
 from intently_training.retriever.objective import ForwardPass, Objective
@@ -36,18 +37,25 @@ class NextItem(Objective):
         self._weights = torch.tensor(by_kind, dtype=torch.float32, device=model.device)
 
     def forward(self, run: ForwardPass) -> Tensor:
-        following = _sometimes_later(run.batch.targets, self._config.lookahead)
+        following = run.batch.targets
         known, rows = following >= 0, self._negatives(run.model)
         intents, targets = run.intents[known], following[known]  # [T, K, D], [T]
-        embeddings = run.model.item_embeddings(torch.cat([targets, rows]))
-        positives, negatives = embeddings.split([len(targets), len(rows)])
-        positive_logits = (intents * positives[:, None]).sum(-1) - self._log_q[targets, None]
+        later = _later(following)[known]
+        wanted = torch.stack([targets, later.where(later >= 0, targets)], dim=1)  # [T, 2]
+        embeddings = run.model.item_embeddings(torch.cat([wanted.flatten(), rows]))
+        positives, negatives = embeddings.split([wanted.numel(), len(rows)])
+        positive_logits = positives.unflatten(0, (-1, 2)) @ intents.mT - self._log_q[wanted, None]
         masked = targets[:, None] == rows
         if self._config.spare_seen:
             masked |= _seen(run.batch, rows)[known]
         offsets = torch.where(masked, MASKED, -self._log_q[rows])
         losses = softmax_losses(
-            positive_logits, intents, negatives, offsets, self._config.over_intents
+            positive_logits,
+            intents,
+            negatives,
+            offsets,
+            self._config.over_intents,
+            self._config.lookahead,
         )
         return losses @ self._weights[run.batch.target_kinds[known]] / max(len(targets), 1)
 
@@ -60,28 +68,36 @@ class NextItem(Objective):
 
 
 def softmax_losses(
-    positive_logits: Tensor, intents: Tensor, negatives: Tensor, offsets: Tensor, over: str
+    positive_logits: Tensor,
+    intents: Tensor,
+    negatives: Tensor,
+    offsets: Tensor,
+    over: str,
+    lookahead: float,
 ) -> Tensor:
-    """[T] Cross-entropy of `positive_logits` [T, K] against the embeddings `negatives` [N, D].
+    """[T] Cross-entropy against the embeddings `negatives` [N, D]. `positive_logits` [T, 2, K] are
+    those of the next item, and of a later one, which has the share `lookahead` of the label.
 
     `offsets` [T, N] is added to the negatives' logits. If `over` is "max", an item's logit is its
     maximum over the K intents; otherwise every intent enters the denominator, as in DSSRec.
     """
+    following, later = positive_logits.amax(-1).unbind(1)
     if over == "max":
+        positive_mass = following
         negative_mass = _MaxLogSumExp.apply(intents, negatives, offsets)  # type: ignore[no-untyped-call]
-        return torch.logaddexp(positive_logits.amax(1), negative_mass) - positive_logits.amax(1)
-    negative_mass = (intents @ negatives.T).add_(offsets[:, None]).flatten(1).logsumexp(1)
-    return torch.logaddexp(positive_logits.logsumexp(1), negative_mass) - positive_logits.amax(1)
+    else:
+        positive_mass = positive_logits[:, 0].logsumexp(1)
+        negative_mass = (intents @ negatives.T).add_(offsets[:, None]).flatten(1).logsumexp(1)
+    total = torch.logaddexp(positive_mass, negative_mass)
+    # The later item may not be among the negatives, and must not gain without bound.
+    return total - following.lerp(later.minimum(total), lookahead)
 
 
-def _sometimes_later(targets: Tensor, chance: float) -> Tensor:
-    """With probability `chance`, replace each target [B, L] with one of the next four."""
-    jumps = torch.randint_like(targets, 1, 5) * (
-        torch.rand_like(targets, dtype=torch.float) < chance
-    )
-    position = torch.arange(targets.shape[1], device=targets.device) + jumps
-    later = targets.gather(1, position.clamp(max=targets.shape[1] - 1))
-    return torch.where((targets >= 0) & (later >= 0), later, targets)
+def _later(targets: Tensor) -> Tensor:
+    """[B, L] For each target, one of those after it, the nearer the likelier. Negative if none."""
+    jumps = torch.empty_like(targets).geometric_(1 - LOOKAHEAD_DECAY)
+    position, length = torch.arange(targets.shape[1], device=targets.device), targets.shape[1]
+    return targets.gather(1, (position + jumps).clamp(max=length - 1))
 
 
 def _seen(batch: Batch, rows: Tensor) -> Tensor:

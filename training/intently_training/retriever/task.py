@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import polars as pl
 import torch
 from torch import Tensor, nn
 
+from intently.bundle.bundle import Bundle
 from intently.config.training import Config
+from intently.stats.clock import USUAL_HALF_LIFE
+from intently.stats.fold import Fold
 from intently.util.arrays import Ints
 from intently_training.data.items import TrainingItems
 from intently_training.data.neighbours import spectral_vectors
@@ -20,6 +24,7 @@ from intently_training.retriever.backbone import block_matrices
 from intently_training.retriever.model import Retriever
 from intently_training.retriever.next_item import NextItem
 from intently_training.retriever.objective import ForwardPass, Objective
+from intently_training.trainer import checkpoint
 from intently_training.trainer.loop import Task
 from intently_training.trainer.machine import uses_bfloat16
 
@@ -40,20 +45,30 @@ class RetrievalTask(Task):
             sequences,
             rng,
         )
-        tower = self.model.tower
-        if tower.ids and tower.text is None:
-            # From random vectors alone, a model can spend most of its epochs on popularity.
-            # The two weights were chosen by judgement.
-            start = spectral_vectors(sequences, len(training_items), config.model.width)
-            tower.ids.weight.data.mul_(0.5).add_(torch.from_numpy(start), alpha=0.15)
         self._weighted = list(_objectives(config, training_items, rng))
         self.objectives = nn.ModuleList(objective for _, objective in self._weighted)
 
-    def continue_with(self, sequences: Sequences, negatives: int | None) -> None:
-        """Switch to other training sequences, and optionally to another number of negatives."""
-        self.sequences = sequences
+    def start_from_log(self, log: pl.DataFrame) -> None:
+        """Start ids that have no text from a spectral embedding. From random vectors alone, a model
+        can spend most of its epochs on popularity. The two weights were chosen by judgement."""
+        tower, item_ids = self.model.tower, self.model.vocabulary.item_ids
+        if tower.ids and tower.text is None:
+            statistics = Fold.of(log, USUAL_HALF_LIFE).statistics
+            start = spectral_vectors(statistics, item_ids, tower.ids.embedding_dim)
+            tower.ids.weight.data.mul_(0.5).add_(torch.from_numpy(start), alpha=0.15)
+
+    def go_on_from(self, bundle: Bundle) -> None:
+        """Take over an earlier model's weights, although its items may be others."""
+        weights, rows = checkpoint.decode(bundle.weights, "retriever"), bundle.vocabulary.rows
+        ids = weights.pop("model.tower.ids.weight", None)
+        checkpoint.load_fitting(self, weights)
+        earlier_rows = [rows.get(item_id, -1) for item_id in self.model.vocabulary.item_ids]
+        self.model.tower.go_on_from(torch.tensor(earlier_rows), torch.tensor(bundle.inputs), ids)
+
+    def draw(self, negatives: int) -> None:
+        """Switch to another number of negatives."""
         for objective in self.objectives:
-            if negatives and isinstance(objective, NextItem):
+            if isinstance(objective, NextItem):
                 objective.draws = negatives
 
     def matrices(self) -> list[Tensor]:

@@ -11,6 +11,9 @@ from intently_training.papers.difsr.embedding import AttributeEmbedding
 from intently_training.papers.unisrec.adaptor import WhiteningExperts
 from intently_training.papers.unisrec.text_encoder import encode_items
 
+_MOST_FITTED = 50_000
+"""Bounds the items that a projection is fitted on."""
+
 
 class ItemTower(nn.Module):
     """An item's vector is its id embedding plus a projection of its text; either is optional. Id
@@ -24,7 +27,7 @@ class ItemTower(nn.Module):
         self.ids = nn.Embedding(*shape, sparse=config.sparse) if config.ids else None
         if self.ids:
             nn.init.normal_(self.ids.weight, std=0.02)
-        self.id_dropout = config.id_dropout
+        self.width, self.id_dropout = config.width, config.id_dropout
         self.adaptor: nn.Module
         text = None
         if config.text == "encoder":
@@ -40,6 +43,22 @@ class ItemTower(nn.Module):
         self.attributes = nn.ModuleList(
             AttributeEmbedding(torch.from_numpy(table), config.attribute_width) for table in tables
         )
+
+    @torch.no_grad()
+    def go_on_from(self, earlier_rows: Tensor, vectors: Tensor, ids: Tensor | None) -> None:
+        """Give items the `vectors` that an earlier model had, of which `ids` were the id
+        embeddings. `earlier_rows` has each item's row there, or -1 for a new one."""
+        rows = (earlier_rows >= 0).nonzero()[:, 0]
+        vectors = vectors[earlier_rows[rows], : self.width]
+        from_text = vectors if ids is None else vectors - ids[earlier_rows[rows]]
+        if self.text is not None and isinstance(self.adaptor, nn.Linear):
+            # Other items give LSA other axes, so the projection is fitted to its earlier results.
+            text = self.text[rows[:_MOST_FITTED]] / BYTE_SCALE
+            ridge = text.T @ text + 1e-3 * torch.eye(text.shape[1])
+            self.adaptor.weight[:] = torch.linalg.solve(ridge, text.T @ from_text[:_MOST_FITTED]).T
+        if self.ids:
+            self.eval()  # No id is dropped.
+            self.ids.weight[rows] += vectors - self.vectors(rows)
 
     def forward(self, rows: Tensor, text: Tensor | None = None) -> Tensor:
         """Item rows [N] -> [N, W]: the item's vector, D long, then an embedding for each

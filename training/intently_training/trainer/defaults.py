@@ -12,53 +12,66 @@ RARE_REPEATS: Final = 0.01
 judgement."""
 _MANY_ITEMS: Final = 50_000
 """Above this many items, id embeddings get sparse gradients. Chosen by judgement."""
+_SPARSE, _DENSE = 25, 200
+"""The transitions an item at which the settings for sparse and for dense logs hold in full."""
 
 
-def defaults_for(sequences: Sequences, items: int, repeats: float, timed: bool = False) -> Tree:
-    """The default settings for a log in which the share `repeats` of targets were already seen.
+def defaults_for(
+    sequences: Sequences, items: int, repeats: float, turnover: float | None = None
+) -> Tree:
+    """The default settings for a log. Of its held-out targets, the share `repeats` were already
+    seen, and the share `turnover` are items that came later than the training set. That is None in
+    a log without times.
 
-    On ML-1M, which is dense, gated blocks, Muon and two intents each gained about .004 in
-    validation NDCG@10, and the last fit's near-full softmax .003. On MovieTweetings, trending
-    candidates raised it from .093 to .166. The other values are round ones, chosen by judgement on
-    the validation events of the logs in docs/accuracy.md; no measurement of any one is on record.
+    Settings slide from those tuned on Amazon's reviews to those tuned on MovieLens. The ones that
+    are whole numbers step at different densities, so a little more data changes one at most.
     """
-    transitions = sequences.transitions
-    # With many events an item there is more to learn, and less risk of learning it by heart.
-    is_long = np.quantile(sequences.lengths, 0.75) > 50
-    is_dense = bool(transitions / items > (30 if is_long else 100))
+    transitions, length = sequences.transitions, np.quantile(sequences.lengths, 0.75)
+    # With many events an item there is more to learn, and less risk of learning it by heart. A long
+    # history tells more with each event.
+    density = np.log(max(transitions, 1) / items * np.clip(length / 20, 1, 9) ** 0.5)
+
+    def sliding(sparse: float, dense: float) -> float:
+        return float(np.interp(density, np.log([_SPARSE, _DENSE]), [sparse, dense]))
+
     # Small logs get small batches and more epochs, so that they too get enough updates.
     batch_size = int(np.clip(transitions // 40, 128, 2048))
-    passes = (28 if is_dense else 12) * min(1, 1e6 / transitions) ** 0.5
+    passes = sliding(12, 28) * min(1, 1e6 / transitions) ** 0.5
     epochs = int(np.clip(round(max(passes, 600 * batch_size / transitions)), 2, 100))
-    # In a tiny catalogue, a list reaches past the items that ever come next.
-    tail = 0.15 if items < 500 else 0
+    negatives = round(np.interp(items, [3_000, 10_000], [512, 768]))
     return {
         "model": {
-            "window": 100 if is_long else 50,
-            "blocks": 2 if is_dense else 1,
-            "width": 96 if is_dense else 64,
-            "dropout": 0.2 if is_dense else 0.3,
-            "id_dropout": 0 if is_dense else 0.25,
-            "gated": is_dense,
+            "window": int(np.clip(length, 50, 100)),
+            "blocks": int(sliding(1.4, 2.4)),
+            "width": 8 * round(sliding(8, 12)),
+            "dropout": sliding(0.3, 0.2),
+            "id_dropout": sliding(0.25, 0),
+            "gated": sliding(0, 1) > 0.5,
             "sparse": items > _MANY_ITEMS,
-            "intents": 2 if is_dense else 4,
+            "intents": round(sliding(4, 2)),
         },
         "loss": {
             "spare_seen": repeats < RARE_REPEATS,
-            "negatives": 512 if items < 5_000 else 768,
-            "lookahead": tail,
+            "negatives": negatives,
+            # The fewer next items there are to learn from, the more the later ones must add.
+            "lookahead": float(np.interp(transitions, [2_000, 30_000], [0.15, 0.04])),
         },
         "fit": {
             "batch_size": batch_size,
             "epochs": epochs,
             "patience": max(4, epochs // 3),
-            "muon": is_dense,
+            "muon": sliding(0, 1) > 0.2,
         },
         # A softmax over all items, or nearly, is too slow throughout but sharpens the end.
-        "last_fit": {"epochs": 2, "rate_share": 0.1, "negatives": 4096} if is_dense else {},
+        "last_fit": {
+            "epochs": round(sliding(min(-(-epochs // 4), 2 + epochs // 10), 2)),
+            "rate_share": sliding(0.33, 0.1),
+            "negatives": round(sliding(negatives, 4096)),
+        },
+        # The faster items come and go, the fewer of the good candidates the retriever knows.
         "ranker": {
-            "neighbours": 32 if items > 4 * _MANY_ITEMS else 256 if is_dense else 64,
-            "smoothing": tail,
-            "trending": 24 if timed else 0,
+            "candidates": round(80 - 48 * (turnover or 0)),
+            "trending": 0 if turnover is None else round(24 + 40 * turnover),
+            "smoothing": 0.05 if turnover is None else 0,
         },
     }

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from intently.engine.features import candidate, pair
+from intently.engine.features import candidate, live, pair
 from intently.engine.features.base import Feature
 
 FEATURES: Final[dict[str, Feature]] = {
@@ -15,6 +15,10 @@ FEATURES: Final[dict[str, Feature]] = {
     "same_item": pair.same_item,
     "shared_groups": pair.shared_groups,
     "neighbour_links": pair.neighbour_links,
+    "trend": live.trend,
+    "untrained": live.untrained,
+    "absence": live.absence,
+    "co_occurrence": live.co_occurrence,
 }
 """A new ranker is trained on all of these, and its manifest lists them. A feature that changes gets
-a new name, since stored rankers need the old one. `RankingTask` reads the name `repeats`."""
+a new name, since stored rankers need the old one."""

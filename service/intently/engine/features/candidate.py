@@ -33,7 +33,7 @@ def history_length(out: Floats, inputs: Inputs) -> None:
 
 @feature("candidate", lambda ranking: ranking.counts.shape[-1])
 def popularity(out: Floats, inputs: Inputs) -> None:
-    """The candidate's log counts at training, at several half-lives."""
+    """The candidate's log counts at training, which tell how well the retriever knows it."""
     out[:] = inputs.model.vectors.counts(inputs.batch.rows).swapaxes(1, 2)
 
 

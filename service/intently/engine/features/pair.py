@@ -3,12 +3,11 @@
 Each is written in place, as copying it would take longer than working it out.
 """
 
-import threading
-
 import numpy as np
 
 from intently.engine.features.base import Inputs, feature
-from intently.util.arrays import BYTE_SCALE, Floats, Ints
+from intently.engine.features.linking import linked
+from intently.util.arrays import BYTE_SCALE, Floats
 
 
 @feature("pair", 4)
@@ -42,40 +41,19 @@ def shared_groups(out: Floats, inputs: Inputs) -> None:
 
 @feature("pair", lambda ranking: ranking.links.shape[-1])
 def neighbour_links(out: Floats, inputs: Inputs) -> None:
-    """Where a candidate is among a step's neighbours: how often it came after, before and near the
-    step's item, and how alike their texts are."""
+    """How a step's item is linked to the candidate in the bundle's own table of neighbours."""
     links, proxies = inputs.ranking.links, inputs.model.vectors.proxies
+    if not links.size:
+        return
     rows, candidates = proxies(inputs.steps.rows), proxies(inputs.batch.rows)
-    candidates[inputs.batch.rows < 0] = len(links)
+    candidates[inputs.batch.rows < 0] = -1
     neighbours = inputs.ranking.neighbours.take(rows, axis=0)
-    places = np.arange(1, candidates.shape[1] + 1, dtype=np.int32)
-    place_of = _scratch.places(len(links))
-    linked, proxy_places = np.empty(neighbours.shape, np.int32), {}
-    for user, candidate_rows in enumerate(candidates.astype(np.intp)):
-        place_of[candidate_rows] = places
-        linked[user] = place_of.take(neighbours[user])
-        if len(inputs.model.vocabulary.item_ids) > len(links):  # A new item has its proxy's links.
-            proxy_places[user] = place_of[candidate_rows] - 1
-        place_of[candidate_rows] = 0
-    found = ((linked > 0) & (inputs.steps.rows >= 0)[..., None]).ravel().nonzero()[0]
-    users, steps, nth = np.unravel_index(found, linked.shape)
-    entries = rows[users, steps] * np.intp(links.shape[1]) + nth
-    strengths = links.reshape(-1, links.shape[-1]).take(entries, axis=0)
-    out[users, steps, :, linked.take(found) - 1] = strengths
-    for user, sources in proxy_places.items():
-        out[user] = out[user].take(sources, axis=-1)
-
-
-class _Scratch(threading.local):
-    """Each row's place among one list's candidates, from 1, and 0 between uses. It is kept, since
-    clearing a new one for each call would take time in proportion to the catalogue."""
-
-    _places: Ints = np.zeros(0, np.int32)
-
-    def places(self, items: int) -> Ints:
-        if len(self._places) < items + 2:  # The padding of candidates, and of neighbours.
-            self._places = np.zeros(items + 2, np.int32)
-        return self._places
-
-
-_scratch = _Scratch()
+    neighbours[inputs.steps.rows < 0] = -1
+    users, steps, cells, places = linked(neighbours, candidates, len(links), blank=-1)
+    entries = rows[users, steps] * np.intp(links.shape[1]) + cells
+    out[users, steps, :, places] = links.reshape(-1, links.shape[-1]).take(entries, axis=0)
+    # A new item has its proxy's links, and the two may both be candidates.
+    for user in np.flatnonzero((inputs.batch.rows >= len(links)).any(axis=1)):
+        order = candidates[user].argsort(kind="stable")
+        last = order[candidates[user, order].searchsorted(candidates[user], "right") - 1]
+        out[user] = out[user].take(last, axis=-1)

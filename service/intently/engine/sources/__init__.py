@@ -10,12 +10,15 @@ RANKER_SOURCES: Final[dict[str, Source]] = {
     "intents": intents.nearest_to_intents,
     "searched": history.searched,
     "repeats": history.repeats,
+    "co_occurring": history.co_occurring,
     "neighbours": history.neighbours,
-    "trending": trending.trending_at_training,
+    "trending_now": trending.trending_now,
 }
 """A new ranker is trained on these, in this order, and its manifest lists them. A source that
 changes gets a new name, since stored rankers need the old one. `history._quota` reads two names."""
 
 SOURCES: Final = ChainMap[str, Source](
-    RANKER_SOURCES, {"popular": trending.popular, "matches": items.matches, "given": items.given}
+    RANKER_SOURCES,
+    {"popular": trending.popular, "matches": items.matches, "given": items.given},
+    {"trending": trending.trending_at_training},  # Rankers of format 1 were trained on it.
 )

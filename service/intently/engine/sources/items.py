@@ -21,7 +21,7 @@ def matches(model: Model, need: SourceRequest) -> Proposal:
         is_high = levels >= np.partition(levels, -needed)[-needed]
         rows, levels = rows[is_high], levels[is_high]
     if need.intents is None:
-        taste = model.trending(rows)
+        taste = model.counts.trending(rows)
     else:
         (taste,) = model.vectors.embeddings.best_products(need.intents[None], rows)
     order = 1000.0 * levels.astype(float) + taste  # No logit comes near 1,000.

@@ -1,8 +1,17 @@
 """Candidate sources of what is popular."""
 
+from collections.abc import Sequence
+
 from intently.engine.model import Model
 from intently.engine.retrieval import SEARCH_DEPTH, best_eligible, first_eligible
 from intently.engine.sources.base import Proposal, SourceRequest, per_list
+
+
+def trending_now(model: Model, needs: Sequence[SourceRequest]) -> list[Proposal]:
+    """The items that the live statistics rank highest."""
+    assert model.ranking
+    rows = model.counts.trending_rows[: model.ranking.plan.trending].tolist()
+    return [Proposal(rows, len(rows))] * len(needs)
 
 
 @per_list
@@ -16,7 +25,8 @@ def popular(model: Model, need: SourceRequest) -> Proposal:
     """The eligible items that the statistics rank highest."""
     eligible, excluded = need.eligible, need.pending.builder.excluded
     count = max(need.pending.builder.missing, SEARCH_DEPTH)
-    head = model.trending_rows[eligible.mask[model.trending_rows]][: count + len(excluded)]
-    if len(rows := first_eligible(head.tolist(), count, excluded)) < count:
-        rows = best_eligible(eligible.rows, model.trending(eligible.rows), count, excluded)
+    head = model.counts.trending_rows
+    head = head[eligible.mask.take(head, mode="clip") & (head < len(eligible.mask))]
+    if len(rows := first_eligible(head[: count + len(excluded)].tolist(), count, excluded)) < count:
+        rows = best_eligible(eligible.rows, model.counts.trending(eligible.rows), count, excluded)
     return Proposal(rows, None)

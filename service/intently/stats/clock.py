@@ -1,0 +1,50 @@
+"""The statistics' clock, which follows the events' own times and not the wall clock."""
+
+from typing import Final, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from intently.domain.events import DAY
+from intently.domain.log import TIME, is_item_interest
+from intently.util.arrays import Floats, Ints
+
+USUAL_HALF_LIFE: Final = 7 * DAY
+"""The half-life of a log without times, and of a bundle that names none."""
+_HALF_LIFE_BOUNDS: Final = DAY // 48, 28 * DAY
+_HALF_LIVES_OF_AGE: Final = 8
+"""The median event's item is this many half-lives old."""
+_LONGEST_GAP: Final = 2.0
+"""A silence counts as this many half-lives at most, so that old counts outlast it."""
+
+
+class Clock(NamedTuple):
+    """A moment is a time in half-lives from the first count, with long silences cut short."""
+
+    half_life: int = USUAL_HALF_LIFE
+    """The half-life of trending, in microseconds."""
+    time: int = -1
+    """The newest time that several users have reached. Negative before any timed event."""
+    now: float = 0
+    """The moment of `time`."""
+
+    def advanced(self, times: Ints, newest: int) -> tuple[Self, Floats]:
+        """The clock at `newest`, and the moments of sorted `times`. None is after the clock's."""
+        start = self.time if self.time >= 0 else times.min(initial=newest)
+        newest = max(newest, int(start))
+        knots = np.r_[start, times.clip(start, newest), newest]
+        steps = (np.diff(knots, prepend=start) / self.half_life).clip(max=_LONGEST_GAP)
+        elapsed = self.now + steps.cumsum()
+        moments = np.interp(times, knots, elapsed) + (times - start).clip(max=0) / self.half_life
+        return self._replace(time=newest, now=float(elapsed[-1])), moments
+
+
+def half_life_of(log: pl.DataFrame) -> int:
+    """A half-life that suits how fast a log's items come and go. It follows from the age of an item
+    at its events, in the newer half of the log."""
+    timed = log.filter(is_item_interest(), TIME >= 0).select("item_id", time=TIME)
+    time = pl.col("time")
+    age = timed.select((time - time.min().over("item_id")).filter(time >= time.median()).median())
+    if age.item() is None:
+        return USUAL_HALF_LIFE
+    return int(np.clip(age.item() / _HALF_LIVES_OF_AGE, *_HALF_LIFE_BOUNDS))
