@@ -1,5 +1,5 @@
 # Three images: --target serve (no PyTorch), train (the default) and gpu. See docs/deploy.md.
-FROM python:3.11.14-slim-bookworm AS base
+FROM python:3.14.8-slim-bookworm AS base
 # tini passes signals on and reaps processes. redis-server is for running without --redis.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends redis-server tini \
@@ -34,7 +34,7 @@ RUN pip install -c constraints.txt -c deploy/constraints-gpu.txt torch
 COPY . ./
 RUN pip install -c constraints.txt '.[train]' && sh scripts/gpu.sh
 # ONNX Runtime does not look in those wheels by itself. Some clusters put the driver in the last.
-ARG WHEELS=/opt/intently/lib/python3.11/site-packages/nvidia
+ARG WHEELS=/opt/intently/lib/python3.14/site-packages/nvidia
 ENV LD_LIBRARY_PATH=$WHEELS/cu13/lib:$WHEELS/cudnn/lib:/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 1000:1000

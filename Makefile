@@ -30,7 +30,7 @@ install: .venv/installed
 setup: install .venv/tools
 	@sh scripts/setup.sh chromium
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml constraints.txt .python-version
 	@sh scripts/setup.sh python
 	@touch $@
 

@@ -4,7 +4,7 @@
 
 Each image is installed into a new virtual environment by its own instructions, with its paths moved
 under a temporary folder. Compose's services are then started by their own commands and variables.
-Needs Python 3.11, Compose ($COMPOSE), redis-server and tini. The apt step, the user and the mounts
+Needs Python 3.14, Compose ($COMPOSE), redis-server and tini. The apt step, the user and the mounts
 are not replayed. A variable named like a build argument, such as TORCH_INDEX, replaces it.
 """
 

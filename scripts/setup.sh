@@ -13,11 +13,13 @@ install_with_apt() {
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1"
 }
 
+# ONNX Runtime has no build for a later Python than the one in .python-version.
 find_python() {
-    for python in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
-        "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && return
+    version=$(cat .python-version)
+    for python in ${PYTHON:-python$version python3}; do
+        "$python" -V 2>/dev/null | grep -qF "Python $version." && return
     done
-    fail "intently needs Python 3.11 or newer. Install it, or name it: make PYTHON=/path/to/python"
+    fail "intently needs Python $version. Install it, or name it: make PYTHON=/path/to/python"
 }
 
 # PyPI's Linux build of torch brings 3 GB of CUDA libraries, so without a GPU try the CPU build.
@@ -32,7 +34,7 @@ install_cpu_torch() {
 set_up_python() {
     find_python
     echo "Installing intently and its pinned dependencies into .venv. This happens once."
-    [ -x .venv/bin/pip ] || "$python" -m venv .venv ||
+    .venv/bin/pip -V 2>/dev/null | grep -qF "(python $version)" || "$python" -m venv --clear .venv ||
         fail "Python cannot make a virtual environment. Try: sudo apt-get install python3-venv"
     if [ "$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then install_cpu_torch; fi
     .venv/bin/pip install -q -c constraints.txt -e '.[train]'

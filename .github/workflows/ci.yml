@@ -12,7 +12,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
-        with: {python-version: "3.11", cache: pip, cache-dependency-path: constraints.txt}
+        with: {python-version-file: .python-version, cache: pip, cache-dependency-path: constraints.txt}
       - run: .ci/run
 
   files:

@@ -1,12 +1,10 @@
 """Errors that a user can act on, grouped by how callers react. Each names a cause and a remedy."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class IntentlyError(Exception):
@@ -58,7 +56,7 @@ def field_problems(errors: Iterable[ErrorDetails]) -> list[tuple[str, str]]:
     ]
 
 
-def validated(model: type[Model], given: Any) -> Model:
+def validated[Model: BaseModel](model: type[Model], given: Any) -> Model:
     try:
         return model.model_validate(given)
     except ValidationError as error:

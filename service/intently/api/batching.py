@@ -3,13 +3,9 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Generic, TypeVar
-
-In = TypeVar("In")
-Out = TypeVar("Out")
 
 
-class Batcher(Generic[In, Out]):
+class Batcher[In, Out]:
     """A dynamic batcher with no timer: a lone call runs at once, and the calls that arrive while
     a batch runs form the next batch."""
 

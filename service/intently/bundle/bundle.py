@@ -47,7 +47,7 @@ class Bundle:
     """[items, W] Each item as the encoder reads it."""
     vectors: Floats
     """[items, D] Embeddings. An item's logit is its largest inner product with an intent."""
-    index: "faiss.Index"
+    index: faiss.Index
     """The nearest-neighbour index of the offered items' `vectors`."""
     trending: Floats
     """[items] Each item's share of interest at training, always above 0."""
@@ -61,7 +61,7 @@ class Bundle:
     weights: bytes | memoryview = b""
     """PyTorch's weights as an .npz file, from which a retraining goes on."""
 
-    def amended(self, **fields: Any) -> "Bundle":
+    def amended(self, **fields: Any) -> Bundle:
         """The same model, with these fields of its manifest changed."""
         return replace(self, manifest=self.manifest.model_copy(update=fields))
 
@@ -96,7 +96,7 @@ class Bundle:
             (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2))
 
     @classmethod
-    def read(cls, folder: Path) -> "Bundle":
+    def read(cls, folder: Path) -> Bundle:
         """Open a bundle. No file is parsed before its checksum has matched."""
         import faiss
 

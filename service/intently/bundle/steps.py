@@ -33,10 +33,10 @@ class Steps:
     def __len__(self) -> int:
         return len(self.table)
 
-    def __getitem__(self, positions: slice | list[int]) -> "Steps":
+    def __getitem__(self, positions: slice | list[int]) -> Steps:
         return Steps(self.table[positions], self.queries)
 
-    def __add__(self, later: "Steps") -> "Steps":
+    def __add__(self, later: Steps) -> Steps:
         table = np.concatenate([self.table, later.table])
         rows = table[len(self) :, ROW]
         rows[rows < 0] -= len(self.queries)

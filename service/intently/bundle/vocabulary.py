@@ -35,7 +35,7 @@ class Vocabulary:
     def rows(self) -> dict[str, int]:
         return dict(zip(self.item_ids, range(len(self.item_ids)), strict=True))
 
-    def copy(self) -> "Vocabulary":
+    def copy(self) -> Vocabulary:
         """The vocabulary as it was trained, to add items to."""
         text_index = InvertedIndex(self.text_index.terms, self.text_index.postings)
         return Vocabulary(self.item_ids, self.offered, self.types, text_index, self.reads_searches)

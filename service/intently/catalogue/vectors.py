@@ -22,7 +22,7 @@ class Table:
 
     def __call__(self, rows: Ints) -> NDArray[Any]:
         """The values of `rows`. A negative row gives the first, for the caller to mask."""
-        taken = self.trained.take(rows, axis=0, mode="clip")
+        taken: NDArray[Any] = self.trained.take(rows, axis=0, mode="clip")
         if len(self._added) and (is_new := rows >= len(self.trained)).any():
             taken[is_new] = self._added[rows[is_new] - len(self.trained)]
         return taken

@@ -39,7 +39,7 @@ def job(job_id: str) -> None:
         report(result=_recommend(job_id, request, Settings.load()))
 
 
-def _train(request: "TrainRequest", settings: "Settings") -> dict[str, Any]:
+def _train(request: TrainRequest, settings: Settings) -> dict[str, Any]:
     need_extra()
     from intently.home.layout import Home
     from intently_training.publish import train_and_publish
@@ -54,7 +54,7 @@ def _train(request: "TrainRequest", settings: "Settings") -> dict[str, Any]:
     ).model_dump()
 
 
-def _recommend(job_id: str, request: "RecommendRequest", settings: "Settings") -> dict[str, Any]:
+def _recommend(job_id: str, request: RecommendRequest, settings: Settings) -> dict[str, Any]:
     from intently.batch import engine_of, lists_for
     from intently.home.layout import Home
 

@@ -85,7 +85,7 @@ def backup(
     print(f"Copied to {out}. Events: {events:,}. Models: {len(copy.models.manifests())}.")
 
 
-def _home(path: Path | None) -> "Home":
+def _home(path: Path | None) -> Home:
     from intently.config.settings import Settings
     from intently.home.layout import Home
 

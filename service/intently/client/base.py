@@ -1,19 +1,18 @@
 """A client's settings, and how they shape each request."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import httpx
+from pydantic import BaseModel
 
 from intently.client.encoding import as_json, batches
-from intently.client.steps import Model, Steps, exchange, parsed
+from intently.client.steps import Steps, exchange, parsed
 from intently.errors import InputError, IntentlyError
 from intently.version import __version__
 
-Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
-
-class Base(Generic[Http]):
+class Base[Http: (httpx.Client, httpx.AsyncClient)]:
     _open: Callable[..., Http]
 
     def __init__(
@@ -53,7 +52,7 @@ class Base(Generic[Http]):
         )
         return exchange(request, self._retries, repeatable)
 
-    def _upload(
+    def _upload[Model: BaseModel](
         self, method: str, path: str, rows: Iterable[Any], model: type[Model]
     ) -> Steps[list[Model]]:
         """Upload rows in batches, one request at a time, since the order of events matters."""

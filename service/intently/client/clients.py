@@ -8,7 +8,7 @@ from typing import Self, cast
 import httpx
 
 from intently.client.routes import Routes
-from intently.client.steps import Result, Steps, T
+from intently.client.steps import Result, Steps
 
 
 class Client(Routes[httpx.Client]):
@@ -25,7 +25,7 @@ class Client(Routes[httpx.Client]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(self, steps: Steps[T]) -> T:
+    def _run[T](self, steps: Steps[T]) -> T:
         result = None
         while True:
             try:
@@ -58,7 +58,7 @@ class AsyncClient(Routes[httpx.AsyncClient]):
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    async def _run(self, steps: Steps[T]) -> T:
+    async def _run[T](self, steps: Steps[T]) -> T:
         result = None
         while True:
             try:

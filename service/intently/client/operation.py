@@ -3,23 +3,20 @@
 from collections.abc import Callable, Coroutine
 from functools import wraps
 from types import MethodType
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar, overload
+from typing import Any, Concatenate, Protocol, overload
 
 from intently.client.steps import Steps
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 
 class _Blocking(Protocol):
-    def _run(self, steps: Steps[T]) -> T: ...
+    def _run[T](self, steps: Steps[T]) -> T: ...
 
 
 class _Awaiting(Protocol):
-    async def _run(self, steps: Steps[T]) -> T: ...
+    async def _run[T](self, steps: Steps[T]) -> T: ...
 
 
-class Operation(Generic[P, T]):
+class Operation[**P, T]:
     """Decorates a method that returns a generator of requests, so that its client runs them."""
 
     def __init__(self, plan: Callable[Concatenate[Any, P], Steps[T]]) -> None:

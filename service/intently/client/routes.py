@@ -7,7 +7,7 @@ from typing import Any, Final, Literal, Unpack
 
 import httpx
 
-from intently.client.base import Base, Http
+from intently.client.base import Base
 from intently.client.encoding import (
     History,
     Id,
@@ -34,7 +34,7 @@ _POLL_SECONDS: Final = 0.5
 """How often `wait` asks for a job's status. A round value."""
 
 
-class Routes(Base[Http]):
+class Routes[Http: (httpx.Client, httpx.AsyncClient)](Base[Http]):
     @Operation
     def recommend(
         self,
@@ -242,7 +242,7 @@ class Routes(Base[Http]):
         False."""
         try:
             yield from exchange(self._http.build_request("GET", "/readyz"), 0, repeatable=True)
-        except (ApiError, UnreachableError):
+        except ApiError, UnreachableError:
             return False
         return True
 

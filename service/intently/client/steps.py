@@ -9,16 +9,14 @@ import time
 from collections.abc import Generator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
 from intently.client.errors import ApiError, UnreachableError
 
-T = TypeVar("T")
-Model = TypeVar("Model", bound=BaseModel)
-Steps = Generator[httpx.Request | float, Any, T]
+type Steps[T] = Generator[httpx.Request | float, Any, T]
 Result = httpx.Response | httpx.RequestError
 
 _NEVER_SENT: Final = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
@@ -53,7 +51,7 @@ def exchange(request: httpx.Request, retries: int, repeatable: bool) -> Steps[ht
     return result
 
 
-def parsed(model: type[Model], steps: Steps[httpx.Response]) -> Steps[Model]:
+def parsed[Model: BaseModel](model: type[Model], steps: Steps[httpx.Response]) -> Steps[Model]:
     response = yield from steps
     try:
         return model.model_validate_json(response.content)

@@ -28,7 +28,7 @@ class Test(NamedTuple):
 class AnyOf(NamedTuple):
     """A disjunction: at least one of the filters must hold."""
 
-    choices: tuple["Filter", ...]
+    choices: tuple[Filter, ...]
 
 
 Filter = tuple[Test | AnyOf, ...]

@@ -161,7 +161,7 @@ def histories(log: pl.DataFrame) -> Iterator[tuple[str, list[Event]]]:
     def chunk_from(first: int) -> Iterator[tuple[str, Event]]:
         rows = log[order[first : first + _ROWS_PER_CHUNK]]
         fields = rows.select(TIME, pl.col(_TEXT).fill_null(""), "value")
-        events = map(Event, *(column.to_list() for column in fields))
+        events = map(Event, *(column.to_list() for column in fields), strict=True)
         return zip(rows["user_id"].to_list(), events, strict=True)
 
     rows = chain.from_iterable(map(chunk_from, range(0, len(order), _ROWS_PER_CHUNK)))

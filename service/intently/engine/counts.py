@@ -98,7 +98,7 @@ class CountsIndex:
         is_trained = (rows >= 0) & (rows < len(self._prior))
         affinity = np.where(is_trained, statistics.links[counted, :, AFFINITY], -np.inf)
         best = (-affinity).argsort()[:, :_LENDERS]
-        rows, affinity = (np.take_along_axis(table, best, axis=1) for table in (rows, affinity))
+        rows, affinity = np.take_along_axis(rows, best, 1), np.take_along_axis(affinity, best, 1)
         weights = np.exp2(affinity - np.nan_to_num(affinity[:, :1], neginf=0))
         return rows, weights / weights.sum(axis=1, keepdims=True).clip(1)
 

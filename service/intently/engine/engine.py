@@ -8,6 +8,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import batched
 from typing import Final
 
 from intently.bundle.bundle import Bundle
@@ -26,7 +27,6 @@ from intently.engine.scorers import RankerScorer, ScoredLists, by_popularity, by
 from intently.engine.sources import SOURCES
 from intently.stats.statistics import Statistics
 from intently.util.allocator import keep_freed_memory
-from intently.util.chunks import batched
 from intently.util.slices import pause
 
 REQUESTS_AT_ONCE: Final = 512

@@ -26,7 +26,7 @@ class PaddedSteps(NamedTuple):
     """Each query and its best matches, by history and position. Positions count back from -1."""
 
     @classmethod
-    def of(cls, histories: Sequence[Steps], most: int, text_index: InvertedIndex) -> "PaddedSteps":
+    def of(cls, histories: Sequence[Steps], most: int, text_index: InvertedIndex) -> PaddedSteps:
         length = min(max(map(len, histories)), most)
         table = np.zeros((len(histories), length, 4), np.int64)
         table[..., ROW] = -1
@@ -41,7 +41,7 @@ class PaddedSteps(NamedTuple):
                     queries[user, position] = steps.query(row), text_index.blend(steps.query(row))
         return cls(table[..., ROW], table[..., KIND : GAP + 1], mask, queries)
 
-    def newest(self, most: int) -> "PaddedSteps":
+    def newest(self, most: int) -> PaddedSteps:
         queries = {place: query for place, query in self.queries.items() if place[1] >= -most}
         return PaddedSteps(
             self.rows[:, -most:], self.context[:, -most:], self.mask[:, -most:], queries

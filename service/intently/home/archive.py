@@ -45,7 +45,7 @@ class Archive:
                 self._remove_unlisted()
 
     @contextmanager
-    def rehearsing(self) -> Iterator["Archive"]:
+    def rehearsing(self) -> Iterator[Archive]:
         """Yield a scratch copy of the archive for a dry run. Its edits are thrown away."""
         with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
             copy = Archive(Path(scratch))

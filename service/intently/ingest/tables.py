@@ -34,7 +34,7 @@ class Table:
     """The name that each field's column has in the file."""
 
     @classmethod
-    def open(cls, path: Path | pl.DataFrame, layout: Layout, prefix: str = "") -> "Table":
+    def open(cls, path: Path | pl.DataFrame, layout: Layout, prefix: str = "") -> Table:
         if isinstance(path, pl.DataFrame):
             return cls(Path("the items" if prefix else "the log"), numbered([path]), [], prefix)
         if not path.exists():

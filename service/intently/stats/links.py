@@ -5,9 +5,10 @@ The window, decay and blend are round values, chosen by judgement.
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from intently.stats.recent import Events
 from intently.stats.statistics import AFFINITY, EVER, LINK_RATES, NEAR_LATELY, Statistics
@@ -52,10 +53,15 @@ def _pairs(
 ) -> Iterator[_Pairs]:
     """What the pairs gain, for one range of rows at a time."""
     is_step = (np.diff(events.user, prepend=0) != 0) | (np.diff(events.row, prepend=0) != 0)
-    ages = (events.moment - statistics.clock.now).astype(np.float32)
+    now = statistics.clock.now
+    columns: list[NDArray[Any]] = [
+        events.user,
+        events.row,
+        (events.moment - now).astype(np.float32),
+    ]
     users, rows, ages, counted, trust, novelty = (
         np.pad(column[is_step], _WINDOW + 1)
-        for column in (events.user, events.row, ages, events.counted, trust, novelty)
+        for column in (*columns, events.counted, trust, novelty)
     )
     is_near_change = np.convolve(trust != counted, np.ones(2 * _WINDOW + 1), "same") > 0
     positions = np.flatnonzero(is_near_change & (rows > 0))

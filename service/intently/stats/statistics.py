@@ -143,7 +143,7 @@ class Statistics:
         """One of the rows' counts, as it is now."""
         return self.decayed(self.items[rows, column], RATES[column])
 
-    def decayed(self, stored: Floats | float, rates: Floats) -> Floats:
+    def decayed(self, stored: Floats | float, rates: Floats | float) -> Floats:
         """Stored counts as they are now."""
         return np.asarray(np.exp2(stored - self.clock.now * rates))
 

@@ -113,7 +113,7 @@ class Connection:
                 self._reconnect()
             raise translated from error
 
-    def _reconnect(self) -> "asyncio.Task[Link]":
+    def _reconnect(self) -> asyncio.Task[Link]:
         """Connect in the background. Until that succeeds, the previous client stays in use."""
 
         async def link() -> Link:

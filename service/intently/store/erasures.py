@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import batched
 from typing import Final
 
 from intently.domain.erasure import Tombstone, tombstones, user_key
@@ -10,7 +11,6 @@ from intently.store import keys
 from intently.store.connection import Connection, script
 from intently.store.encoding import decode
 from intently.store.histories import Histories
-from intently.util.chunks import batched
 
 _ERASE: Final = script("erase.lua")
 _ADD: Final = script("tombstones.lua")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from itertools import chain
+from itertools import batched, chain
 from typing import Final, NamedTuple
 
 import msgspec
@@ -14,7 +14,6 @@ from intently.store import keys
 from intently.store.caps import capped
 from intently.store.connection import READ_SECONDS, Connection, script
 from intently.store.encoding import Rewrite, decode
-from intently.util.chunks import batched
 
 BYTES_PER_TRIP: Final = 2**19
 """Bounds the histories that one round trip's scripts handle. A script blocks Redis, and this many

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import batched, chain
 from typing import Final
 
 import msgspec
@@ -16,7 +16,6 @@ from intently.store import keys
 from intently.store.connection import Connection, script
 from intently.store.histories import BYTES_PER_TRIP, USERS_PER_READ, Histories, by_shard
 from intently.store.logins import Posted, ids_in, is_login, visits_by_owner, with_times, with_visits
-from intently.util.chunks import batched
 
 _POST: Final = script("history.lua", "post.lua")
 _FLOORS: Final = script("history.lua", "floors.lua")
@@ -51,8 +50,9 @@ class Poster:
                 if is_login(user_id, event):
                     logins[event.anonymous_id][user_id] = None
             if logins and any(event.time == NOW for _, event in chunk):
-                chunk = await self._timestamped(chunk, floors)
-            accepted += await self._append(chunk)
+                accepted += await self._append(await self._timestamped(chunk, floors))
+            else:
+                accepted += await self._append(chunk)
         for visitors in batched(logins, USERS_PER_READ):
             await self._stitch({visitor: logins[visitor] for visitor in visitors})
         return accepted

@@ -112,7 +112,7 @@ class PrivateRedis:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
 
-    def _start(self) -> "subprocess.Popen[bytes]":
+    def _start(self) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             ["/bin/sh", "-c", _EXIT_WITH_PARENT, "sh", *self._command],
             stdin=subprocess.PIPE,

@@ -3,16 +3,13 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Final, Generic, TypeVar
-
-Key = TypeVar("Key", bound=Hashable)
-Value = TypeVar("Value")
+from typing import Final
 
 _ENTRY_BYTES: Final = 1_000
 """A round allowance for the Python objects around an entry's arrays and text."""
 
 
-class SizedCache(Generic[Key, Value]):
+class SizedCache[Key: Hashable, Value]:
     def __init__(self, most_bytes: int, size_of: Callable[[Key, Value], int]) -> None:
         """`size_of` gives the bytes that a key and its value hold."""
         self._most_bytes, self._size_of = most_bytes, size_of

@@ -9,11 +9,9 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from time import perf_counter, thread_time
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 from greenlet import getcurrent, greenlet
-
-T = TypeVar("T")
 
 SLICE_SECONDS: Final = 0.003
 """A slice's CPU time. A round value above any stage of a usual request, which thus never waits."""
@@ -65,14 +63,14 @@ def pause() -> None:
         runner.parent.switch()
 
 
-def pausing(values: Iterable[T]) -> Iterator[T]:
+def pausing[T](values: Iterable[T]) -> Iterator[T]:
     """Yield the values, with a `pause` before each."""
     for value in values:
         pause()
         yield value
 
 
-async def in_slices(function: Callable[[], T], *, is_long: bool = False) -> T:
+async def in_slices[T](function: Callable[[], T], *, is_long: bool = False) -> T:
     """Call a function. Its first slice runs at once, unless it `is_long`. All other slices take
     turns, so that many long calls delay a short one no more than one does."""
     idle, _scheduler.idle_runner = _scheduler.idle_runner, None

@@ -53,7 +53,7 @@ def test_a_trend_reaches_every_process_and_outlasts_a_restart_but_not_an_erasure
         server.send_events(*crowd("B9", users=1, name="busy") * 900)
         server.send_events(*crowd("A7", users=120))
         eventually(lambda: trending(server) == {"A7"})
-    assert Recommender(home.path).recommend()["item_id"][0] == "A7"
+    assert Recommender(home.path).recommend("nobody")["item_id"][0] == "A7"
     with serve(home) as server:
         assert trending(server) == {"A7"}
         for n in range(120):

@@ -6,6 +6,7 @@ from typing import Final
 
 import faiss
 import numpy as np
+from numpy.typing import NDArray
 
 from intently.util.arrays import Floats, Ints
 
@@ -41,7 +42,7 @@ def filled_index(recipe: str, vectors: Floats | Ints) -> faiss.Index:
     return index
 
 
-def _chunks(vectors: Floats | Ints) -> Iterator[Floats]:
+def _chunks(vectors: Floats | Ints) -> Iterator[NDArray[np.float32]]:
     return (
         vectors[n : n + _CHUNK_ROWS].astype(np.float32) for n in range(0, len(vectors), _CHUNK_ROWS)
     )

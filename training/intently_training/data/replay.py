@@ -51,7 +51,7 @@ class Replay:
         statistics = Statistics.of(self._updates[0])
         engine, done = Engine(bundle, self.items, statistics=statistics), 0
         steps = (self._starts.searchsorted(_times(cases), "right") - 1).clip(0)
-        for step in np.unique(steps):
+        for step in np.unique(steps).tolist():
             for update in self._updates[done + 1 : step + 1]:
                 statistics.apply(update)
             done = step

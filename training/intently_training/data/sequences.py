@@ -60,7 +60,7 @@ class Sequences:
     """[queries, MATCHES] The weight of each of `query_rows`."""
 
     @classmethod
-    def of(cls, histories: Iterable[Sequence[Event]], vocabulary: Vocabulary) -> "Sequences":
+    def of(cls, histories: Iterable[Sequence[Event]], vocabulary: Vocabulary) -> Sequences:
         flat, starts = array("i"), [0]
         queries: dict[str, int] = {}
         for events in histories:
@@ -79,10 +79,10 @@ class Sequences:
         return cls(np.array(flat).reshape(-1, 3), np.array(starts), query_rows, query_shares)
 
     @classmethod
-    def from_log(cls, log: pl.DataFrame, vocabulary: Vocabulary) -> "Sequences":
+    def from_log(cls, log: pl.DataFrame, vocabulary: Vocabulary) -> Sequences:
         return cls.of((events for _, events in histories(log)), vocabulary)
 
-    def __add__(self, more: "Sequences") -> "Sequences":
+    def __add__(self, more: Sequences) -> Sequences:
         """These histories, and then `more`."""
         steps = more.steps.copy()
         steps[steps[:, ROW] < 0, ROW] -= len(self.query_rows)

@@ -103,7 +103,9 @@ class Evaluator:
 
     def scores(self, lists: Lists, offered: int) -> Accuracy:
         values = case_scores(self.ranks(lists))
-        values["upcoming"] = np.array(list(map(self._upcoming_recall, self.cases, lists)))
+        values["upcoming"] = np.array(
+            list(map(self._upcoming_recall, self.cases, lists, strict=True))
+        )
         return Accuracy(
             **{name: float(per_case.mean()) for name, per_case in values.items()},
             margins={name: self.margin(per_case) for name, per_case in values.items()},
@@ -145,4 +147,4 @@ def score_offset(engine: Engine, samples: Sequence[Sequence[Event]]) -> float:
         for result in results
         if result.items and result.strategy == PERSONAL
     )
-    return float(np.median([np.log((p / (1 - p)).sum()) for p in scores] or [0]))
+    return float(np.median([np.log((p / (1 - p)).sum()) for p in scores] or 0))

@@ -113,7 +113,7 @@ def check_agreement(graph: str, served: Floats, trained: Floats) -> None:
     """Raise unless ONNX and PyTorch agree. Rounding can tip a near tie in the intent head's choice
     of anchor steps, so one sample in fifty may differ."""
     errors = np.abs(served - trained).reshape(len(trained), -1).max(axis=1)
-    differing = int((~(errors <= _TOLERANCE * max(1, np.abs(trained).max()))).sum())
+    differing = int((~(errors <= _TOLERANCE * np.abs(trained).max(initial=1))).sum())
     if differing > 1 + len(trained) // 50:
         raise BundleError(
             f"The exported {graph} disagrees with PyTorch on {differing} of {len(trained)} samples,"

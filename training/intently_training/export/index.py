@@ -53,6 +53,6 @@ def _recall_on(vectors: Floats, intents: Floats) -> Callable[[faiss.Index], floa
 
     def recall(index: faiss.Index) -> float:
         found = Searcher(index, table)(searches)
-        return float(np.mean(list(map(np.isin, best, found))))
+        return float(np.mean(list(map(np.isin, best, found, strict=True))))
 
     return recall

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import batched
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -17,7 +18,6 @@ from intently.engine.engine import REQUESTS_AT_ONCE, Engine
 from intently.engine.request import Request
 from intently.schemas.lists import ListOptions
 from intently.util.arrays import Floats, Ints
-from intently.util.chunks import batched
 from intently_training.data.replay import Replay
 from intently_training.data.splits import LOOKAHEAD_DECAY, Case
 from intently_training.retriever.layers import MASKED

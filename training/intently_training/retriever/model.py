@@ -31,7 +31,7 @@ class Steps(NamedTuple):
     mask: Tensor
     """[B, L] True at steps, False at padding."""
 
-    def at(self, positions: Tensor, kept: Tensor) -> "Steps":
+    def at(self, positions: Tensor, kept: Tensor) -> Steps:
         """Rearrange each history by `positions` [B, L]; what is not `kept` becomes padding."""
         users = torch.arange(len(positions), device=positions.device)[:, None]
         items, context, mask = (part[users, positions] for part in self)

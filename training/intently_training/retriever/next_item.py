@@ -84,7 +84,7 @@ def softmax_losses(
     following, later = positive_logits.amax(-1).unbind(1)
     if over == "max":
         positive_mass = following
-        negative_mass = _MaxLogSumExp.apply(intents, negatives, offsets)  # type: ignore[no-untyped-call]
+        negative_mass = _MaxLogSumExp.apply(intents, negatives, offsets)
     else:
         positive_mass = positive_logits[:, 0].logsumexp(1)
         negative_mass = (intents @ negatives.T).add_(offsets[:, None]).flatten(1).logsumexp(1)

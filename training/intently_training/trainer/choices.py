@@ -32,7 +32,7 @@ class Choices:
         overrides: Mapping[str, Any] | None = None,
         seed: int | None = None,
         pretrained: Path | None = None,
-    ) -> "Choices":
+    ) -> Choices:
         preset = preset or ("unisrec" if pretrained else "default")
         start = Pretrained.read(pretrained) if pretrained else None
         tree = merged(tree_of(preset), {"model": start.settings} if start else {})
@@ -40,7 +40,7 @@ class Choices:
         return cls(preset, tree, start, folder).updated(file, overrides, seed)
 
     @classmethod
-    def as_in(cls, manifest: Manifest) -> "Choices":
+    def as_in(cls, manifest: Manifest) -> Choices:
         """The choices that a stored model was trained with."""
         start = manifest.choices.get("from")
         base = cls.of(manifest.preset, pretrained=Path(start) if start else None)
@@ -52,7 +52,7 @@ class Choices:
 
     def updated(
         self, file: Path | None, overrides: Mapping[str, Any] | None, seed: int | None
-    ) -> "Choices":
+    ) -> Choices:
         """These choices with more laid over them. `overrides` has dotted keys, such as
         `fit.epochs`."""
         layers = [self.tree, _read(file) if file else {}]

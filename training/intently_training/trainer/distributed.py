@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from functools import cache
 from importlib import import_module
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 import torch
 import torch.distributed as dist
@@ -26,8 +26,6 @@ from intently.util.arrays import Ints
 _LONGEST_WAIT: Final = timedelta(days=1)
 """How long a process waits while the leader works alone. It can be generous, as Gloo ends the wait
 at once if a process dies."""
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -63,7 +61,7 @@ def rank() -> int:
     return dist.get_rank() if dist.is_initialized() else 0
 
 
-def broadcast(value: T) -> T:
+def broadcast[T](value: T) -> T:
     """The value that the leader gave. Every process must call this at the same point."""
     box: list[Any] = [value]
     if world_size() > 1:

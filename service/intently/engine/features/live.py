@@ -75,10 +75,8 @@ def co_occurrence(out: Floats, inputs: Inputs) -> None:
     neighbours = statistics.neighbours.take(rows, axis=0)
     users, steps, cells, places = linked(neighbours, candidates, len(statistics.item_ids), blank=0)
     rows, candidates = rows[users, steps], candidates[users, places]
-    links = statistics.links.reshape(-1, len(LINK_RATES)).take(
-        rows * statistics.width + cells, axis=0
-    )
-    links = statistics.decayed(links[:, :AFFINITY], LINK_RATES[:AFFINITY])
+    stored = statistics.links.reshape(-1, len(LINK_RATES)).take(rows * statistics.width + cells, 0)
+    links = statistics.decayed(stored[:, :AFFINITY], LINK_RATES[:AFFINITY])
     lately, ever = (
         1 + statistics.counts(np.stack([rows, candidates]), n) for n in (TRENDING, EVER)
     )

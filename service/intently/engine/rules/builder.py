@@ -96,7 +96,9 @@ class ListBuilder:
             order = np.fromiter(islice(admitted, min(self.missing, len(order))), np.intp)
         chosen = order[: self.missing]
         taken = rows[chosen].tolist()
-        items = list(map(ScoredItem, map(item_ids.__getitem__, taken), scores[chosen].tolist()))
+        items = list(
+            map(ScoredItem, map(item_ids.__getitem__, taken), scores[chosen].tolist(), strict=True)
+        )
         if scored.explain and items:
             scored.explain(chosen, items)
         self._items += items
