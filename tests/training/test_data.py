@@ -9,7 +9,7 @@ from intently.domain.log import histories
 from intently_training.data.sequences import Sequences
 from intently_training.data.shop import generate_shop
 from intently_training.data.spikes import Spikes
-from intently_training.data.splits import leave_last_out
+from intently_training.data.splits import hold_out, leave_last_out
 from tests.support import log_of
 
 
@@ -67,3 +67,11 @@ def test_the_shop_follows_its_seed():
     assert not events.equals(other)
     assert set(events["type"]) == {"view", "search", "add_to_cart", "purchase"}
     assert items["item_id"].is_unique().all()
+
+
+@pytest.mark.parametrize(("visit", "is_from_the_end"), [("abac", True), ("abcd", False)])
+def test_a_clickstream_without_times_holds_out_its_newest_users(tmp_path, visit, is_from_the_end):
+    rows = "".join(f"{user},{item}\n" for user in range(5_000) for item in visit)
+    log = log_of(tmp_path, "user_id,item_id\n" + rows)
+    cases = hold_out(log, 100_000, np.random.default_rng(0)).cases
+    assert (min(int(case.user_id) for case in cases) == 4_000) == is_from_the_end

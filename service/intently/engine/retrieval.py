@@ -110,7 +110,9 @@ class Searcher:
         if parts:
             rows = parts.search(intents, depth, eligible, share)
         else:
-            rows = index.search(np.asarray(intents, np.float32).reshape(-1, index.d), depth)[1]
+            rows = index.search(np.asarray(intents.reshape(-1, self._index.d), np.float32), depth)[
+                1
+            ]
         faiss.omp_set_num_threads(threads)
         return rows
 

@@ -16,6 +16,8 @@ _HALF_LIVES_OF_AGE: Final = 8
 """The median event's item is this many half-lives old."""
 _LONGEST_GAP: Final = 2.0
 """A silence counts as this many half-lives at most, so that old counts outlast it."""
+_FEWEST_RETURNS, _LONGEST_VISIT = 0.01, 10
+"""The share of a clickstream's events that return to an item, and its median run of one user."""
 
 
 class Clock(NamedTuple):
@@ -48,3 +50,12 @@ def half_life_of(log: pl.DataFrame) -> int:
     if age.item() is None:
         return USUAL_HALF_LIFE
     return int(np.clip(age.item() / _HALF_LIVES_OF_AGE, *_HALF_LIFE_BOUNDS))
+
+
+def is_clickstream(users: pl.Series, item_ids: pl.Series) -> bool:
+    """Whether events without times were logged as they came, so that later rows are newer. In such
+    a log users come for short runs, and return to items. One that is sorted by user has long runs,
+    or no returns, as ratings and reviews have none."""
+    returns = 1 - pl.DataFrame([users, item_ids]).n_unique() / max(len(users), 1)
+    runs = users.rle_id().unique_counts().to_numpy()
+    return bool(len(users) and returns >= _FEWEST_RETURNS and np.median(runs) <= _LONGEST_VISIT)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from intently.domain.log import TIME, by_type, is_item_interest
-from intently.stats.clock import Clock
+from intently.stats.clock import Clock, is_clickstream
 from intently.stats.links import add_links
 from intently.stats.recent import Events, Recent, sieved
 from intently.stats.repeats import Repeats
@@ -33,6 +33,8 @@ _WRONG_CLOCKS: Final = 0.005
 """The share of a large batch's users who may be ahead of the clock."""
 _UNTIMED_STEP: Final = 1 / 16
 """Without times, each step back from a history's end is this many half-lives."""
+_UNTIMED_SPAN: Final = 12
+"""A clickstream without times lasts this many half-lives, from its first row to its last."""
 _EXPOSED: Final = 0.5
 """A user is exposed as a bot when an event's trust falls by this much at once."""
 _MOST_AT_ONCE: Final = 0.9
@@ -145,11 +147,17 @@ def _timed(clock: Clock, events: pl.DataFrame, newest: int) -> tuple[Clock, Floa
     """The clock at the time `newest`, and the events' moments."""
     times, moments = events["time"].to_numpy(), np.zeros(events.height)
     if untimed := int(times.searchsorted(0)):
-        steps_back = events[:untimed].select(pl.int_range(pl.len()).reverse().over("user"))
-        moments[:untimed] = -_UNTIMED_STEP * steps_back.to_series().to_numpy()
+        moments[:untimed] = _untimed_moments(events[:untimed])
     if untimed < len(times):
         clock, moments[untimed:] = clock.advanced(times[untimed:], newest)
     return clock, moments
+
+
+def _untimed_moments(events: pl.DataFrame) -> Floats:
+    if is_clickstream(events["user"], events["item_id"]):
+        return np.linspace(-_UNTIMED_SPAN, 0, events.height)
+    steps_back = events.select(pl.int_range(pl.len()).reverse().over("user")).to_series()
+    return -_UNTIMED_STEP * steps_back.to_numpy()
 
 
 def _add_counts(statistics: Statistics, events: Events, repeats: Repeats, trust: Floats) -> Ints:

@@ -53,15 +53,10 @@ def _pairs(
 ) -> Iterator[_Pairs]:
     """What the pairs gain, for one range of rows at a time."""
     is_step = (np.diff(events.user, prepend=0) != 0) | (np.diff(events.row, prepend=0) != 0)
-    now = statistics.clock.now
-    columns: list[NDArray[Any]] = [
-        events.user,
-        events.row,
-        (events.moment - now).astype(np.float32),
-    ]
+    ages: NDArray[Any] = (events.moment - statistics.clock.now).astype(np.float32)
+    columns: list[NDArray[Any]] = [events.user, events.row, ages, events.counted, trust, novelty]
     users, rows, ages, counted, trust, novelty = (
-        np.pad(column[is_step], _WINDOW + 1)
-        for column in (*columns, events.counted, trust, novelty)
+        np.pad(column[is_step], _WINDOW + 1) for column in columns
     )
     is_near_change = np.convolve(trust != counted, np.ones(2 * _WINDOW + 1), "same") > 0
     positions = np.flatnonzero(is_near_change & (rows > 0))

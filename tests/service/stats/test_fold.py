@@ -160,6 +160,21 @@ def test_without_times_the_ends_of_histories_count_most():
     assert [count(fold, "i0"), count(fold, "i16")] == pytest.approx([5, 10])
 
 
+@pytest.mark.parametrize(
+    ("visit", "later_is_newer"), [("aba", True), ("ab", False), ("ab" * 9, False)]
+)
+def test_without_times_only_a_clickstream_s_later_rows_are_newer(visit, later_is_newer):
+    rows = [
+        (f"{part}{user}", f"{part} {item}", None)
+        for part in ("early", "late")
+        for user in range(50)
+        for item in visit
+    ]
+    fold = folded(rows)
+    ratio = count(fold, "late b") / count(fold, "early b")
+    assert ratio == pytest.approx(64 if later_is_newer else 1, 0.05)
+
+
 def test_the_half_life_follows_how_fast_items_come_and_go():
     def half_life(life):
         return half_life_of(log_of([(f"u{n}", f"i{n // 50}", life * n / 50) for n in range(2000)]))

@@ -9,6 +9,7 @@ import polars as pl
 from intently.domain.events import SEARCH, Event
 from intently.domain.history import History
 from intently.domain.log import TIME, histories, in_order, is_item_interest
+from intently.stats.clock import is_clickstream
 from intently_training.data.usable import is_interest
 
 _MOST_PER_USER = 100
@@ -64,12 +65,17 @@ class Split(NamedTuple):
 
 
 def leave_last_out(
-    log: pl.DataFrame, rng: np.random.Generator, count: int = 1, most_users: int | None = None
+    log: pl.DataFrame,
+    rng: np.random.Generator,
+    count: int = 1,
+    most_users: int | None = None,
+    newest: bool = False,
 ) -> Split:
-    """Hold out users' last items: up to `count`, but beyond one, no more than a tenth."""
-    lengths = log.filter(is_item_interest()).group_by("user_id").len().sort("user_id")
-    users = lengths.filter(pl.col("len") > 1)["user_id"]
-    users = users.gather(rng.permutation(len(users))[:most_users])
+    """Hold out users' last items: up to `count`, but beyond one, no more than a tenth. The users
+    are taken at random, or with `newest`, from the log's end."""
+    lengths = log.filter(is_item_interest()).group_by("user_id").agg(pl.len(), pl.max("arrival"))
+    users = lengths.filter(pl.col("len") > 1).sort("arrival" if newest else "user_id")["user_id"]
+    users = (users.reverse() if newest else users.gather(rng.permutation(len(users))))[:most_users]
 
     def cut(_: str, events: Sequence[Event], items: list[int]) -> int:
         return items[-min(count, max(1, len(items) // 10))] if len(items) > 1 else len(events)
@@ -112,8 +118,9 @@ def leave_newest_out(
 
 def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
     """The validation split, of about `wanted` cases at most. It is temporal if possible, as serving
-    also predicts the future, and otherwise leave-last-out."""
-    users = log.filter(is_item_interest())["user_id"]
+    also predicts the future, and otherwise leave-last-out. In a clickstream without times that is
+    of the newest users, so that the ranker learns what recent counts are worth."""
+    users, item_ids = log.filter(is_item_interest()).sort("arrival")["user_id", "item_id"]
     transitions = len(users) - users.n_unique()
     if is_timed(log):
         split = leave_latest_out(
@@ -122,7 +129,10 @@ def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
         if _FEWEST_BY_TIME < len(split.cases) <= _MOST_HELD_OUT * transitions:
             return split
     most_users = min(wanted, max(int(_MOST_HELD_OUT * transitions), FEWEST_USERS))
-    return leave_last_out(log, rng, max(1, wanted // max(users.n_unique(), 1)), most_users)
+    if newest := not is_timed(log) and is_clickstream(users, item_ids):
+        most_users = min(most_users, max(int(_MOST_BY_TIME * users.n_unique()), _FEWEST_BY_TIME))
+    count = max(1, wanted // max(users.n_unique(), 1))
+    return leave_last_out(log, rng, count, most_users, newest)
 
 
 def repeat_share(cases: Sequence[Case]) -> float:
