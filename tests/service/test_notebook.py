@@ -8,6 +8,7 @@ import intently
 from tests.support import walks
 
 
+@pytest.mark.slow
 def test_the_pages_example(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "notebooks.md").read_text()
     monkeypatch.chdir(tmp_path)

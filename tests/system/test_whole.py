@@ -30,6 +30,7 @@ from tests.support import (
 )
 
 
+@pytest.mark.slow
 def test_two_replicas_and_a_worker_on_a_cluster_share_writes_and_swap_models(home, cluster_url):
     count, first = archived(home).height, home.models.live().name
     with (

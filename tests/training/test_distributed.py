@@ -11,6 +11,7 @@ from tests.support import free_port, written
 SETTINGS = {"fit.epochs": 2, "model.sparse": True, "ranker.fit.epochs": 1}
 
 
+@pytest.mark.slow
 def test_two_processes_train_one_bundle_as_good_as_that_of_one(shop, shop_folder, tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     files = shop_folder / "events.csv", "--items", shop_folder / "items.csv", "--home", tmp_path

@@ -45,6 +45,7 @@ def test_nothing_leaks_on_a_log_of_noise(noise, split):
     assert str(evaluation).startswith(f"Split: {split}.")
 
 
+@pytest.mark.slow
 def test_an_item_that_comes_after_the_training_is_found_by_what_is_live(noise):
     arrival = pl.col("arrival")
     is_late = (arrival > 18_500) & (arrival % 5 == 0)
@@ -96,6 +97,7 @@ def test_one_bundle_scores_the_same_twice_and_a_user_with_nothing_left_is_a_miss
     assert benchmark.baselines(replay, bundle)["item-knn"].hit_rate > 0.8
 
 
+@pytest.mark.slow
 def test_the_command_compares_presets_on_one_event_type_and_touches_no_home(
     shop_folder, shop, tmp_path, monkeypatch
 ):

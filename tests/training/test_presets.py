@@ -27,7 +27,11 @@ SEARCH = Event(NOW, "", "search", "leather backpack")
 
 @pytest.mark.parametrize(
     ("preset", "settings"),
-    [(name, {}) for name in PRESETS] + [("difsr", {"model.fusion": f}) for f in ("sum", "concat")],
+    [(name, {}) for name in PRESETS]
+    + [
+        pytest.param("difsr", {"model.fusion": f}, marks=pytest.mark.slow)
+        for f in ("sum", "concat")
+    ],
     ids=str,
 )
 def test_a_preset_learns_and_serves(shop, text_encoder, tmp_path, preset, settings):

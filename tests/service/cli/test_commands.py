@@ -187,6 +187,7 @@ def test_serving_never_imports_torch():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_demos_suggestion_and_the_guide_work(empty_home, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(demo, "generate_shop", partial(demo.generate_shop, visitors=500))
     demo.prepare_demo(empty_home.path, "cpu")
