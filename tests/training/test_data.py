@@ -69,9 +69,12 @@ def test_the_shop_follows_its_seed():
     assert items["item_id"].is_unique().all()
 
 
-@pytest.mark.parametrize(("visit", "is_from_the_end"), [("abac", True), ("abcd", False)])
-def test_a_clickstream_without_times_holds_out_its_newest_users(tmp_path, visit, is_from_the_end):
+@pytest.mark.parametrize(
+    ("visit", "positions", "are_late"), [("abac", {1, 2, 3}, True), ("abcd", {3}, False)]
+)
+def test_only_a_clickstream_holds_out_whole_late_visits(tmp_path, visit, positions, are_late):
     rows = "".join(f"{user},{item}\n" for user in range(5_000) for item in visit)
     log = log_of(tmp_path, "user_id,item_id\n" + rows)
     cases = hold_out(log, 100_000, np.random.default_rng(0)).cases
-    assert (min(int(case.user_id) for case in cases) == 4_000) == is_from_the_end
+    assert {case.position for case in cases} == positions
+    assert (min(int(case.user_id) for case in cases) == 3_500) == are_late

@@ -65,17 +65,12 @@ class Split(NamedTuple):
 
 
 def leave_last_out(
-    log: pl.DataFrame,
-    rng: np.random.Generator,
-    count: int = 1,
-    most_users: int | None = None,
-    newest: bool = False,
+    log: pl.DataFrame, rng: np.random.Generator, count: int = 1, most_users: int | None = None
 ) -> Split:
-    """Hold out users' last items: up to `count`, but beyond one, no more than a tenth. The users
-    are taken at random, or with `newest`, from the log's end."""
-    lengths = log.filter(is_item_interest()).group_by("user_id").agg(pl.len(), pl.max("arrival"))
-    users = lengths.filter(pl.col("len") > 1).sort("arrival" if newest else "user_id")["user_id"]
-    users = (users.reverse() if newest else users.gather(rng.permutation(len(users))))[:most_users]
+    """Hold out users' last items: up to `count`, but beyond one, no more than a tenth."""
+    lengths = log.filter(is_item_interest()).group_by("user_id").len().sort("user_id")
+    users = lengths.filter(pl.col("len") > 1)["user_id"]
+    users = users.gather(rng.permutation(len(users))[:most_users])
 
     def cut(_: str, events: Sequence[Event], items: list[int]) -> int:
         return items[-min(count, max(1, len(items) // 10))] if len(items) > 1 else len(events)
@@ -116,23 +111,27 @@ def leave_newest_out(
     return _split(log, newest["user_id"], cut, rng)
 
 
+def leave_visits_out(log: pl.DataFrame, rng: np.random.Generator, rows: int) -> Split:
+    """Hold out every third user of the log's last `rows`, whole. The others keep the counts and the
+    retriever as current for those visits as they will be for the next ones."""
+    users = log.filter(is_item_interest()).sort("arrival")["user_id"].tail(rows)
+    return _split(log, users.unique(maintain_order=True).gather_every(3), lambda *_: 0, rng)
+
+
 def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
-    """The validation split, of about `wanted` cases at most. It is temporal if possible, as serving
-    also predicts the future, and otherwise leave-last-out. In a clickstream without times that is
-    of the newest users, so that the ranker learns what recent counts are worth."""
+    """The validation split, of about `wanted` cases at most. As serving predicts the future, it is
+    temporal if possible, or of late visits in a clickstream. Otherwise it is leave-last-out."""
     users, item_ids = log.filter(is_item_interest()).sort("arrival")["user_id", "item_id"]
-    transitions = len(users) - users.n_unique()
+    transitions, split = len(users) - users.n_unique(), None
     if is_timed(log):
-        split = leave_latest_out(
-            log, rng, min(_MOST_BY_TIME, wanted / log.select(is_interest().sum()).item())
-        )
-        if _FEWEST_BY_TIME < len(split.cases) <= _MOST_HELD_OUT * transitions:
-            return split
+        share = min(_MOST_BY_TIME, wanted / log.select(is_interest().sum()).item())
+        split = leave_latest_out(log, rng, share)
+    elif is_clickstream(users, item_ids):
+        split = leave_visits_out(log, rng, min(int(_MOST_HELD_OUT * len(users)), 3 * wanted))
+    if split and _FEWEST_BY_TIME < len(split.cases) <= _MOST_HELD_OUT * transitions:
+        return split
     most_users = min(wanted, max(int(_MOST_HELD_OUT * transitions), FEWEST_USERS))
-    if newest := not is_timed(log) and is_clickstream(users, item_ids):
-        most_users = min(most_users, max(int(_MOST_BY_TIME * users.n_unique()), _FEWEST_BY_TIME))
-    count = max(1, wanted // max(users.n_unique(), 1))
-    return leave_last_out(log, rng, count, most_users, newest)
+    return leave_last_out(log, rng, max(1, wanted // max(users.n_unique(), 1)), most_users)
 
 
 def repeat_share(cases: Sequence[Case]) -> float:
