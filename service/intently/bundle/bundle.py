@@ -59,7 +59,7 @@ class Bundle:
     counted: bytes | memoryview = b""
     """A packed bit for each arrival number: whether that row is in `statistics`."""
     weights: bytes | memoryview = b""
-    """PyTorch's weights as an .npz file, from which a retraining goes on."""
+    """The retriever's PyTorch weights as an .npz file, from which a retraining goes on."""
 
     def amended(self, **fields: Any) -> Bundle:
         """The same model, with these fields of its manifest changed."""

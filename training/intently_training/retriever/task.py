@@ -59,7 +59,7 @@ class RetrievalTask(Task):
 
     def go_on_from(self, bundle: Bundle) -> None:
         """Take over an earlier model's weights, although its items may be others."""
-        weights, rows = checkpoint.decode(bundle.weights, "retriever"), bundle.vocabulary.rows
+        weights, rows = checkpoint.decode(bundle.weights), bundle.vocabulary.rows
         ids = weights.pop("model.tower.ids.weight", None)
         checkpoint.load_fitting(self, weights)
         earlier_rows = [rows.get(item_id, -1) for item_id in self.model.vocabulary.item_ids]

@@ -20,16 +20,14 @@ from intently_training.data.sequences import Sequences
 from intently_training.data.splits import Case, is_timed
 from intently_training.data.training_data import TrainingData
 from intently_training.evaluation.gate import CaseNdcgs, Gate
-from intently_training.export.graphs import export_ranker, export_retriever
-from intently_training.ranker.examples import Examples
+from intently_training.export.graphs import export_retriever
 from intently_training.ranker.tables import ranking_of
-from intently_training.ranker.task import RankingTask
 from intently_training.retriever.task import RetrievalTask
 from intently_training.trainer import checkpoint
 from intently_training.trainer.choices import Choices
 from intently_training.trainer.loop import fit
 from intently_training.trainer.machine import prepare_machine
-from intently_training.trainer.progress import ProgressCallback, stage
+from intently_training.trainer.progress import stage
 
 SAMPLES: Final = 200
 """How many histories check the export and tune the index. Chosen by judgement."""
@@ -101,20 +99,7 @@ class Run:
             task.model, manifest, counts, [case.events for case in self.samples]
         )
         ranking = ranking_of(config, items, sequences) if config.ranker.enabled else None
-        return replace(
-            bundle, ranking=ranking, weights=checkpoint.encode(retriever=task.state_dict())
-        )
-
-    def fit_ranker(
-        self, bundle: Bundle, examples: Examples, config: FitConfig, on_progress: ProgressCallback
-    ) -> Bundle:
-        """The bundle with a ranker trained on `examples`, from its own if it has one."""
-        task = RankingTask(self.config.ranker, examples, self.rng)
-        checkpoint.load_fitting(task, checkpoint.decode(bundle.weights, "ranker"))
-        fit(task.to(self.device), config, on_progress)
-        retriever = checkpoint.decode(bundle.weights, "retriever")
-        weights = checkpoint.encode(retriever=retriever, ranker=task.state_dict())
-        return replace(bundle, ranker=export_ranker(task.model, examples.sample()), weights=weights)
+        return replace(bundle, ranking=ranking, weights=checkpoint.encode(task))
 
     def last_fit(
         self,
@@ -125,7 +110,7 @@ class Run:
         again: Sequences | None = None,
     ) -> Bundle:
         """The bundle with its retriever grown to all `items`, and fine-tuned briefly on
-        `sequences`, or on `again`, which repeats some of them. The ranker stays as it is."""
+        `sequences`, or on `again`, which stands for them. The ranker stays as it is."""
         gc.collect()  # Earlier engines hold their bundles in reference cycles.
         with stage("Learning the newest events") as on_progress:
             task = self.task(items, again or sequences)
@@ -133,8 +118,5 @@ class Run:
             task.draw(self.config.last_fit.negatives or self.config.loss.negatives)
             fit(task.to(self.device), config, on_progress)
             grown = self.export(task, items, sequences)
-        weights = checkpoint.encode(
-            retriever=task.state_dict(), ranker=checkpoint.decode(bundle.weights, "ranker")
-        )
         ranking = grown.ranking if bundle.ranker else None
-        return replace(grown, ranking=ranking, ranker=bundle.ranker, weights=weights)
+        return replace(grown, ranking=ranking, ranker=bundle.ranker)

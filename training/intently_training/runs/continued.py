@@ -1,8 +1,8 @@
 """Retraining by going on from the live model.
 
-Its retriever has not met the events since it was trained, so its ranker first learns from a replay
-of those. The retriever then gets the new items, and one pass over the log in which the users
-with new events come twice. The scores are those of the gate's cases, on which neither has trained.
+The retriever gets the new items, and one pass in which the users with new events come twice, among a
+sample of the others. The ranker stays as it is: it reads live counts, and fine-tuning it on one day
+lowered validation NDCG on a news log by 1%. The scores are those of the gate's cases.
 """
 
 from typing import Final
@@ -14,21 +14,17 @@ from intently.config.settings import Device
 from intently.config.training import Config
 from intently.domain.items import Items
 from intently_training.data.sequences import Sequences
-from intently_training.data.splits import leave_newest_out
 from intently_training.data.training_data import TrainingData
 from intently_training.data.usable import is_interest
 from intently_training.evaluation.gate import Gate
 from intently_training.evaluation.metrics import Evaluator, Repeats
-from intently_training.ranker.examples import Examples
 from intently_training.runs.base import SAMPLES, Candidate, Run
 from intently_training.trainer.choices import Choices
 from intently_training.trainer.progress import stage
 
-# Round values, chosen by judgement.
-_MOST_CASES: Final = 10_000
-_FEWEST_EXAMPLES: Final = 500
-"""With fewer examples than this, the ranker stays as it is."""
-_RANKER_RATE_SHARE: Final = 0.1
+_REHEARSED: Final = 4
+"""One in this many of the users without new events is trained on again, so that none is forgotten.
+They are others each time. Chosen by judgement."""
 
 
 class ContinuedRun(Run):
@@ -43,10 +39,8 @@ class ContinuedRun(Run):
         assert live.manifest.half_life
         super().__init__(data, items, choices, device, live.manifest.half_life)
         self.config, self._live = Config.model_validate(live.manifest.config), live
-        self._is_new = is_new = pl.col("arrival") >= live.manifest.archive_mark
-        self._past, self._cases = leave_newest_out(data.log, self.rng, is_new, _MOST_CASES)
         self.samples = data.gate_cases[:SAMPLES]
-        self.record(self._cases)
+        self.record(())
         self._replay = self.replay(data.log)
         self.gate = Gate(data.gate_cases, (), self._replay)
         self._items = self.training_items(
@@ -65,14 +59,17 @@ class ContinuedRun(Run):
         )
 
     def candidate(self) -> Candidate:
-        bundle, vocabulary = self._with_newer_ranker(), self._items.vocabulary
+        vocabulary, mark = self._items.vocabulary, self._live.manifest.archive_mark
         sequences = Sequences.from_log(self.learnt, vocabulary)
-        active = pl.col("user_id").is_in(
-            pl.col("user_id").filter(self._is_new, is_interest()).implode()
+        user_id = pl.col("user_id")
+        is_active = user_id.is_in(
+            user_id.filter(pl.col("arrival") >= mark, is_interest()).implode()
         )
-        again = sequences + Sequences.from_log(self.learnt.filter(active), vocabulary)
+        is_rehearsed = user_id.hash(mark) % _REHEARSED == 0
+        active = Sequences.from_log(self.learnt.filter(is_active), vocabulary)
+        others = Sequences.from_log(self.learnt.filter(~is_active, is_rehearsed), vocabulary)
         config = self.config.last_fit.after(self.config.fit).model_copy(update={"epochs": 1})
-        bundle = self.last_fit(bundle, self._items, sequences, config, again)
+        bundle = self.last_fit(self._live, self._items, sequences, config, active + active + others)
         with stage("Checking the finished model"):
             cases, replay = self.data.gate_cases, self._replay
             evaluator = Evaluator.of(cases)
@@ -87,15 +84,3 @@ class ContinuedRun(Run):
                 "went_on_from": self._live.manifest.version,
             }
             return Candidate(bundle, self.gate.case_ndcgs(bundle), findings)
-
-    def _with_newer_ranker(self) -> Bundle:
-        live, config = self._live, self.config.ranker
-        if not live.ranker or len(self._cases) < _FEWEST_EXAMPLES:
-            return live
-        with stage("Training the ranker") as on_progress:
-            replay, exclude_seen = self.replay(self._past), self.config.loss.spare_seen
-            examples = Examples(config, replay, live, self._cases, exclude_seen, on_progress)
-            if len(examples) < _FEWEST_EXAMPLES:
-                return live
-            brief = {"epochs": 2, "learning_rate": config.fit.learning_rate * _RANKER_RATE_SHARE}
-            return self.fit_ranker(live, examples, config.fit.model_copy(update=brief), on_progress)

@@ -27,7 +27,9 @@ from intently_training.data.training_data import TrainingData
 from intently_training.evaluation.gate import Gate
 from intently_training.evaluation.metrics import Evaluator, Repeats
 from intently_training.evaluation.validation import Validation
+from intently_training.export.graphs import export_ranker
 from intently_training.ranker.examples import Examples
+from intently_training.ranker.task import RankingTask
 from intently_training.runs.base import SAMPLES, Candidate, Run
 from intently_training.trainer.choices import Choices
 from intently_training.trainer.defaults import RARE_REPEATS, defaults_for
@@ -135,7 +137,9 @@ class FreshRun(Run):
                 config, self._replay, retriever, self._ranker_cases, exclude_seen, on_progress
             )
             if len(examples) >= _FEWEST_EXAMPLES:
-                return self.fit_ranker(retriever, examples, config.fit, on_progress)
+                task = RankingTask(config, examples, self.rng)
+                fit(task.to(self.device), config.fit, on_progress)
+                return replace(retriever, ranker=export_ranker(task.model, examples.sample()))
         if config.must_help:
             return None
         raise InputError(
