@@ -49,6 +49,11 @@ def test_a_retraining_goes_on_from_the_live_model_and_learns_its_new_items(home)
     assert [result.items[0].item_id for result in lists[:2]] == ["A6", "B6"]
     assert {item.item_id[0] for item in lists[2].items} == {"C"}
 
+    add(home, items=pl.DataFrame([*feed, {"item_id": "D", "title": "Steel pan D"}]))
+    with_no_new_events = retrained(home)
+    assert with_no_new_events.manifest.report["went_on_from"] == bundle.manifest.version
+    assert "D" in with_no_new_events.vocabulary.rows
+
 
 @pytest.mark.slow
 def test_a_week_after_an_erasure_it_starts_afresh_even_with_no_new_events(home, monkeypatch):

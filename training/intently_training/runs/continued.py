@@ -1,17 +1,18 @@
 """Retraining by going on from the live model.
 
-The retriever gets the new items, and one pass in which the users with new events come twice, among a
-sample of the others. The ranker stays as it is: it reads live counts, and fine-tuning it on one day
-lowered validation NDCG on a news log by 1%. The scores are those of the gate's cases.
+The retriever gets the new items, and one pass in which the users with new events come twice, among
+a sample of the others. The ranker stays as it is: it reads live counts, and fine-tuning it on one
+day lowered validation NDCG on a news log by 1%. The scores are those of the gate's cases.
 """
 
+import math
 from typing import Final
 
 import polars as pl
 
 from intently.bundle.bundle import Bundle
 from intently.config.settings import Device
-from intently.config.training import Config
+from intently.config.training import Config, FitConfig
 from intently.domain.items import Items
 from intently_training.data.sequences import Sequences
 from intently_training.data.training_data import TrainingData
@@ -22,9 +23,11 @@ from intently_training.runs.base import SAMPLES, Candidate, Run
 from intently_training.trainer.choices import Choices
 from intently_training.trainer.progress import stage
 
+# Round values, chosen by judgement.
+_FEWEST_UPDATES, _SMALLEST_BATCH = 64, 64
 _REHEARSED: Final = 4
 """One in this many of the users without new events is trained on again, so that none is forgotten.
-They are others each time. Chosen by judgement."""
+They are others each time."""
 
 
 class ContinuedRun(Run):
@@ -61,15 +64,13 @@ class ContinuedRun(Run):
     def candidate(self) -> Candidate:
         vocabulary, mark = self._items.vocabulary, self._live.manifest.archive_mark
         sequences = Sequences.from_log(self.learnt, vocabulary)
-        user_id = pl.col("user_id")
-        is_active = user_id.is_in(
-            user_id.filter(pl.col("arrival") >= mark, is_interest()).implode()
-        )
+        user_id, is_new = pl.col("user_id"), pl.col("arrival") >= mark
+        is_active = user_id.is_in(user_id.filter(is_new, is_interest()).implode())
         is_rehearsed = user_id.hash(mark) % _REHEARSED == 0
         active = Sequences.from_log(self.learnt.filter(is_active), vocabulary)
         others = Sequences.from_log(self.learnt.filter(~is_active, is_rehearsed), vocabulary)
-        config = self.config.last_fit.after(self.config.fit).model_copy(update={"epochs": 1})
-        bundle = self.last_fit(self._live, self._items, sequences, config, active + active + others)
+        again = active + active + others
+        bundle = self.last_fit(self._live, self._items, sequences, self._brief(again), again)
         with stage("Checking the finished model"):
             cases, replay = self.data.gate_cases, self._replay
             evaluator = Evaluator.of(cases)
@@ -84,3 +85,10 @@ class ContinuedRun(Run):
                 "went_on_from": self._live.manifest.version,
             }
             return Candidate(bundle, self.gate.case_ndcgs(bundle), findings)
+
+    def _brief(self, sequences: Sequences) -> FitConfig:
+        """The settings of one pass; or on few events, of enough updates to learn a new item."""
+        config, transitions = self.config.last_fit.after(self.config.fit), sequences.transitions
+        batch_size = min(max(transitions // _FEWEST_UPDATES, _SMALLEST_BATCH), config.batch_size)
+        epochs = math.ceil(_FEWEST_UPDATES * batch_size / max(transitions, batch_size))
+        return config.model_copy(update={"epochs": epochs, "batch_size": batch_size})
