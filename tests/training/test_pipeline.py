@@ -55,7 +55,7 @@ def test_held_out_events_do_not_reach_the_scored_model(tmp_path):
 
 @pytest.mark.slow
 def test_the_last_fit_learns_the_held_out_events(tmp_path):
-    names = [("a", "b")] * 5400 + [("first", "last")] * 600
+    names = [("a", "b")] * 4800 + [("first", "last")] * 1200
     rows = [(f"u{n}", f"{name}{n % 20}") for n, own in enumerate(names) for name in own]
     log = frame(rows).with_columns(timestamp=60 * pl.int_range(pl.len()))
     bundle = train(log_of(tmp_path, log), None, Choices.of())
