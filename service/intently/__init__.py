@@ -15,8 +15,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 if sys.platform == "darwin":
     # The Mac wheels of torch, faiss and scikit-learn each bring an OpenMP runtime. The second to
-    # start aborts the process unless that is allowed, and their pools of threads then crash it
-    # (faiss-wheels issue 73, PyTorch issue 136217). Each reads these once, as it starts.
+    # start aborts the process unless that is allowed, and their pools of threads then crash it.
+    # Each reads these once, as it starts.
     os.environ.setdefault("KMP_DUPLICATE_LIB_OK", "True")
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 

@@ -142,8 +142,12 @@ class LastFitConfig(Section, frozen=True):
     negatives: PositiveInt | None = None
     """The last fit's `loss.negatives`, if it differs from the first fit's."""
 
+    @staticmethod
+    def usual_epochs(first_epochs: int) -> int:
+        return min(-(-first_epochs // 4), 2 + first_epochs // 10)
+
     def after(self, first: FitConfig) -> FitConfig:
-        epochs = self.epochs or min(-(-first.epochs // 4), 2 + first.epochs // 10)
+        epochs = self.epochs or self.usual_epochs(first.epochs)
         rate = first.learning_rate * self.rate_share
         return first.model_copy(update={"epochs": epochs, "learning_rate": rate})
 

@@ -110,9 +110,8 @@ class Searcher:
         if parts:
             rows = parts.search(intents, depth, eligible, share)
         else:
-            rows = index.search(np.asarray(intents.reshape(-1, self._index.d), np.float32), depth)[
-                1
-            ]
+            queries = np.asarray(intents.reshape(-1, self._index.d), np.float32)
+            rows = index.search(queries, depth)[1]
         faiss.omp_set_num_threads(threads)
         return rows
 

@@ -5,6 +5,7 @@ from typing import Final
 import numpy as np
 
 from intently.config.presets import Tree
+from intently.config.training import LastFitConfig
 from intently_training.data.sequences import Sequences
 
 RARE_REPEATS: Final = 0.01
@@ -64,7 +65,7 @@ def defaults_for(
         },
         # A softmax over all items, or nearly, is too slow throughout but sharpens the end.
         "last_fit": {
-            "epochs": round(sliding(min(-(-epochs // 4), 2 + epochs // 10), 2)),
+            "epochs": round(sliding(LastFitConfig.usual_epochs(epochs), 2)),
             "rate_share": sliding(0.33, 0.1),
             "negatives": round(sliding(negatives, 4096)),
         },
