@@ -13,7 +13,7 @@ from intently.api.service import Service
 from intently.config.settings import limits
 from intently.engine.checks import check
 from intently.engine.request import Request
-from intently.errors import ConflictError, InputError, MissingError
+from intently.errors import ConflictError, InputError
 from intently.schemas import jobs
 from intently.schemas.fields import Body as RequestBody
 from intently.schemas.fields import Id
@@ -91,14 +91,12 @@ async def get_result(
         raise ConflictError(f"The job has no result: its status is {job.status}.")
     if job.kind == "train":
         return json_response(jobs.Outcome(**job.result))
-    if not (path := service.live.home.results.path(job.id)).exists():
-        raise MissingError("The lists are no longer kept. Run the job again.")
+    content = await asyncio.to_thread(service.live.home.results.read, job.id)
     if query.format == "parquet":
-        content = await asyncio.to_thread(path.read_bytes)
         return Response(content, media_type="application/vnd.apache.parquet")
 
     def as_csv() -> memoryview:
-        spreadsheet_safe(pl.read_parquet(path, glob=False))[0].write_csv(text := io.BytesIO())
+        spreadsheet_safe(pl.read_parquet(content))[0].write_csv(text := io.BytesIO())
         return text.getbuffer()
 
     return Response(await asyncio.to_thread(as_csv), media_type="text/csv")
