@@ -1,11 +1,11 @@
 """A service that keeps running: replay a timed log through the HTTP API, with no retraining.
 
-    python benchmarks/replay.py DATA/news [--tuning] [-- TRAIN OPTIONS]
+    python benchmarks/replay.py DATA/news [--context A,B] [--tuning] [-- TRAIN OPTIONS]
 
-The first 80% of the events train a model, from ids and times alone. The next 10% are posted in 100
-steps. Before each step, up to 60 of its events are predicted: those whose user has an earlier
-event, and has not had the item. The baselines know the same events, and each gets the best of five
-half-lives, chosen afterwards.
+The first 80% of the events train a model, from ids, times and any context columns. The next 10% are
+posted in 100 steps. Before each step, up to 60 of its events are predicted: those whose user has an
+earlier event, and has not had the item. The baselines know the same events, and each gets the best
+of five half-lives, chosen afterwards.
 """
 
 import argparse
@@ -27,14 +27,16 @@ HALF_LIVES = 1 / 200, 1 / 50, 1 / 12, 1 / 3, 2.0
 COLUMNS = "user_id", "item_id", "timestamp"
 
 
-def split(folder, tuning):
+def split(folder, tuning, context=()):
     """The events to train on, and those to replay."""
     if (ratings := folder / "ratings.dat").exists():  # MovieTweetings
         rows = [line.split("::") for line in ratings.read_text("utf-8").splitlines()]
         log = pl.DataFrame(rows, ["user_id", "item_id", "rating", "timestamp"], orient="row")
     else:
         log = pl.read_csv(next(folder.glob("events.csv*")), infer_schema=False)
-    log = log.select(COLUMNS).cast({"timestamp": int}).sort("timestamp", maintain_order=True)
+    contexts = {"context": pl.struct(context)} if context else {}
+    log = log.select(*COLUMNS, **contexts).cast({"timestamp": int})
+    log = log.sort("timestamp", maintain_order=True)
     tenth = int(log.height * (0.08 if tuning else 0.1))
     return log[: 8 * tenth], log[8 * tenth : 9 * tenth]
 
@@ -47,7 +49,7 @@ class Counts:
         self._events, self._followers, self._trending = Counter(), defaultdict(Counter), []
 
     def add(self, events):
-        for user, item, moment in events.iter_rows():
+        for user, item, moment in events[COLUMNS].iter_rows():
             self._events[item] += (weight := 2 ** ((moment - self._start) / self._half_life))
             self._followers[self._last.get(user)][item] += weight
             self._last[user] = item
@@ -64,12 +66,13 @@ class Counts:
 
 
 def cases_of(step, seen):
-    """Yields a case's user, earlier events of this step, all earlier items, and target."""
+    """Yields a case's user, earlier events of this step, all earlier items, and event."""
     unsent = defaultdict(list)
-    for user, item, moment in step.iter_rows():
+    for event in step.iter_rows(named=True):
+        user, item = event["user_id"], event["item_id"]
         if seen[user] and item not in seen[user]:
-            yield user, list(unsent[user]), list(seen[user]), item
-        unsent[user].append({"item_id": item, "timestamp": moment})
+            yield user, list(unsent[user]), list(seen[user]), event
+        unsent[user].append(event)
         seen[user].append(item)
 
 
@@ -89,8 +92,9 @@ def replay(client, past, future, wait):
         for counts in baselines.values():
             counts.add(posted)
         cases = list(cases_of(step, seen))
-        for user, unsent, items, target in rng.sample(cases, min(CASES_A_STEP, len(cases))):
+        for user, unsent, items, event in rng.sample(cases, min(CASES_A_STEP, len(cases))):
             body = {"user_id": user, "history": unsent, "k": K, "exclude_seen": True}
+            body["context"], target = event.get("context", {}), event["item_id"]
             answer = client.post("/v1/recommendations", json=body).raise_for_status().json()
             lists = {"intently": [item["item_id"] for item in answer["items"]]}
             for share, counts in baselines.items():
@@ -106,13 +110,14 @@ def replay(client, past, future, wait):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="with events.csv[.gz], or ratings.dat")
+    parser.add_argument("--context", type=lambda text: text.split(","), default=[], metavar="A,B")
     parser.add_argument("--wait", type=float, default=2, help="seconds after each step")
     parser.add_argument("--tuning", action="store_true", help="use only the first 80%% of the log")
     parser.add_argument("train", nargs="*", help="more options for intently train")
     options = parser.parse_intermixed_args()
-    past, future = split(options.folder, options.tuning)
+    past, future = split(options.folder, options.tuning, options.context)
     with tempfile.TemporaryDirectory() as name:
-        past.write_csv(events := Path(name) / "events.csv")
+        past.write_parquet(events := Path(name) / "events.parquet")
         seconds = intently("train", events, "--home", home := Path(name) / "home", *options.train)
         gains = replayed(home, past, future, options.wait)
 

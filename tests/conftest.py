@@ -9,6 +9,8 @@ from intently.bundle.bundle import Bundle
 from intently.config.event_types import EventTypes
 from intently.domain.events import use_event_types
 from intently.home.layout import Home
+from intently.ingest.events import read_events
+from intently.ingest.layout import Layout
 from intently.util.disk import locked
 from intently_training.data.shop import generate_shop
 from intently_training.pipeline import train
@@ -19,7 +21,6 @@ from tests.support import (
     free_port,
     intently,
     items_of,
-    log_of,
     redis_server,
     serving,
     walk_items,
@@ -154,8 +155,8 @@ def shop_folder(tmp_path_factory):
 def shop(shop_folder, tmp_path_factory):
     """The log and the catalogue."""
     folder = tmp_path_factory.mktemp("read")
-    events, items = ((shop_folder / name).read_text() for name in ("events.csv", "items.csv"))
-    return log_of(folder, events), items_of(folder, items)
+    log = read_events(shop_folder / "events.csv", Layout(context=["country"])).rows
+    return log, items_of(folder, (shop_folder / "items.csv").read_text())
 
 
 @pytest.fixture(scope="session")

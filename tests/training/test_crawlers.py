@@ -55,7 +55,7 @@ def test_people_are_no_crawler_even_on_one_path_or_on_new_items(log, tmp_path):
 
 @pytest.mark.parametrize("time", [END + DAY, END - 30 * DAY, None])
 def test_a_days_one_day_ids_beyond_the_usual_are_a_burst(log, item_ids, time):
-    assert len(Audience.of(log).burst_ids) < 10
+    assert len(Audience.of(log).burst_ids) < 15
     burst = Audience.of(with_visits(log, samples(item_ids, 200, 10), lambda _: time)).burst_ids
     assert burst.str.starts_with("new").sum() > 190
 

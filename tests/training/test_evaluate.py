@@ -8,7 +8,7 @@ import pytest
 
 from intently.domain.events import Event
 from intently.errors import InputError
-from intently_training.data.splits import Case
+from intently_training.data.cases import Case
 from intently_training.evaluation.benchmark import Benchmark
 from intently_training.evaluation.metrics import Evaluator
 from intently_training.pipeline import run_benchmark, train

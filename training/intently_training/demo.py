@@ -31,7 +31,7 @@ def prepare_demo(folder: Path, device: Device) -> Callable[[str, bool], str]:
         print(f"Generated a shop in {folder}. Its products, brands and visitors are made up.")
         import_tables(
             home.archive,
-            read_events(folder / _EVENTS, Layout()),
+            read_events(folder / _EVENTS, Layout(context=["country"])),
             read_items(folder / _ITEMS, Layout()),
         )
     elif not (folder / _EVENTS).exists():

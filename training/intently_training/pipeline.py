@@ -55,6 +55,7 @@ def train(
     engine, samples = Engine(bundle, statistics=statistics), [case.events for case in run.samples]
     report = Report(
         counts=data.counts,
+        has_orders=bool(data.log["line"].count()),
         served="with ranker" if bundle.ranker else "retriever",
         intent_overlap=intent_overlap(engine, samples),
         device=run.device.type,

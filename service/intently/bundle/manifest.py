@@ -69,6 +69,8 @@ class Manifest(BaseModel, frozen=True):
     window: int
     """How many of a history's newest steps the encoder reads."""
     plan: RankerSpec | None = None
+    together: dict[str, float] = {}
+    """The fitted weights of `engine.together`, by name. One that is absent has its default."""
     offset: float = 0
     """A constant taken from every logit, so that a score is roughly the chance of being next."""
     event_types: dict[str, EventType] = {}

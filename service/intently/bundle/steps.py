@@ -7,7 +7,7 @@ import numpy as np
 
 from intently.util.arrays import Ints
 
-ROW, KIND, GAP, TIME = range(4)
+ROW, KIND, GAP, TIME, SALE = COLUMNS = range(5)
 """The columns of `Steps.table`."""
 MOST_EVENT_TYPES: Final = 16
 """How many event types a model tells apart."""
@@ -22,12 +22,13 @@ class Steps:
 
     def __init__(self, table: Ints, queries: Sequence[str] = ()) -> None:
         self.table, self.queries = table, queries
-        """`table` is [steps, 4]:
+        """`table` is [steps, 5]:
 
         ROW   the item's row in the vocabulary, or -1 - q for `queries[q]`
         KIND  the event type's number; 0 is the commonest type, and any that training never saw
         GAP   the class of the time since the step before; 0 if that is unknown
         TIME  microseconds since 1970; negative if the event has no time
+        SALE  for a sale, a number from 1 that only the lines of one order share; otherwise 0
         """
 
     def __len__(self) -> int:

@@ -4,13 +4,18 @@ import math
 from array import array
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Final
 
 import numpy as np
 
-from intently.bundle.steps import GAP_CLASSES, Steps
+from intently.bundle.steps import COLUMNS, GAP_CLASSES, Steps
+from intently.config.type_names import names_a_sale
 from intently.domain.events import SEARCH, SECOND, Event
 from intently.domain.history import History
 from intently.search.index import InvertedIndex
+
+_NO_GAP: Final = 1
+"""The gap class of under a second, which the lines of an order have even without times."""
 
 
 class Vocabulary:
@@ -49,7 +54,7 @@ class Vocabulary:
         nothing or are not among the newest `most_searches`."""
         rows, uninformative, kinds = self.rows, self.uninformative, self._kinds
         table, queries, before = array("q"), list[str](), -1
-        unread = 0.0
+        unread, sales, last_order = 0.0, 0, ""
         if len(interests) > most_searches:
             unread = [event.type for event in interests].count(SEARCH) - most_searches
         for event in interests:
@@ -61,13 +66,18 @@ class Vocabulary:
             if row is None and not is_query:
                 continue
             kind, gap = kinds.get(event.type, 0), _gap_class(before, event.time)
-            before = event.time
+            order = event.order_id if event.line > 0 else ""
+            is_sale = bool(order) or names_a_sale(event.type)
+            if order and order == last_order:
+                gap = _NO_GAP
+            else:
+                before, sales, last_order = event.time, sales + is_sale, order
             if is_query:
                 queries.append(event.query)
-                table.extend((-len(queries), kind, gap, before))
+                table.extend((-len(queries), kind, gap, before, 0))
             if row is not None:
-                table.extend((row, kind, gap, before))
-        return Steps(np.array(table, np.int64).reshape(-1, 4), queries)
+                table.extend((row, kind, gap, before, sales * is_sale))
+        return Steps(np.array(table, np.int64).reshape(-1, len(COLUMNS)), queries)
 
 
 def _gap_class(before: int, time: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from intently.catalogue.columns import Column
 from intently.domain.filters import Filter, Test, key
-from intently.domain.items import GROUP, Change, Items, values_of
+from intently.domain.items import GROUP, Change, Items, flattened, values_of
 from intently.util.arrays import Bools, Ints
 from intently.util.slices import pause, pausing
 
@@ -64,10 +64,11 @@ class Catalogue:
         return None if fields is None else {"item_id": item_id, "available": True} | fields
 
     def value(self, item_id: str, field: str) -> Any:
-        """One field of an item. None if the item lacks it."""
+        """One field of an item, or a dotted path into one. None if the item lacks it."""
         if field in {"item_id", "available"}:
             return item_id if field == "item_id" else self.items.is_available(item_id)
-        return (self.items.listed.get(item_id) or self.items.deleted.get(item_id, {})).get(field)
+        item = self.items.listed.get(item_id) or self.items.deleted.get(item_id, {})
+        return (flattened(item) if "." in field else item).get(field)
 
     def keys(self, item_id: str, field: str) -> list[str]:
         """Each of a field's values, spelt as filters compare them."""
@@ -91,7 +92,9 @@ class Catalogue:
         """[count] Which of the first rows pass a filter."""
         passing = np.ones(count, np.bool_)
         for condition in conditions:
-            if isinstance(condition, Test):
+            if isinstance(condition, Test) and not self.once_had(condition.field):
+                passing &= condition.passes_without_field
+            elif isinstance(condition, Test):
                 passing &= self.column(condition.field).passing(condition, count)
                 pause()
             else:

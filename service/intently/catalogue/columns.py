@@ -20,6 +20,8 @@ _ENTRIES_AT_ONCE: Final = 30_000
 _CODE_BYTES: Final = 100
 """What a distinct value takes besides its text."""
 _SPARE_BYTES: Final = 2**20
+_OBJECT: Final = "\0"
+"""Stands for a nested object, so that its field exists."""
 
 
 class Column:
@@ -76,19 +78,21 @@ class Column:
         return [text for text in keys if text not in code_of or not is_used[code_of[text]]]
 
     def passing(self, test: Test, count: int) -> Bools:
-        """[count] An item without the field passes `not_in` alone."""
+        """[count] Which rows pass a test, whose dates must have been worked out."""
         if isinstance(test.operand, frozenset):
             wanted = np.zeros(len(self._code_of), np.bool_)
             wanted[[self._code_of[text] for text in test.operand if text in self._code_of]] = True
+        elif test.operator == "exists":
+            wanted = np.ones(len(self._code_of), np.bool_)
         else:
             wanted = _COMPARE[test.operator](self._magnitudes, test.operand)
-        passing = np.zeros(self._next_row, np.bool_)
-        passing[np.compress(wanted[self._codes], self._rows)] = True
-        return ~passing[:count] if test.operator == "not_in" else passing[:count]
+        has_one = np.zeros(self._next_row, np.bool_)
+        has_one[np.compress(wanted[self._codes], self._rows)] = True
+        return ~has_one[:count] if test.passes_without_field else has_one[:count]
 
     def _coded(self, cell: Any) -> list[int]:
         codes = []
-        for value in values_of(cell):
+        for value in values_of(cell) or [_OBJECT] * bool(cell):
             if (text := key(self._field, value)) not in self._code_of:
                 self._code_of[text] = len(self._code_of)
                 self._new_magnitudes.append(magnitude(text))

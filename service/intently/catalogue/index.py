@@ -1,5 +1,6 @@
 """The catalogue in one model's rows, with what that model needs of each new or reworded item."""
 
+import time
 from collections.abc import Collection, Iterable
 from typing import Final
 
@@ -9,7 +10,7 @@ from intently.bundle.bundle import Bundle
 from intently.catalogue.catalogue import Catalogue
 from intently.catalogue.eligible import EligibleSet
 from intently.catalogue.vectors import ItemVectors
-from intently.domain.filters import Filter, filter_size
+from intently.domain.filters import Filter, dated, filter_size
 from intently.domain.items import Change, Item, Items
 from intently.search.text import item_terms, wording_mark
 from intently.util.arrays import Bools, Floats, Ints
@@ -80,6 +81,9 @@ class CatalogueIndex:
         self, conditions: Filter, only_available: bool, unless: Filter | None = None
     ) -> EligibleSet:
         """The rows that exist now and pass `conditions`, but not `unless`."""
+        if conditions or unless:
+            now = int(time.time())  # In whole seconds, so that lists can share the result.
+            conditions, unless = dated(conditions, now), unless and dated(unless, now)
         return self._eligible.get((conditions, only_available, unless), self._select)
 
     def _select(self, wanted: _CacheKey) -> EligibleSet:

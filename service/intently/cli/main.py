@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from intently.cli import data, doctor, job, managing, serving, training
+from intently.cli import data, doctor, job, lists, managing, serving, training
 from intently.errors import IntentlyError
 from intently.version import __version__
 
@@ -22,7 +22,7 @@ app.command()(training.demo)
 app.command("import")(data.import_files)
 app.command()(training.train)
 app.command()(serving.serve)
-app.command()(data.recommend)
+app.command()(lists.recommend)
 app.command()(training.evaluate)
 app.command()(training.pretrain)
 app.command()(serving.worker)

@@ -27,6 +27,10 @@ ItemsHeader = Annotated[str | None, Option(metavar="A,B", help="The same for the
 Encoding = Annotated[str | None, Option(help="The files' encoding. [default: utf-8]")]
 Dates = Annotated[DateOrder | None, Option(help="How to read dates such as 01/02/2024.")]
 Null = Annotated[str | None, Option(metavar="TEXT", help="A cell that means no value, such as NA.")]
+ContextColumns = Annotated[
+    str | None,
+    Option("--context", metavar="A,B", help="Columns that describe a visit, such as country."),
+]
 Append = Annotated[
     bool, Option("--append", help="Import even if the files look like another dataset.")
 ]
@@ -55,7 +59,9 @@ def layout(context: Context) -> Layout:
     """Collect a command's options for reading files."""
     names = "header", "items_header", "encoding", "dates", "null"
     given = {name: context.params.get(name) for name in names}
-    return Layout(pairs("--column", context.params["column"]), **given)
+    columns = context.params.get("context_columns") or ""
+    of_context = tuple(filter(None, map(str.strip, columns.split(","))))
+    return Layout(pairs("--column", context.params["column"]), context=of_context, **given)
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:

@@ -35,6 +35,7 @@ def train(
     encoding: options.Encoding = None,
     dates: options.Dates = None,
     null: options.Null = None,
+    context_columns: options.ContextColumns = None,
     append: options.Append = False,
     force: options.Force = False,
     fresh: Annotated[bool, Option("--fresh", help="Do not go on from the live model.")] = False,
@@ -91,6 +92,7 @@ def evaluate(
     encoding: options.Encoding = None,
     dates: options.Dates = None,
     null: options.Null = None,
+    context_columns: options.ContextColumns = None,
 ) -> None:
     """Compare models and baselines on a log's held-out events. Touches no home."""
     from intently.config.event_types import EventTypes

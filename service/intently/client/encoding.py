@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 from urllib.parse import quote
 
 from pydantic import BaseModel
@@ -26,6 +26,19 @@ class Options(TypedDict, total=False):
     boost: Sequence[Mapping[str, Any]]
     max_per: Mapping[str, int]
     fields: Sequence[str]
+    only_seen: bool | Sequence[str]
+    context: Mapping[str, Any]
+    diversity: float
+
+
+class BatchOptions(Options, total=False):
+    """The options of batch output, which `schemas.lists.BatchOptions` describes."""
+
+    route: Literal["recommendations", "together", "popular"]
+    type: str
+    days: float
+    reasons: bool
+    active_days: float
 
 
 def segment(name: Id) -> str:
@@ -50,7 +63,7 @@ def as_rows(rows: Iterable[Row] | Row) -> Iterable[Row]:
 
 def as_query(options: Mapping[str, Any]) -> dict[str, Any]:
     query = given(options)
-    for name in query.keys() & {"filter", "boost", "max_per"}:
+    for name in query.keys() & {"filter", "boost", "max_per", "context"}:
         query[name] = as_json(query[name]).decode()
     for name, value in query.items():
         if isinstance(value, Iterable) and not isinstance(value, str):  # httpx knows only lists.

@@ -9,6 +9,7 @@ import httpx
 
 from intently.client.base import Base
 from intently.client.encoding import (
+    BatchOptions,
     History,
     Id,
     Options,
@@ -66,6 +67,27 @@ class Routes[Http: (httpx.Client, httpx.AsyncClient)](Base[Http]):
         """Items like this one, without those that the user has seen."""
         path, query = f"/v1/items/{segment(item_id)}/similar", {"user_id": user_id, **options}
         return parsed(ItemList, self._send("GET", path, query=as_query(query)))
+
+    @Operation
+    def together(
+        self, items: Sequence[Id], user_id: Id | None = None, **options: Unpack[Options]
+    ) -> Steps[ItemList]:
+        """What is bought with these items, without those that the user has seen."""
+        body = {"items": items, "user_id": user_id, **given(options)}
+        return parsed(ItemList, self._send("POST", "/v1/together", body))
+
+    @Operation
+    def popular(
+        self,
+        *,
+        type: str | None = None,
+        days: float | None = None,
+        user_id: Id | None = None,
+        **options: Unpack[Options],
+    ) -> Steps[ItemList]:
+        """The items that most users had events of a `type` on, in so many `days` or else lately."""
+        query = as_query({"type": type, "days": days, "user_id": user_id, **options})
+        return parsed(ItemList, self._send("GET", "/v1/popular", query=query))
 
     @Operation
     def search(
@@ -136,8 +158,16 @@ class Routes[Http: (httpx.Client, httpx.AsyncClient)](Base[Http]):
     @Operation
     def put_items(self, items: Iterable[Row] | Row) -> Steps[Accepted]:
         """Add or replace any number of items, in batches."""
+        return self._change_items("PUT", items)
+
+    @Operation
+    def patch_items(self, items: Iterable[Row] | Row) -> Steps[Accepted]:
+        """Change some fields of any number of items, in batches. Each row has its `item_id`."""
+        return self._change_items("PATCH", items)
+
+    def _change_items(self, method: str, items: Iterable[Row] | Row) -> Steps[Accepted]:
         rows = map(as_fields, as_rows(items))
-        receipts = yield from self._upload("PUT", "/v1/items", rows, Accepted)
+        receipts = yield from self._upload(method, "/v1/items", rows, Accepted)
         return Accepted(accepted=sum(receipt.accepted for receipt in receipts))
 
     @Operation
@@ -177,7 +207,7 @@ class Routes[Http: (httpx.Client, httpx.AsyncClient)](Base[Http]):
 
     @Operation
     def start_lists(
-        self, users: Sequence[Id] | None = None, **options: Unpack[Options]
+        self, users: Sequence[Id] | None = None, **options: Unpack[BatchOptions]
     ) -> Steps[Job]:
         """Queue lists for these users, or for all. `job_result` gives the file."""
         body = {"kind": "recommend", "users": users, **given(options)}

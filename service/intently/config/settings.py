@@ -52,6 +52,8 @@ class Settings(BaseSettings):
     """Each type's [weight or role](data.md#event-types), as JSON: `{"purchase": 3}`."""
     history_events: PositiveInt = 1_000
     """Newest events that Redis keeps for a user."""
+    history_lines: PositiveInt = 5_000
+    """Newest lines of orders that Redis keeps for a user, besides those events."""
     history_searches: PositiveInt = 100
     """Newest searches that Redis keeps for a user; likewise each type that is archived only."""
     history_days: PositiveInt = 365

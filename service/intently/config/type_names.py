@@ -39,7 +39,9 @@ _ON_SCREEN: Final = (
 _CLICKING: Final = "click, tap, select"
 _BROWSING: Final = "view, preview, read, open, visit, policy, content block"
 _ASKING: Final = "purchase, buy, checkout, like, favourite, save, follow, subscribe, play, watch"
-_BASKETS: Final = "cart, basket, bag, wishlist, watchlist, playlist"
+_SALES: Final = "purchase, buy, order, reorder, transaction, sale, sold"
+_CARTS: Final = "cart, basket, bag"
+_BASKETS: Final = f"{_CARTS}, wishlist, watchlist, playlist"
 _MAYBE_ASKING: Final = f"order, reorder, transaction, add, {_BASKETS}"
 _AFTER_SALE: Final = "ship, deliver, status, support, email, share"
 _RATING: Final = "rate, review"
@@ -64,6 +66,7 @@ _IRREGULAR: Final = {
 }
 
 
+@lru_cache(4_096)
 def usual_role(event_type: str) -> Role | None:
     """The role that a type's name suggests, unless that is an interest."""
     name = _words(event_type)
@@ -95,6 +98,26 @@ def asks_for_item(event_type: str) -> bool:
     return is_asking and not is_basket_click and not _has(name, f"{_BROWSING}, {_AFTER_SALE}, page")
 
 
+@lru_cache(4_096)
+def may_be_a_sale(event_type: str) -> bool:
+    """Whether a type's name leaves it open that the item was bought, as that of a view does not."""
+    name = _words(event_type)
+    others = f"{_BROWSING}, {_CLICKING}, {_BASKETS}, {_AFTER_SALE}, {_RATING}, search, add"
+    is_checkout = _has(name, "checkout") and not _has(name, "complete")
+    return usual_role(event_type) is None and not _has(name, others) and not is_checkout
+
+
+@lru_cache(4_096)
+def names_a_sale(event_type: str) -> bool:
+    """Whether a type's name says that the item was bought."""
+    return may_be_a_sale(event_type) and _has(_words(event_type), f"{_SALES}, checkout")
+
+
+def names_a_cart(event_type: str) -> bool:
+    """Whether a type's name says that the item was put in the cart."""
+    return asks_for_item(event_type) and _has(_words(event_type), f"{_CARTS}, checkout")
+
+
 def names_a_rating(event_type: str) -> bool:
     """Whether a type's name says that its values are ratings."""
     name = _words(event_type)
@@ -124,7 +147,7 @@ def _forms(word: str) -> Iterator[str]:
 _GROUPS: Final = (
     *(_NEGATIVE, _MAYBE_NEGATIVE, _FILLERS, _FALSE_ALARMS, _UNDOING, _UNHIDING, _PASSING_OVER),
     *(_HOUSEKEEPING, _ON_SCREEN, _CLICKING, _BROWSING, _ASKING, _MAYBE_ASKING, _AFTER_SALE),
-    *(_RATING, _NEUTRAL),
+    *(_SALES, _RATING, _NEUTRAL),
 )
 _KNOWN: Final = {word: word for word in re.findall(r"\w+", " ".join(_GROUPS))} | _IRREGULAR
 _STEMS: Final = {form: stem for word, stem in _KNOWN.items() for form in _forms(word)} | _KNOWN

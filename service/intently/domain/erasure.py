@@ -32,7 +32,7 @@ def visitor_key(anonymous_id: str, secret: str) -> bytes:
 
 def event_key(sender_id: str, event: Event, secret: str) -> bytes:
     """The tombstone key for one event. `store/post.lua` computes the same key."""
-    mark = f"{secret}{event.event_id or event.time}\0{event.item_id}"
+    mark = f"{secret}{event.retry_id or event.time}\0{event.item_id}"
     return user_key(sender_id, secret) + hashlib.sha1(mark.encode()).hexdigest()[:16].encode()
 
 
@@ -51,6 +51,6 @@ def event_tombstones(
 ) -> Iterator[Tombstone]:
     """A tombstone for each erased event that could be retried with a time after the erasure."""
     for event in events:
-        if event.time > time - (_RETRY_SPAN if event.event_id else SECOND):
+        if event.time > time - (_RETRY_SPAN if event.retry_id else SECOND):
             senders = {user_id, event.anonymous_id} - {""}
             yield from ((event_key(sender, event, secret), time) for sender in senders)

@@ -16,6 +16,8 @@ VIEW: Final = "view"
 SEARCH: Final = "search"
 IDENTIFY: Final = "identify"
 RATE: Final = "rate"
+PURCHASE: Final = "purchase"
+RETURN: Final = "return"
 
 SHARDS: Final = 16
 """Users hash to this many shards, each with a stream in Redis. A round value, and part of the
@@ -56,6 +58,20 @@ class Event(msgspec.Struct, array_like=True, omit_defaults=True, frozen=True, gc
     event_id: str = ""
     anonymous_id: str = ""
     value: float | None = None
+    context: str = ""
+    """As `domain.context.encode_context` writes it."""
+    order_id: str = ""
+    line: int = 0
+    """For a line of an order, its place among those of its item, from 1; in a return, from -1."""
+    quantity: float | None = None
+    """None means one."""
+    price: float | None = None
+    list_id: str = ""
+
+    @property
+    def retry_id(self) -> str:
+        """The id by which a retry is known, whatever its time. Empty if it has none."""
+        return self.order_id if self.line else self.event_id
 
     @property
     def timestamp(self) -> datetime | None:

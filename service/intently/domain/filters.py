@@ -1,6 +1,7 @@
 """The filter language, from JSON to conditions that can be compared and cached."""
 
 import math
+import re
 from collections.abc import Iterator
 from itertools import count
 from sys import getsizeof
@@ -12,8 +13,16 @@ from intently.util.slices import pause, pausing
 
 RANGES: Final = ("gt", "gte", "lt", "lte")
 ID_FIELDS: Final = frozenset({"item_id", GROUP})
+_RELATIVE: Final = re.compile(r"now(?:([+-][0-9]{1,9})([smhdw]))?")
+_UNIT_SECONDS: Final = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 7 * 86_400}
 _TEST_BYTES: Final = 200
 """A round allowance for the objects around one condition, in a cache's size estimate."""
+
+
+class Relative(NamedTuple):
+    """A date that is so many seconds after the wall clock's."""
+
+    seconds: float
 
 
 class Test(NamedTuple):
@@ -21,8 +30,12 @@ class Test(NamedTuple):
 
     field: str
     operator: str
-    """`in`, `not_in`, or one of RANGES."""
-    operand: frozenset[str] | float
+    """`in`, `not_in`, `exists`, or one of RANGES."""
+    operand: frozenset[str] | bool | float | Relative
+
+    @property
+    def passes_without_field(self) -> bool:
+        return self.operator == "not_in" or self.operand is False
 
 
 class AnyOf(NamedTuple):
@@ -47,6 +60,19 @@ def tests(conditions: Filter) -> Iterator[Test]:
         else:
             for choice in condition.choices:
                 yield from tests(choice)
+
+
+def dated(conditions: Filter, now: int) -> Filter:
+    """A filter with each relative date worked out, for the time `now` in seconds."""
+    return tuple(_dated(condition, now) for condition in conditions)
+
+
+def _dated(condition: Test | AnyOf, now: int) -> Test | AnyOf:
+    if isinstance(condition, AnyOf):
+        return AnyOf(tuple(dated(choice, now) for choice in condition.choices))
+    if isinstance(condition.operand, Relative):
+        return condition._replace(operand=now + condition.operand.seconds)
+    return condition
 
 
 def key(field: str, value: Scalar) -> str:
@@ -90,12 +116,14 @@ def _conditions(given: Any, depth: int, parts: Iterator[int]) -> Filter:
 def _test(field: str, operator: str, operand: Any) -> Test:
     pause()
     if operator in RANGES:
-        if not isinstance(operand, str | int | float) or math.isnan(bound := magnitude(operand)):
-            raise ValueError(f"{field[:100]}: {operator} takes a number or an ISO 8601 date")
-        return Test(field, operator, bound)
+        return Test(field, operator, _bound(field, operator, operand))
+    if operator == "exists":
+        if not isinstance(operand, bool):
+            raise ValueError(f"{field[:100]}: exists takes true or false")
+        return Test(field, operator, operand)
     if operator not in {"in", "not_in"}:
         raise ValueError(
-            f"{field[:100]}: {operator[:40]} is none of in, not_in, {', '.join(RANGES)}"
+            f"{field[:100]}: {operator[:40]} is none of in, not_in, exists, {', '.join(RANGES)}"
         )
     if not isinstance(operand, list) or not all(isinstance(v, str | int | float) for v in operand):
         raise ValueError(
@@ -103,3 +131,15 @@ def _test(field: str, operator: str, operand: Any) -> Test:
         )
     within_limit(len(operand), "max_batch")
     return Test(field, operator, frozenset(key(field, value) for value in operand))
+
+
+def _bound(field: str, operator: str, operand: Any) -> float | Relative:
+    if isinstance(operand, str) and (match := _RELATIVE.fullmatch(operand)):
+        return Relative(int(match[1]) * _UNIT_SECONDS[match[2]] if match[1] else 0)
+    if isinstance(operand, str | int | float) and not math.isnan(bound := magnitude(operand)):
+        return bound
+    given = f", not {operand[:40]}" if isinstance(operand, str) else ""
+    raise ValueError(
+        f"{field[:100]}: {operator} takes a number, an ISO 8601 date, or a relative date such as "
+        f"now or now-7d (in s, m, h, d or w){given}"
+    )

@@ -18,6 +18,8 @@ PROSE_FIELDS: Final = ("title", "description")
 """The free-text fields. Every other field is an attribute, with one value or a list."""
 GROUP: Final = "group_id"
 """The field whose value the variants of one product share."""
+_DEEPEST: Final = 4
+"""The most names in a dotted path."""
 _NUMBER: Final = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?")
 
 
@@ -41,7 +43,7 @@ class Items:
         self.has_feed = has_feed
         """Without an item file, items that only events name are in the catalogue too."""
         self.field_names: Counter[str] = Counter()
-        """How many items have each field. One that the catalogue once had stays, at 0."""
+        """How many items have each field or dotted path. One that is gone stays, at 0."""
         self.once_ranged: set[str] = set()
         """Fields that have lost a number or a date, so that a range on them is no mistake."""
         for change in changes:
@@ -65,6 +67,7 @@ class Items:
         item = {field: value for field, value in item.items() if value is not None}
         if item_id not in self.deleted:
             self.listed[item_id] = item
+        former, item = flattened(former), flattened(item)
         for field, cell in former.items():
             is_lost = field not in self.once_ranged and cell != item.get(field)
             if is_lost and not all(math.isnan(magnitude(value)) for value in values_of(cell)):
@@ -99,6 +102,29 @@ def feed_changes(former_feed: Items, feed: Mapping[str, Item]) -> Iterator[Chang
             changed = {f: item.get(f) for f in former | item if item.get(f) != former.get(f)}
             yield Change(item_id, "patch", changed)
     yield from (Change(item_id, "retire") for item_id in last if item_id not in feed)
+
+
+def flattened(item: Item, depth: int = 1) -> Item:
+    """An item's fields, and what its nested objects hold under dotted paths, such as `price.de`. A
+    path through a list of objects has all their values."""
+    nested: Item = {}
+    for field, cell in item.items() if depth < _DEEPEST else ():
+        if isinstance(cell, list) and cell and isinstance(cell[0], dict):
+            cell = _merged(flattened(part, depth + 1) for part in cell if isinstance(part, dict))
+        elif isinstance(cell, dict):
+            cell = flattened(cell, depth + 1)
+        else:
+            continue
+        nested |= {f"{field}.{path}": value for path, value in cell.items() if value is not None}
+    return nested | item if nested else item
+
+
+def _merged(objects: Iterable[Item]) -> Item:
+    merged: dict[str, list[Scalar]] = {}
+    for fields in objects:
+        for field, cell in fields.items():
+            merged.setdefault(field, []).extend(values_of(cell))
+    return merged
 
 
 def values_of(cell: Any) -> list[Scalar]:

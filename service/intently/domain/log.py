@@ -25,6 +25,12 @@ SCHEMA: Final = pl.Schema(
         "event_id": pl.String(),
         "anonymous_id": pl.String(),
         "value": pl.Float64(),
+        "context": pl.String(),
+        "order_id": pl.String(),
+        "line": pl.Int32(),
+        "quantity": pl.Float64(),
+        "price": pl.Float64(),
+        "list_id": pl.String(),
         # In a file without times, how many equal rows came before. Otherwise 0.
         "repeat": pl.UInt32(),
         # The row's number in the archive, or in its file until it is archived.
@@ -32,15 +38,21 @@ SCHEMA: Final = pl.Schema(
     }
 )
 """The log's columns. Absent values are null."""
+_FIELDS: Final = SCHEMA.names()[2:-2]
+"""The columns that are `Event`'s fields after its time, in their order."""
+_ABSENT: Final = dict(zip(_FIELDS, msgspec.structs.astuple(Event(0, type=""))[1:], strict=True))
+"""What an `Event` has in place of null."""
 
+IS_LINE: Final = pl.col("line").is_not_null()
+"""The row is a line of an order, or of its return."""
+_RETRY_ID: Final = pl.when(IS_LINE).then("order_id").otherwise("event_id")
 IDENTITY: Final = [
-    *map(pl.col, ("user_id", "event_id", "item_id")),
-    *(
-        pl.when(pl.col("event_id").is_null()).then(name)
-        for name in ("type", "query", "timestamp", "repeat")
-    ),
+    *map(pl.col, ("user_id", "item_id", "line")),
+    _RETRY_ID,
+    *(pl.when(_RETRY_ID.is_null()).then(name) for name in ("type", "query", "timestamp", "repeat")),
 ]
-"""The deduplication key: an event's user, item and id, or without an id, its content."""
+"""The deduplication key: an event's user and item; and its order and line, or else its id, or else
+its content."""
 IDENTITY_HASH: Final = pl.struct(IDENTITY).hash()
 
 TIME: Final = pl.col("timestamp").dt.epoch("us").fill_null(pl.col("arrival") + UNTIMED)
@@ -55,7 +67,6 @@ IS_ANONYMOUS: Final = pl.col("anonymous_id") == pl.col("user_id")
 
 _ROWS_PER_CHUNK: Final = 65_536
 """Bounds how many rows are Python objects at once. A round value."""
-_TEXT: Final = ("item_id", "type", "query", "event_id", "anonymous_id")
 
 
 def by_type(number: Callable[[EventType], float | None]) -> pl.Expr:
@@ -157,16 +168,21 @@ def only_newest(log: pl.DataFrame, most: int) -> pl.DataFrame:
 def histories(log: pl.DataFrame) -> Iterator[tuple[str, list[Event]]]:
     """Yield each user with their events, in the order of `in_order(log)`."""
     order = _order(log)
+    used = max((n for n, name in enumerate(_FIELDS, 1) if log[name].count()), default=0)
+    columns = [TIME, *(_filled(name) for name in _FIELDS[:used])]  # The rest have their defaults.
 
     def chunk_from(first: int) -> Iterator[tuple[str, Event]]:
         rows = log[order[first : first + _ROWS_PER_CHUNK]]
-        fields = rows.select(TIME, pl.col(_TEXT).fill_null(""), "value")
-        events = map(Event, *(column.to_list() for column in fields), strict=True)
+        events = map(Event, *(column.to_list() for column in rows.select(columns)), strict=True)
         return zip(rows["user_id"].to_list(), events, strict=True)
 
     rows = chain.from_iterable(map(chunk_from, range(0, len(order), _ROWS_PER_CHUNK)))
     for user_id, user_rows in groupby(rows, key=itemgetter(0)):
         yield user_id, list(map(itemgetter(1), user_rows))
+
+
+def _filled(name: str) -> pl.Expr:
+    return pl.col(name) if _ABSENT[name] is None else pl.col(name).fill_null(_ABSENT[name])
 
 
 def from_histories(posted: Iterable[tuple[str, list[Event]]]) -> pl.DataFrame:
@@ -175,8 +191,9 @@ def from_histories(posted: Iterable[tuple[str, list[Event]]]) -> pl.DataFrame:
         (user, *msgspec.structs.astuple(event)) for user, history in posted for event in history
     ]
     schema = dict(list(SCHEMA.items())[:-2]) | {"timestamp": pl.Int64()}
+    nulls = (pl.col(n).replace(blank, None) for n, blank in _ABSENT.items() if blank is not None)
     return (
         pl.DataFrame(rows, schema=schema, orient="row")
-        .with_columns(pl.col(_TEXT).replace("", None), repeat=0, arrival=pl.int_range(pl.len()))
+        .with_columns(*nulls, repeat=0, arrival=pl.int_range(pl.len()))
         .cast(SCHEMA)
     )

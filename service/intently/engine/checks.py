@@ -32,16 +32,21 @@ def check(request: Request, engine: Engine, event_types: Iterable[str] = ()) -> 
     conditions = [("filter", test) for test in tests(options.filter)]
     conditions += [("boost", test) for boost in options.boost for test in tests(boost.filter)]
     for option, test in conditions:
-        _check_field(option, test.field, catalogue)
+        if test.operator != "exists":
+            _check_field(option, test.field, catalogue)
         if test.operator in RANGES:
             _check_range(option, test, catalogue)
     for option, fields in ("max_per", options.max_per), ("fields", options.fields):
         for field in fields:
             _check_field(option, field, catalogue)
-    if not conditions and isinstance(options.exclude_seen, bool):
+    types = {"exclude_seen": options.exclude_seen, "only_seen": options.only_seen}
+    named = {option: names for option, names in types.items() if not isinstance(names, bool)}
+    if not conditions and not named and not request.event_type:
         return []
     warnings = chain(
-        _unknown_types(request, engine, event_types), _unknown_values(conditions, catalogue)
+        *(_unknown_types(*option, request, engine, event_types) for option in named.items()),
+        _uncounted_type(request.event_type, engine),
+        _unknown_values(conditions, catalogue),
     )
     return list(dict.fromkeys(islice(warnings, _MOST_WARNINGS)))
 
@@ -64,11 +69,17 @@ def _check_range(option: str, test: Test, catalogue: Catalogue) -> None:
         )
 
 
-def _unknown_types(request: Request, engine: Engine, event_types: Iterable[str]) -> Iterator[str]:
-    options = request.options
-    if isinstance(options.exclude_seen, bool):
-        return
-    wanted = dict.fromkeys(map(str.lower, options.exclude_seen))
+def _uncounted_type(event_type: str | None, engine: Engine) -> Iterator[str]:
+    known = engine.model.counts.statistics.labels.types
+    if event_type and not matching_types([event_type], known):
+        hint = _hint(event_type, known)
+        yield f"type: no interest of type {event_type} is counted, so these are trending.{hint}"
+
+
+def _unknown_types(
+    option: str, names: list[str], request: Request, engine: Engine, event_types: Iterable[str]
+) -> Iterator[str]:
+    wanted = dict.fromkeys(map(str.lower, names))
     if unknown := [name for name in wanted if name not in engine.vocabulary.types]:
         occurring = (
             *engine.vocabulary.types,
@@ -80,13 +91,14 @@ def _unknown_types(request: Request, engine: Engine, event_types: Iterable[str])
         respelt = matching_types(known, unknown)
         for name in unknown:
             if name not in respelt and usual_role(name) is None:
-                yield f"exclude_seen: no event of type {name} is known.{_hint(name, known)}"
+                yield f"{option}: no event of type {name} is known.{_hint(name, known)}"
 
 
 def _unknown_values(conditions: Iterable[tuple[str, Test]], catalogue: Catalogue) -> Iterator[str]:
     for option, (field, _, operand) in pausing(conditions):
         if not catalogue.has(field):
-            yield f"{option}: no item has the field {field[:_LONGEST_NAME]} any more."
+            when = " any more" if catalogue.once_had(field) else ""
+            yield f"{option}: no item has the field {field[:_LONGEST_NAME]}{when}."
         elif isinstance(operand, frozenset) and (absent := catalogue.column(field).absent(operand)):
             value = min(absent)
             more = f", nor {len(absent) - 1:,} more of the values" if absent[1:] else ""

@@ -18,12 +18,19 @@ from intently.config.settings import Device
 from intently.domain.history import History
 from intently.domain.items import Items
 from intently.engine.features import FEATURES
+from intently.engine.interests import diversify
 from intently.engine.kinds import KINDS
 from intently.engine.model import Model
 from intently.engine.pending import PendingList, ScorerName
 from intently.engine.request import Request, Result
 from intently.engine.rules.builder import Scored
-from intently.engine.scorers import RankerScorer, ScoredLists, by_popularity, by_similarity
+from intently.engine.scorers import (
+    RankerScorer,
+    ScoredLists,
+    by_baskets,
+    by_popularity,
+    by_similarity,
+)
 from intently.engine.sources import SOURCES
 from intently.stats.statistics import Statistics
 from intently.util.allocator import keep_freed_memory
@@ -54,6 +61,7 @@ class Engine:
         self._scorers: dict[ScorerName, Callable[[Sequence[PendingList]], ScoredLists]] = {
             "ranker": self.ranker,
             "similarity": partial(by_similarity, model),
+            "together": partial(by_baskets, model),
             "popularity": partial(by_popularity, model),
         }
         self.device = model.encode.graph.device
@@ -69,7 +77,12 @@ class Engine:
         """Read the history, and let the request's kind choose sources, a scorer and rules."""
         history = History.of(request.events)
         pause()
-        return KINDS[request.kind](self.model, request, history)
+        pending = KINDS[request.kind](self.model, request, history)
+        if request.options.only_seen:
+            pending.builder.restrict(history.items_of(request.options.only_seen))
+        if request.options.diversity:
+            diversify(self.model, pending, request.options.diversity)
+        return pending
 
     def score(self, lists: Sequence[PendingList]) -> list[Scored]:
         """Gather and score each list's next candidates."""

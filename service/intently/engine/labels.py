@@ -1,6 +1,5 @@
 """A readable name for a shelf."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
@@ -9,8 +8,8 @@ from typing import Final
 import numpy as np
 
 from intently.bundle.steps import Steps
+from intently.catalogue.categories import categories_of
 from intently.catalogue.index import CatalogueIndex
-from intently.domain.items import values_of
 from intently.search.text import words
 from intently.util.slices import pausing
 
@@ -20,8 +19,6 @@ _LEADING: Final = 40
 """A shelf is judged by this many of its first items: more than a page shows at once."""
 _MOST_STEPS: Final = 0.6
 """A name must fit this share of the steps, and at most the same share of the catalogue."""
-_KINDS: Final = re.compile("categor|genre|department|type|class|tag|topic|section")
-"""Fields that say what an item is, and so name an interest better than a brand or a colour."""
 
 
 def label_of(steps: Steps, rows: Sequence[int], index: CatalogueIndex) -> str:
@@ -40,7 +37,7 @@ def _interest_name(steps: Steps, shelved: Sequence[int], index: CatalogueIndex) 
             index.vocabulary.text_index.search(name).coverage_of(np.array(shelved)) > 0
         ).tolist()
     elif names := _shared_categories(liked, index):
-        kinds = [{value for _, value in pairs} for pairs in _categories(shelved, index)]
+        kinds = [{value for _, value in pairs} for pairs in categories_of(shelved, index)]
         name = ", ".join(name for name in names if any(name in values for values in kinds))
         fits = [not values.isdisjoint(names) for values in kinds]
     elif name := _shared_words(liked, index):
@@ -60,7 +57,7 @@ def _name(rows: Sequence[int], index: CatalogueIndex) -> str:
 def _shared_categories(rows: Sequence[int], index: CatalogueIndex) -> list[str]:
     """The narrowest category that most items have, or else the two commonest of their narrowest.
     Later items win ties."""
-    by_item = _categories(rows[::-1], index)
+    by_item = categories_of(rows[::-1], index)
     shares = {
         value: index.vocabulary.text_index.share(f"{field}={value}")
         for field, value in dict.fromkeys(chain(*by_item))
@@ -93,16 +90,6 @@ def _shared_words(rows: Sequence[int], index: CatalogueIndex) -> str:
 
 def _more_like(row: int, index: CatalogueIndex) -> str:
     return f"More like {_title(row, index) or index.vocabulary.item_ids[row]}"
-
-
-def _categories(rows: Sequence[int], index: CatalogueIndex) -> list[list[tuple[str, str]]]:
-    """For each item, the fields that say what it is, with each of their texts."""
-    items = [index.catalogue.items.listed.get(index.vocabulary.item_ids[row], {}) for row in rows]
-    fields = [field for field in dict.fromkeys(chain(*items)) if _KINDS.search(field.lower())]
-    return [
-        [(f, value) for f in fields for value in values_of(item.get(f)) if isinstance(value, str)]
-        for item in pausing(items)
-    ]
 
 
 def _title(row: int, index: CatalogueIndex) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from intently.bundle.steps import GAP, KIND, ROW, Steps
+from intently.bundle.steps import COLUMNS, GAP, KIND, ROW, Steps
 from intently.search.index import Blend, InvertedIndex
 from intently.util.arrays import Bools, Floats, Ints
 
@@ -28,7 +28,7 @@ class PaddedSteps(NamedTuple):
     @classmethod
     def of(cls, histories: Sequence[Steps], most: int, text_index: InvertedIndex) -> PaddedSteps:
         length = min(max(map(len, histories)), most)
-        table = np.zeros((len(histories), length, 4), np.int64)
+        table = np.zeros((len(histories), length, len(COLUMNS)), np.int64)
         table[..., ROW] = -1
         mask, queries = np.zeros(table.shape[:2], np.bool_), {}
         for user, steps in enumerate(histories):

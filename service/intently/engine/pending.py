@@ -1,5 +1,6 @@
 """A list on its way through the pipeline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final, Literal
 
@@ -10,7 +11,7 @@ from intently.engine.rules.builder import ListBuilder
 MOST_SEARCHES: Final = 30
 """Only a history's newest searches are read, since each costs a match against the catalogue."""
 
-ScorerName = Literal["ranker", "similarity", "popularity"]
+ScorerName = Literal["ranker", "similarity", "together", "popularity"]
 
 
 @dataclass(eq=False, slots=True)
@@ -25,6 +26,10 @@ class PendingList:
     """The names of its candidate sources. The first can fill the list alone."""
     scorer: ScorerName
     builder: ListBuilder
+    context: tuple[int, ...] = ()
+    """The rows of the visit's context values, among the statistics' labels."""
+    interests: Sequence[Steps] = ()
+    """The steps of each of the user's interests, if the list must be diverse."""
 
     @property
     def most_candidates(self) -> int:
@@ -41,4 +46,6 @@ class PendingList:
         one has about 100 candidates, no boost, and a short history."""
         searches = min(len(self.steps.queries), MOST_SEARCHES)
         history = (len(self.steps) + len(self.builder.excluded)) // 500 + searches // 5
-        return (1 + len(self.request.options.boost)) * (1 + self.most_candidates // 150) + history
+        searched = 1 + len(self.request.options.boost) + len(self.interests)
+        basket = len(self.steps) // 5 if self.scorer == "together" else 0
+        return searched * (1 + self.most_candidates // 150) + history + basket

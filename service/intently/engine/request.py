@@ -1,21 +1,23 @@
 """What goes into the pipeline, and what comes out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Final, Literal, NamedTuple
 
 import msgspec
 from msgspec import UNSET, UnsetType
 
 from intently.domain.events import Event
-from intently.schemas.lists import ListOptions
+from intently.schemas.lists import ListOptions, PopularRequest
 
-Kind = Literal["recommendations", "similar", "search", "rerank"]
+Kind = Literal["recommendations", "similar", "together", "popular", "search", "rerank"]
 
 # A result's strategy says what its order comes from.
 PERSONAL: Final = "personal"
 TRENDING: Final = "trending"
 RELEVANCE: Final = "relevance"
 SIMILAR: Final = "similar"
+TOGETHER: Final = "together"
+POPULAR: Final = "popular"
 
 
 class Request(NamedTuple):
@@ -28,14 +30,17 @@ class Request(NamedTuple):
     query: str = ""
     """What a search looks for. A re-ranking may have one too."""
     item_ids: Sequence[str] = ()
-    """The one item to find similar ones to, or the items to re-rank."""
+    """The one item to find similar ones to, a basket, or the items to re-rank."""
     user_id: str | None = None
-    time: int | None = None
-    """When the list is asked for, in microseconds since 1970. None means now."""
-    context: Mapping[str, str] = {}
-    """Facts about the visit, for sources and features to read."""
+    event_type: str | None = None
+    days: float | None = None
+    """These two say which events make an item popular."""
     wants_reasons: bool = True
     """Whether to work out each item's `intent` and `because`."""
+
+
+def popular_request(body: PopularRequest) -> Request:
+    return Request(body, kind="popular", user_id=body.user_id, event_type=body.type, days=body.days)
 
 
 class ScoredItem(msgspec.Struct, gc=False):

@@ -1,4 +1,4 @@
-"""Scorers. Each gathers the candidates of some lists, and scores them in (0, 1]."""
+"""Scorers. Each gathers the candidates of some lists, and gives each a score above 0."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -7,6 +7,7 @@ from typing import Final
 import numpy as np
 
 from intently.bundle.bundle import Bundle
+from intently.bundle.steps import ROW
 from intently.config.settings import Device
 from intently.engine.batch import Batch
 from intently.engine.features.inputs import RankerInputs
@@ -17,6 +18,7 @@ from intently.engine.reasons import Reasons
 from intently.engine.request import ScoredItem
 from intently.engine.rules.builder import Scored
 from intently.engine.runtime import Graph
+from intently.engine.together import evidence_for, mixture, weights_of
 from intently.util.arrays import Floats, Ints
 from intently.util.slices import pausing
 
@@ -68,10 +70,23 @@ class RankerScorer:
 
 
 def by_popularity(model: Model, lists: Sequence[PendingList]) -> ScoredLists:
-    """Scores by each candidate's share of recent interest."""
+    """Scores by each candidate's share of recent interest, or of the users in a span."""
     for pending, found in zip(lists, gather(model, lists, [None] * len(lists)), strict=True):
-        rows = np.fromiter(found.rows, np.intp)
-        yield pending, Scored(rows, model.counts.trending(rows))
+        rows, request = np.fromiter(found.rows, np.intp), pending.request
+        yield pending, Scored(rows, model.counts.popular(request.event_type, request.days)(rows))
+
+
+def by_baskets(model: Model, lists: Sequence[PendingList]) -> ScoredLists:
+    """Scores by how likely each candidate is to be bought with the items of a list's steps."""
+    weights = weights_of(model, model.manifest.together)
+    candidates = gather(model, lists, [None] * len(lists))
+    for pending, found in pausing(zip(lists, candidates, strict=True)):
+        items, rows = pending.steps.table[:, ROW], np.fromiter(found.rows, np.intp)
+        by_item, evidence = evidence_for(model, items, rows)
+        item_ids = [model.vocabulary.item_ids[row] for row in items]
+        credits = np.exp(weights[: by_item.shape[1]]) @ by_item
+        explain = partial(_because_of_most, item_ids, credits)
+        yield pending, Scored(rows, mixture(evidence, weights) / len(items), explain)
 
 
 def by_similarity(model: Model, lists: Sequence[PendingList]) -> ScoredLists:
@@ -88,6 +103,15 @@ def by_similarity(model: Model, lists: Sequence[PendingList]) -> ScoredLists:
 def _because_of(item_ids: tuple[str, ...], _: Ints, items: Sequence[ScoredItem]) -> None:
     for item in items:
         item.because = item_ids
+
+
+def _because_of_most(
+    item_ids: Sequence[str], credits: Floats, positions: Ints, items: Sequence[ScoredItem]
+) -> None:
+    """Name the one of a basket's items that has most credit [items, C] for each, if any has."""
+    credits = credits[:, positions]
+    for item, best, credit in zip(items, credits.argmax(axis=0), credits.max(axis=0), strict=True):
+        item.because = (item_ids[best],) if credit > 0 else ()
 
 
 def _by_length(

@@ -21,6 +21,7 @@ from intently.domain.log import (
     IDENTITY,
     IS_ANONYMOUS,
     IS_LOGIN,
+    SCHEMA,
     TIME,
     distinct,
     histories,
@@ -32,7 +33,7 @@ from intently.home.identities import may_be_in
 from intently.home.manifest import Segment
 from intently.home.view import CHANGES, ERASURES, View
 from intently.util.disk import checksum
-from intently.util.tables import write_parquet
+from intently.util.tables import scan_parquet, write_parquet
 
 _LARGEST_MERGE: Final = 500_000
 """A segment of more rows is not merged again, which bounds one edit's rewriting. A round value."""
@@ -149,7 +150,7 @@ class Edit(View):
         copies = {}
         for file, suspects in may_be_in(self.verified(self.contents.segments), events).items():
             is_suspect_user = pl.col("user_id").is_in(suspects["user_id"].unique().implode())
-            rows = pl.scan_parquet(file, glob=False).filter(is_suspect_user).collect()
+            rows = scan_parquet([file], SCHEMA).filter(is_suspect_user).collect()
             copies[file] = _matching(rows, suspects, "semi")
         return copies
 
@@ -169,7 +170,7 @@ class Edit(View):
         while imported is None and segments and segments[-1].imported is None:
             if segments[-1].rows > min(2 * rows.height, _LARGEST_MERGE):
                 break
-            rows = self.scan([segments.pop()]).collect().vstack(rows)
+            rows = self.scan([segments.pop()], rows.schema).collect().vstack(rows)
         file, digest = self._write(rows.lazy())
         segments.append(
             Segment(file=file, checksum=digest, rows=rows.height, end=end, imported=imported)

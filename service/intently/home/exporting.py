@@ -1,11 +1,16 @@
 """Exporting the archive in a form that can be imported again."""
 
+from typing import Final
+
 import polars as pl
 
 from intently.domain.items import Item
 from intently.domain.log import stitched
 from intently.home.view import View
 from intently.ingest.events import UNTIMED_COLUMN
+
+_OPTIONAL: Final = "context", "order_id", "quantity", "price", "list_id"
+"""An export has these columns only if some event has a value in them."""
 
 
 def exported_events(view: View, user_id: str | None) -> pl.DataFrame:
@@ -17,7 +22,8 @@ def exported_events(view: View, user_id: str | None) -> pl.DataFrame:
         log = log.filter(is_named | pl.col("arrival").is_in(user_arrivals.implode()))
     if 0 < log["timestamp"].null_count() < log.height:
         log = log.with_columns(pl.col("timestamp").is_null().alias(UNTIMED_COLUMN))
-    return log.drop("repeat", "arrival")
+    unused = [name for name in _OPTIONAL if not log[name].count()]
+    return log.drop("line", "repeat", "arrival", *unused)
 
 
 def exported_items(view: View) -> list[Item]:

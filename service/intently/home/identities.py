@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from intently.domain.log import IDENTITY_HASH
+from intently.domain.log import IDENTITY_HASH, SCHEMA
+from intently.util.tables import scan_parquet
 
 _indexes: dict[Path, NDArray[np.uint64]] = {}
 """The sorted hashes of each immutable file's events, at 8 bytes an event. They are kept in memory
@@ -24,7 +25,7 @@ def may_be_in(files: Sequence[Path], events: pl.DataFrame) -> dict[Path, pl.Data
         for gone in _indexes.keys() - set(files):
             del _indexes[gone]
         for file in set(files) - _indexes.keys():
-            _indexes[file] = np.sort(_hashes(pl.scan_parquet(file, glob=False)))
+            _indexes[file] = np.sort(_hashes(scan_parquet([file], SCHEMA)))
         indexes = {file: _indexes[file] for file in files if len(_indexes[file])}
     hashes = _hashes(events.lazy())
     order = hashes.argsort()  # Sorted keys are looked up several times as fast.

@@ -12,6 +12,7 @@ from intently.domain.ratings import with_rating_threshold
 from intently.errors import InputError
 from intently.home.archive import Archive
 from intently.home.manifest import Import
+from intently.home.reimports import known_without_orders
 from intently.home.view import View
 from intently.ingest.events import rated_types
 from intently.ingest.items import feed_of
@@ -57,7 +58,7 @@ def import_tables(
                 "the last item file, and they would no longer be recommended. An item file is the "
                 "whole catalogue; if this one is, add --force."
             )
-        new = edit.add_events(events.rows, number).height if events else 0
+        new = edit.add_events(_unknown(edit, events), number).height if events else 0
         rated = rated_types(events) if events else ()
         use_event_types(manifest.event_types.with_rated(rated, number if new else NO_IMPORT))
         edit.remember_event_types()
@@ -93,6 +94,16 @@ def take_back(archive: Archive, number: int) -> None:
         manifest.feeds = [feed for feed in manifest.feeds if feed.imported != number]
         remaining = manifest.event_types.without_import(number)
         manifest.event_types = with_rating_threshold(remaining, edit.scan())
+
+
+def _unknown(view: View, events: Table) -> pl.DataFrame:
+    """A file's rows without the lines that the archive has as plain events."""
+    if len(known := known_without_orders(view, events.rows)):
+        events.notes.append(
+            f"The home has {len(known):,} of these lines without their orders, and keeps them so. "
+            "If a file gave them, undo its import (`intently imports list`) and import it again."
+        )
+    return events.rows.remove(pl.col("arrival").is_in(known.implode()))
 
 
 def _logged_items(view: View) -> pl.Series:

@@ -17,7 +17,7 @@ from intently.home.manifest import ArchiveManifest
 from intently.stats.statistics import Statistics, Update
 from intently.util.disk import atomic_write, claimed
 
-_FORMAT: Final = b"intently statistics 1\n"
+_FORMAT: Final = b"intently statistics 2\n"
 """The file's first line. The second is its head as JSON, and the rest an encoded snapshot."""
 _UNREADABLE: Final = OSError, ValueError, EOFError, BadZipFile
 

@@ -24,6 +24,7 @@ from intently.domain.log import (
 from intently.errors import InputError
 from intently.home.manifest import ArchiveManifest, Segment
 from intently.util.disk import checksum
+from intently.util.tables import scan_parquet
 
 CHANGES: Final = pl.Schema({"time": pl.Int64(), "change": pl.String()})
 ERASURES: Final = pl.Schema({"hash": pl.Binary(), "erased": pl.Int64()})
@@ -41,8 +42,7 @@ class View:
     ) -> pl.LazyFrame:
         """Scan segments lazily. The default is all events, in order of arrival."""
         segments = self.contents.segments if segments is None else segments
-        files = self.verified(segments)
-        return pl.scan_parquet(files, glob=False) if files else pl.LazyFrame(schema=schema)
+        return scan_parquet(self.verified(segments), schema)
 
     def verified(self, segments: Sequence[Segment]) -> list[Path]:
         """The segments' paths, after verifying checksums. Parquet would read most damage as

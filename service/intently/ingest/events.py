@@ -18,15 +18,15 @@ from intently.domain.events import (
     SEARCH,
     SECOND,
     TIME_FORMS,
-    VIEW,
     event_types,
     meaning,
 )
 from intently.domain.log import SCHEMA
 from intently.errors import InputError, counted
+from intently.ingest.context import read_context
 from intently.ingest.formats import LINE
-from intently.ingest.layout import ITEMS, USUAL_NAMES, DateOrder, Layout
-from intently.ingest.numbers import plain_numbers
+from intently.ingest.layout import ITEMS, USUAL_NAMES, DateOrder, Layout, plain
+from intently.ingest.orders import read_orders
 from intently.ingest.tables import Table, places
 from intently.ingest.times import LOCAL_DATE, parse_times
 
@@ -36,7 +36,8 @@ _PLACEHOLDERS: Final = ["NA", "N/A", "NULL", "null", "NaN", "nan", "None", "\\N"
 """What exports commonly write for a missing value."""
 _TYPES_SHOWN: Final = 20
 """Keeps an import's summary short. A round value."""
-_IDS: Final = ("user_id", "item_id", "type", "event_id", "anonymous_id")
+_IDS: Final = ("user_id", "item_id", "type", "event_id", "anonymous_id", "order_id", "list_id")
+_OPTIONAL: Final = ("order_id", "quantity", "price", "list_id", "context")
 _SPREADSHEET_DAYS: Final = (25_569 * SECOND, 73_051 * SECOND)
 """A spreadsheet's numbers for the days of 1970 to 2100, misread as seconds."""
 _LIKE_A_TIME: Final = re.compile(r"time|date|(^|_)(ts|at|when|day)$", re.IGNORECASE)
@@ -54,11 +55,16 @@ def read_events(path: Path | pl.DataFrame, layout: Layout) -> Table:
     table = Table.open(path, layout)
     absent = [name for name, column in columns.items() if not column]
     absent += ["order"] * ("order" not in columns)  # A column of that name is an order's number.
+    taken = {plain(column) for column in columns.values()}  # As by --column value=price.
+    absent += [name for name in _OPTIONAL if name not in columns and plain(name) in taken]
     table.rows = table.rows.drop(set(absent) - {*columns.values()}, strict=False)
+    context = read_context(table, layout.context)
+    for_context = {column for name in layout.context for column in table.columns_named([name])}
     table.name_columns({n: usual for n, usual in USUAL_NAMES.items() if n not in absent}, columns)
     if "anonymous_id" not in table.rows:
         table.name_columns({"user_id": ("session_id",)}, {})
-    _check_columns(table, untimed_by_choice="timestamp" in absent)
+    _check_columns(table, for_context, untimed_by_choice="timestamp" in absent)
+    table.rows = table.rows.with_columns(context=context)
     if "user_id" not in columns:
         _check_users(table)
     if "order" in table.rows:
@@ -70,9 +76,10 @@ def read_events(path: Path | pl.DataFrame, layout: Layout) -> Table:
         **text
         | {
             "user_id": text["user_id"].fill_null(text["anonymous_id"]),
-            "type": text["type"].str.to_lowercase().fill_null(VIEW),
+            "type": text["type"].str.to_lowercase(),
         }
     )
+    read_orders(table)
     _skip_unusable(table)
     table.note_mangled("user_id")
     table.note_mangled("item_id")
@@ -128,15 +135,16 @@ def described_ratings(log: pl.DataFrame) -> Iterator[str]:
         yield f"{found}. To draw that line yourself, set INTENTLY_EVENT_TYPES={setting}."
 
 
-def _check_columns(table: Table, untimed_by_choice: bool) -> None:
+def _check_columns(table: Table, used: set[str], untimed_by_choice: bool) -> None:
     if "user_id" not in table.rows and "anonymous_id" not in table.rows:
         raise table.missing("user_id")
     if "item_id" not in table.rows:
         raise table.missing("item_id")
     for name, kind in table.rows.schema.items():
-        if name in USUAL_NAMES and (kind.is_nested() or kind in (pl.Time, pl.Duration, pl.Binary)):
+        is_odd = kind.is_nested() or kind in (pl.Time, pl.Duration, pl.Binary)
+        if is_odd and name in USUAL_NAMES and name != "context":
             raise InputError(f"In {table.path}, {name} is a {kind}. Export it as text.")
-    unused = table.rows.drop(LINE, UNTIMED_COLUMN, *USUAL_NAMES, strict=False).schema
+    unused = table.rows.drop(LINE, UNTIMED_COLUMN, *USUAL_NAMES, *used, strict=False).schema
     times = [
         name for name, kind in unused.items() if kind.is_temporal() or _LIKE_A_TIME.search(name)
     ]
@@ -232,13 +240,7 @@ def _evident_order(table: Table) -> DateOrder | None:
 def _values(table: Table) -> pl.Series | None:
     if "value" not in table.rows:
         return None
-    text = table.rows["value"].cast(pl.String)
-    numbers = plain_numbers(text).cast(pl.Float64, strict=False)
-    numbers = numbers.set(~numbers.is_finite(), None)
-    if (unread := table.rows.filter(numbers.is_null() & text.is_not_null())).height:
-        table.notes.append(
-            f"Kept without their value, which is no number: {places(unread, 'value')}."
-        )
+    numbers = table.numbers("value")
     is_unrated = _is_unrated(table, numbers)
     if codes := " or ".join(f"{code:g}" for code in numbers.filter(is_unrated).unique().sort()):
         table.notes.append(

@@ -1,7 +1,7 @@
 """Options for reading a file: its columns, header, encoding and date order."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final, Literal
 
@@ -18,6 +18,11 @@ USUAL_NAMES: Final = {
     "anonymous_id": (),
     "value": ("rating", "stars", "star_rating", "event_value"),
     "order": (),
+    "order_id": ("order_number", "order_no", "invoice_no", "invoice_id", "invoice", "basket_id"),
+    "quantity": ("qty",),
+    "price": ("unit_price",),
+    "context": (),
+    "list_id": (),
 }
 """The fields of an event file, and the other names that their columns are recognised by."""
 ITEM_NAMES: Final = {
@@ -47,6 +52,8 @@ class Layout:
     dates: DateOrder | None = None
     null: str | None = None
     """A cell that stands for no value."""
+    context: Sequence[str] = ()
+    """The columns that make up an event's context."""
 
 
 def plain(name: str) -> str:

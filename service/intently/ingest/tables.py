@@ -1,5 +1,6 @@
 """A file as a table: mapping its columns to fields, and skipping unusable rows."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from intently.domain.events import DAY
 from intently.errors import InputError, counted
 from intently.ingest.formats import LINE, RaggedError, needs_of, not_text, numbered, opened
 from intently.ingest.layout import REST, Layout, plain
+from intently.ingest.numbers import plain_numbers
 from intently.ingest.times import parse_times
 
 _EXAMPLES: Final = 3
@@ -57,6 +59,10 @@ class Table:
             raise InputError(f"{path} cannot be read: {cause}. {needs_of(path)}") from error
         return cls(path, rows.filter(~pl.all_horizontal(pl.exclude(LINE).is_null())), notes, prefix)
 
+    @property
+    def header(self) -> list[str]:
+        return [column for column in self.rows.columns if column != LINE]
+
     def summary(self, remark: str = "") -> str:
         return "\n  ".join(
             [f"{self.path}: {counted(self.rows.height, 'row')}{remark}.", *self.notes]
@@ -67,10 +73,10 @@ class Table:
         already so named, else one with a `usual` name; case and punctuation do not count."""
         taken: dict[str, str] = {}
         for name, others in usual.items():
-            found = self._columns([chosen.get(name, name)])
+            found = self.columns_named([chosen.get(name, name)])
             if name in chosen and not found:
                 raise self.missing(name, chosen[name])
-            found = found or [c for c in self._columns(others) if c not in chosen.values()]
+            found = found or [c for c in self.columns_named(others) if c not in chosen.values()]
             if len(found) > 1:
                 raise InputError(
                     f"In {self.path}, {' and '.join(found)} could each be the {name}. "
@@ -90,7 +96,7 @@ class Table:
 
     def missing(self, name: str, looked_for: str | None = None) -> InputError:
         """The error for a missing column, with the option that would name it."""
-        cells = [column for column in self.rows.columns if column != LINE]
+        cells = self.header
         start = f"{self.path} has no {looked_for or name} column; its first line has: "
         start += ", ".join(cell[:40] for cell in cells[:20])
         if not any(_NUMBER.match(cell) for cell in cells):
@@ -128,6 +134,20 @@ class Table:
             column = column.cast(pl.Int64)
         return column.cast(pl.String).replace("", None)
 
+    def numbers(self, name: str, least: float = -math.inf) -> pl.Series:
+        """A column as numbers. Any other cell is null, and noted."""
+        if name not in self.rows:
+            return pl.repeat(None, self.rows.height, dtype=pl.Float64, eager=True)
+        text = self.rows[name].cast(pl.String)
+        numbers = plain_numbers(text).cast(pl.Float64, strict=False)
+        numbers = numbers.set(~numbers.is_finite() | (numbers < least), None)
+        if (unread := self.rows.filter(numbers.is_null() & text.is_not_null())).height:
+            wanted = "number" if least < 0 else f"number from {least:g}"
+            self.notes.append(
+                f"Kept without their {name}, which is no {wanted}: {places(unread, name)}."
+            )
+        return numbers
+
     def note_mangled(self, name: str) -> None:
         """Warn if ids look rewritten as numbers (1.2E+11, 7.0), and so may not match other
         files."""
@@ -147,7 +167,7 @@ class Table:
             self.notes.append(f"Skipped {rows} {reason}: {places(skipped, showing)}.")
             self.rows = self.rows.remove(unusable)
 
-    def _columns(self, names: Sequence[str]) -> list[str]:
+    def columns_named(self, names: Sequence[str]) -> list[str]:
         exact = [name for name in names[:1] if name in self.rows and len(names) == 1]
         wanted = {plain(name) for name in names}
         return exact or [c for c in self.rows.columns if c != LINE and plain(c) in wanted]

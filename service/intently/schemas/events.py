@@ -3,7 +3,7 @@
 import hashlib
 import time
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Final, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from intently.domain.context import decode_context, encode_context
 from intently.domain.events import (
     IDENTIFY,
     MOST_AHEAD,
@@ -26,8 +27,21 @@ from intently.domain.events import (
     Event,
     event_types,
 )
-from intently.schemas.fields import Body, Id, Query, Time, as_array, at_most
+from intently.domain.orders import type_and_sign
+from intently.schemas.fields import Body, ContextJson, Id, Query, Time, as_array, at_most
 from intently.util.slices import pause
+
+_MOST: Final = 1e15
+"""Bounds a quantity and a price, so that sums of their products stay finite."""
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+Amount = Annotated[float, Field(le=_MOST, allow_inf_nan=False), BeforeValidator(_no_boolean)]
 
 
 def _as_step(value: Any) -> Any:
@@ -55,6 +69,16 @@ class HistoryEvent(Body):
     """A rating or an amount."""
     rating: FiniteFloat | None = None
     """A `value` that is a rating. With no `type`, it is of the type that holds ratings."""
+    order_id: Id | None = None
+    """Lines that share it are one order. With no `type`, such a line is a `purchase`."""
+    quantity: Annotated[Amount, Field(ge=-_MOST)] | None = None
+    """Units, 1 if absent. A negative quantity is a return."""
+    price: Annotated[Amount, Field(ge=0)] | None = None
+    """The price of one unit."""
+    context: ContextJson | None = None
+    """A few short values, such as `{"country": "DE", "device": "mobile"}`."""
+    list_id: Id | None = None
+    """The list in which the item was chosen."""
 
     @model_validator(mode="after")
     def _has_a_subject(self) -> Self:
@@ -72,14 +96,26 @@ class HistoryEvent(Body):
             # The event gets the server's time, so it needs an id to deduplicate a retry.
             content = repr((moment, self.item_id, self.type, self.query)).encode()
             moment, event_id = NOW, event_id or hashlib.sha256(content).hexdigest()[:32]
+        event_type, sign = self.type, 0
+        if self.rating is not None and not event_type:
+            event_type = VIEW if event_types().is_rating(VIEW) else RATE
+        if self.order_id or self.quantity:
+            is_negative = (self.quantity or 0) < 0
+            event_type, sign = type_and_sign(event_type, bool(self.order_id), is_negative)
         return Event(
             moment,
             self.item_id or "",
-            self.type or (VIEW if self.rating is None or event_types().is_rating(VIEW) else RATE),
+            event_type or VIEW,
             self.query or "",
             event_id or "",
             "" if self.anonymous_id == self.user_id else self.anonymous_id or "",
             self.value if self.rating is None else self.rating,
+            encode_context(self.context) if self.context else "",
+            self.order_id or "",
+            sign,
+            self.quantity,
+            self.price,
+            self.list_id or "",
         )
 
 
@@ -120,6 +156,11 @@ class StoredEvent(BaseModel):
     event_id: str | None
     anonymous_id: str | None
     value: float | None
+    order_id: str | None
+    quantity: float | None
+    price: float | None
+    context: dict[str, str] | None
+    list_id: str | None
 
     @classmethod
     def of(cls, user_id: str, event: Event) -> Self:
@@ -132,6 +173,11 @@ class StoredEvent(BaseModel):
             event_id=event.event_id or None,
             anonymous_id=event.anonymous_id or None,
             value=event.value,
+            order_id=event.order_id or None,
+            quantity=1 if event.line and event.quantity is None else event.quantity,
+            price=event.price,
+            context={**decode_context(event.context)} or None,
+            list_id=event.list_id or None,
         )
 
 

@@ -12,9 +12,8 @@ from pydantic import (
 )
 
 from intently.config.settings import within_limit
-from intently.domain.events import (
-    parse_time,
-)
+from intently.domain.context import Context, parse_context
+from intently.domain.events import parse_time
 from intently.util.slices import pause
 
 
@@ -51,6 +50,9 @@ def as_array(value: Any) -> Any:
 Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
 Ids = Annotated[list[Id], Field(fail_fast=True), at_most("max_batch")]
 Query = Annotated[str, AfterValidator(_query)]
+ContextJson = Annotated[
+    Context, PlainValidator(parse_context, json_schema_input_type=dict[str, str | float | bool])
+]
 Time = Annotated[int, PlainValidator(parse_time, json_schema_input_type=str | float)]
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 from intently.config.presets import PRESETS, Tree, configured, merged, nested
 from intently.errors import InputError
 from intently.schemas.fields import Body, Ids
-from intently.schemas.lists import ListOptions
+from intently.schemas.lists import BatchOptions
 
 KEPT_SECONDS: Final = 7 * 86_400
 """How long a job's record and its result are kept. A round value."""
@@ -38,7 +38,7 @@ class TrainRequest(Body):
         return self
 
 
-class RecommendRequest(ListOptions):
+class RecommendRequest(BatchOptions):
     kind: Literal["recommend"]
     users: Ids | None = None
     """The users to write lists for. Every user of the archive, if absent."""
@@ -87,6 +87,7 @@ class Accuracy(BaseModel, use_attribute_docstrings=True):
     """Ranking metrics at a cut-off of ten."""
 
     hit_rate: float
+    """For an order, the share of its items that is in the list."""
     ndcg: float
     mrr: float
     upcoming: float | None = None
@@ -106,6 +107,8 @@ class RepeatAccuracy(BaseModel, use_attribute_docstrings=True):
     default: Accuracy
     seen_left_in: Accuracy
     """The accuracy with `exclude_seen=false`."""
+    most_had: Accuracy | None = None
+    """The baseline: the user's own items by count, and then trending ones."""
 
 
 class Findings(BaseModel, use_attribute_docstrings=True):

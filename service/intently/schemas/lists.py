@@ -1,6 +1,6 @@
 """Requests for lists, and their answers."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -16,7 +16,7 @@ from pydantic_core import from_json
 from intently.config.settings import within_limit
 from intently.domain.filters import Filter, parse_filter
 from intently.schemas.events import HistoryStep
-from intently.schemas.fields import Body, Id, Ids, Query, at_most
+from intently.schemas.fields import Body, ContextJson, Id, Ids, Query, at_most
 
 
 def _k(k: int) -> int:
@@ -49,6 +49,7 @@ def _filled(query: str) -> str:
 
 
 K = Annotated[int, Field(ge=1), AfterValidator(_k)]
+Days = Annotated[float, Field(gt=0, le=36_500)]
 FilterJson = Annotated[Filter, PlainValidator(parse_filter, json_schema_input_type=dict[str, Any])]
 Caps = Annotated[dict[str, Annotated[int, Field(ge=1)]], at_most("max_filter_tests")]
 
@@ -78,6 +79,18 @@ class ListOptions(Body):
     """Most items for each value of a field, such as `{"brand": 2}`."""
     fields: Annotated[list[str], at_most("max_filter_tests")] = Field(default_factory=list)
     """Item fields to return."""
+    only_seen: StrictBool | Ids = False
+    """List only the user's items: all, or those with events of these types, such as `purchase`."""
+    context: ContextJson = Field(default_factory=dict)
+    """Facts about the visit, such as `{"country": "DE"}`. They override the user's newest."""
+    diversity: Annotated[float, Field(ge=0, le=1)] = 0
+    """Trades score for variety, so that each of the user's interests gets about its share."""
+
+    @model_validator(mode="after")
+    def _leaves_something(self) -> Self:
+        if self.only_seen and self.exclude_seen is True:
+            self.exclude_seen = False
+        return self
 
 
 class TextOptions(ListOptions):
@@ -91,9 +104,40 @@ class TextOptions(ListOptions):
     """JSON, such as `{"filter": {"brand": "Acme"}, "factor": 1.5}`; repeatable."""
     max_per: Annotated[Caps, BeforeValidator(_json, str)] = Field(default_factory=dict)
     """JSON, such as `{"brand": 2}`."""
+    only_seen: Annotated[Ids, AfterValidator(_truth_or_types)] = Field(
+        ["false"], validate_default=True
+    )
+    """`true`, `false` (the default), or an event type; repeat it for several types."""
+    context: Annotated[ContextJson, BeforeValidator(_json, str)] = Field(default_factory=dict)
+    """JSON, such as `{"country": "DE"}`."""
 
 
 class SimilarOptions(TextOptions):
+    user_id: Id | None = None
+    """Whose seen and hidden items to leave out."""
+
+
+class Span(Body):
+    """Which events make an item popular."""
+
+    type: Id | None = None
+    """Count only events of this type, such as `purchase`."""
+    days: Days | None = None
+    """Count only so many days, back from the newest events. If absent, what is trending."""
+
+
+class PopularRequest(ListOptions, Span):
+    user_id: Id | None = None
+    """Whose seen and hidden items to leave out."""
+
+
+class PopularOptions(TextOptions, PopularRequest):
+    pass
+
+
+class TogetherRequest(ListOptions):
+    items: Annotated[Ids, Field(min_length=1)]
+    """A product, or a whole basket, in any order."""
     user_id: Id | None = None
     """Whose seen and hidden items to leave out."""
 
@@ -129,6 +173,27 @@ class RerankRequest(UserRequest):
     """Leave out the user's items: all, none, or those with events of these types."""
 
 
+class BatchOptions(ListOptions, Span):
+    """The options of batch output."""
+
+    route: Literal["recommendations", "together", "popular"] = "recommendations"
+    """The kind of list. `together` is for each user's newest order, or else their newest item."""
+    reasons: bool = False
+    """Add the column `because`."""
+    active_days: Days | None = None
+    """Leave out users with no interest in so many days, back from the newest events."""
+
+    @model_validator(mode="after")
+    def _counts_only_popular(self) -> Self:
+        if (self.type or self.days) and self.route != "popular":
+            raise ValueError("type and days count only if the route is popular")
+        return self
+
+
+class BatchText(TextOptions, BatchOptions):
+    pass
+
+
 class ListItem(BaseModel, use_attribute_docstrings=True):
     item_id: str
     score: float
@@ -145,7 +210,7 @@ class ListItem(BaseModel, use_attribute_docstrings=True):
 
 class Served(BaseModel, use_attribute_docstrings=True):
     strategy: str
-    """`personal`; or, with no history to go on, `trending`, `relevance` or `similar`."""
+    """`personal`; or else `trending`, `popular`, `relevance`, `similar` or `together`."""
     degraded: bool
     """True if Redis is down or being filled, so stored events and item changes may be missing."""
     model: str

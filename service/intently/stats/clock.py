@@ -40,6 +40,16 @@ class Clock(NamedTuple):
         moments = np.interp(times, knots, elapsed) + (times - start).clip(max=0) / self.half_life
         return self._replace(time=newest, now=float(elapsed[-1])), moments
 
+    def decayed(self, stored: Floats | float, rates: Floats | float) -> Floats:
+        """Stored counts as they are now."""
+        return np.asarray(np.exp2(stored - self.now * rates))
+
+    def plus(self, stored: Floats | float, gains: Floats, rates: Floats) -> Floats:
+        """Stored counts with `gains` added now. One that a correction takes below zero is zero."""
+        counts = (self.decayed(stored, rates) + gains).clip(0)
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log2(counts) + self.now * rates)
+
 
 def half_life_of(log: pl.DataFrame) -> int:
     """A half-life that suits how fast a log's items come and go. It follows from the age of an item

@@ -8,12 +8,17 @@ from typing import Final, Self
 import numpy as np
 import polars as pl
 
-from intently.domain.log import TIME, by_type, is_item_interest
-from intently.stats.clock import Clock, is_clickstream
-from intently.stats.links import add_links
+from intently.domain.log import is_item_interest
+from intently.stats.clock import Clock
+from intently.stats.labels import Label
+from intently.stats.ledger import ENTRY, Entries, coarsened, entries_for
+from intently.stats.links import Pairs
+from intently.stats.pairs import add_baskets, add_links
 from intently.stats.recent import Events, Recent, sieved
 from intently.stats.repeats import Repeats
+from intently.stats.rows import interests, label_rows, labels_in, timed
 from intently.stats.statistics import (
+    CONTEXT_COUNTS,
     COUNTS,
     FIRST,
     LAST,
@@ -25,16 +30,12 @@ from intently.stats.statistics import (
     Update,
 )
 from intently.stats.trust import paths_of, trust_of
-from intently.util.arrays import Floats, Ints
+from intently.util.arrays import Bools, Floats, Ints
 
 _VOTERS: Final = 15
 """The clock moves to a time that most of this many newest users have reached."""
 _WRONG_CLOCKS: Final = 0.005
 """The share of a large batch's users who may be ahead of the clock."""
-_UNTIMED_STEP: Final = 1 / 16
-"""Without times, each step back from a history's end is this many half-lives."""
-_UNTIMED_SPAN: Final = 12
-"""A clickstream without times lasts this many half-lives, from its first row to its last."""
 _EXPOSED: Final = 0.5
 """A user is exposed as a bot when an event's trust falls by this much at once."""
 _MOST_AT_ONCE: Final = 0.9
@@ -52,9 +53,9 @@ class Fold:
         self.statistics, self._recent = statistics, Recent()
         self._voters: dict[int, int] = {}
         """The newest users, each with their newest time."""
-        if counted is not None and (events := _interests(counted)).height:
+        if counted is not None and (events := interests(counted)).height:
             self._vote(events)
-            self._judge(events, _timed(statistics.clock, events, statistics.clock.time)[1])
+            self._judge(events, timed(statistics.clock, events, statistics.clock.time)[1])
 
     @classmethod
     def of(cls, log: pl.DataFrame, half_life: int, like: pl.DataFrame | None = None) -> Self:
@@ -64,31 +65,42 @@ class Fold:
         items = max(item_ids.n_unique(), 1)
         width = min(np.clip(len(item_ids) / items, 64, 256), MOST_LINKS / (2 * items))
         fold = cls(Statistics(Clock(half_life), max(16, int(width) // 16 * 16)))
-        fold._count(_interests(log), math.inf)
+        *_, entries = fold._count(interests(log))
+        fold.statistics.ledger.extend(coarsened(entries, fold.statistics.clock.time))
+        for table in fold.statistics.tables:
+            table.forget_changes()
         return fold
 
     def add(self, log: pl.DataFrame, most_linked: float = math.inf) -> Update:
         """Count more events, and return what that changed. Of more than `most_linked` events, only
         a sample of the users adds links. Those exposed as bots still lose theirs."""
-        return self.statistics.update_of(*self._count(_interests(log), most_linked))
+        statistics, changes = self.statistics, self._count(interests(log), most_linked)
+        statistics.ledger.extend(changes[-1])
+        return statistics.update_of(*changes, [table.take_changes() for table in statistics.tables])
 
-    def _count(self, new: pl.DataFrame, most_linked: float) -> tuple[list[str], Ints, Ints]:
-        """Returns the ids that got a row, and the rows and cells that changed."""
+    def _count(
+        self, new: pl.DataFrame, most_linked: float = math.inf
+    ) -> tuple[list[str], list[Label], Ints, Entries]:
+        """Returns the ids and labels that got a row, the rows that changed, and the entries that
+        the ledger still needs."""
         statistics = self.statistics
         if new.is_empty():
-            return [], np.empty(0, np.intp), np.empty(0, np.intp)
-        statistics.clock, moments = _timed(statistics.clock, new, self._vote(new))
+            return [], [], np.empty(0, np.intp), np.empty(0, ENTRY)
+        statistics.clock, moments = timed(statistics.clock, new, self._vote(new))
         if not statistics.rows:  # Moments near 0 keep the stored counts precise.
             moments -= statistics.clock.now
             statistics.clock = statistics.clock._replace(now=0)
         statistics.add_items(new_ids := self._admitted(new["item_id"], moments))
-        events, repeats, trust = self._judge(new, moments)
+        new_labels = statistics.labels.add(labels_in(new))
+        statistics.by_context.reserve(1 + len(statistics.labels.rows))
+        events, repeats, trust, is_new = self._judge(new, moments)
         rows = _add_counts(statistics, events, repeats, trust)
         novelty = repeats.novelty(events.weight, RATES[TRENDING]) / events.weight
         exposed = events.user[trust < events.counted - _EXPOSED]
         linked = (events.user % new.height < most_linked) | np.isin(events.user, exposed)
-        cells = add_links(statistics, events.at(linked), trust[linked], novelty[linked])
-        return new_ids, rows, cells
+        add_links(statistics, sample := events.at(linked), trust[linked], novelty[linked])
+        add_baskets(statistics, sample, trust[linked])
+        return new_ids, new_labels, rows, entries_for(events, trust, is_new)
 
     def _vote(self, events: pl.DataFrame) -> int:
         """The newest time that enough users have reached, and at most the wall clock's."""
@@ -114,14 +126,16 @@ class Fold:
         sums = events.group_by("item_id").sum()
         return sums.top_k(room, by=["recency", "item_id"])["item_id"].to_list()
 
-    def _judge(self, new: pl.DataFrame, moments: Floats) -> tuple[Events, Repeats, Floats]:
+    def _judge(self, new: pl.DataFrame, moments: Floats) -> tuple[Events, Repeats, Floats, Bools]:
         """Remember new events. Returns all the remembered events of their users, each user's
-        together and in order, with the trust that they deserve now."""
+        together and in order, with the trust that they deserve now, and which are the new ones."""
         user, times, weight = (new[name].to_numpy() for name in ("user", "time", "weight"))
         row_of = self.statistics.rows.get
         rows = np.array([row_of(item_id, 0) for item_id in new["item_id"].to_list()], np.int32)
+        of_baskets = new["commitment"].to_numpy(), new["order"].to_numpy()
+        labels = label_rows(new, self.statistics.labels)
         recent = self._recent.extended(
-            Events(user, rows, times, moments, weight, 0 * weight, 0 * user)
+            Events(user, rows, times, moments, weight, *of_baskets, *labels, 0 * weight, 0 * user)
         )
         places = sieved(recent.user, user)
         places = places[recent.user[places].argsort(kind="stable")]
@@ -129,35 +143,11 @@ class Fold:
         repeats = Repeats.of(events)
         events.path[:] = recent.path[places] = paths_of(events, repeats.weight == 0)
         # Trust never rises, as it would when a bot's earlier events are forgotten.
-        ceiling = np.where(places < len(recent.user) - len(user), events.counted, 1)
+        is_new = places >= len(recent.user) - len(user)
+        ceiling = np.where(is_new, 1, events.counted)
         trust = recent.counted[places] = np.minimum(trust_of(events, recent.path), ceiling)
         self._recent.trim()
-        return events, repeats, trust
-
-
-def _interests(log: pl.DataFrame) -> pl.DataFrame:
-    """The events that count, in order of time."""
-    user = pl.col("user_id").hash().reinterpret(signed=True)
-    weight = by_type(lambda event_type: event_type.weight).cast(pl.Float32)
-    events = log.lazy().filter(is_item_interest()).sort(TIME, "arrival")
-    return events.select("item_id", user=user, time=TIME, weight=weight).collect()
-
-
-def _timed(clock: Clock, events: pl.DataFrame, newest: int) -> tuple[Clock, Floats]:
-    """The clock at the time `newest`, and the events' moments."""
-    times, moments = events["time"].to_numpy(), np.zeros(events.height)
-    if untimed := int(times.searchsorted(0)):
-        moments[:untimed] = _untimed_moments(events[:untimed])
-    if untimed < len(times):
-        clock, moments[untimed:] = clock.advanced(times[untimed:], newest)
-    return clock, moments
-
-
-def _untimed_moments(events: pl.DataFrame) -> Floats:
-    if is_clickstream(events["user"], events["item_id"]):
-        return np.linspace(-_UNTIMED_SPAN, 0, events.height)
-    steps_back = events.select(pl.int_range(pl.len()).reverse().over("user")).to_series()
-    return -_UNTIMED_STEP * steps_back.to_numpy()
+        return events, repeats, trust, is_new
 
 
 def _add_counts(statistics: Statistics, events: Events, repeats: Repeats, trust: Floats) -> Ints:
@@ -168,12 +158,19 @@ def _add_counts(statistics: Statistics, events: Events, repeats: Repeats, trust:
     repeats = Repeats._make(column[changed] for column in repeats)
     rows, item = np.unique(events.row, return_inverse=True)
     age = events.moment - statistics.clock.now
-    added = (change * repeats.novelty(events.weight, rate) * np.exp2(rate * age) for rate in RATES)
+    added = [change * repeats.novelty(events.weight, rate) * np.exp2(rate * age) for rate in RATES]
     gains = np.array([np.bincount(item, gain, len(rows)) for gain in added], float).T
-    items = statistics.items
-    items[rows, COUNTS] = statistics.plus(items[rows, COUNTS], gains, RATES)
-    statistics.totals = statistics.plus(statistics.totals, gains.sum(axis=0), RATES)
+    items, clock = statistics.items, statistics.clock
+    items[rows, COUNTS] = clock.plus(items[rows, COUNTS], gains, RATES)
+    statistics.totals = clock.plus(statistics.totals, gains.sum(axis=0), RATES)
     items[rows, USERS] += np.bincount(item, change * (repeats.weight == 0), len(rows))
     np.minimum.at(items[:, FIRST], events.row, events.moment)
     np.maximum.at(items[:, LAST], events.row, events.moment)
+    if len(numbers := events.context.nonzero()[0]):
+        values, by_value = (
+            events.context[events.context > 0],
+            [added[n][numbers] for n in CONTEXT_COUNTS],
+        )
+        statistics.by_context.add_totals(clock, values, by_value)
+        statistics.by_context.add(clock, Pairs.summed(values, events.row[numbers], by_value))
     return rows

@@ -1,6 +1,6 @@
 """The newest events, from which the fold knows what each user has had before."""
 
-from typing import Any, Final, NamedTuple, Self
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from intently.util.arrays import Bools, Floats, Ints
 
 REMEMBERED: Final = 500_000
-"""At least this many events are kept, and at most half as many again. One takes 44 bytes."""
+"""At least this many events are kept, and at most half as many again. One takes 74 bytes."""
 _SIEVE_SIZE: Final = 2**20
 
 
@@ -21,13 +21,20 @@ class Events(NamedTuple):
     time: Ints
     moment: Floats
     weight: Floats
+    commitment: Floats
+    """What it counts in a basket: 1 for a sale, and 0 for a view."""
+    order: Ints
+    """A hash of the order that it is a line of, or 0."""
+    type: Ints
+    context: Ints
+    """The rows of its type and, [events, MOST_NAMES], of its context's values, among the labels."""
     counted: Floats
     """The trust with which the event is in the statistics."""
     path: Ints
     """A hash of the path that the event ends, or 0."""
 
-    def at(self, positions: Ints | Bools | slice) -> Self:
-        return type(self)._make(column[positions] for column in self)
+    def at(self, positions: Ints | Bools | slice) -> Events:
+        return Events._make(column[positions] for column in self)
 
 
 class Recent:
@@ -55,7 +62,7 @@ class Recent:
         kept = events.at(slice(max(self._count - REMEMBERED, 0), self._count))
         self._count = len(kept.user)
         room = max(coming, min(self._count + coming, REMEMBERED) // 2)
-        return Events._make(np.pad(column, (0, room)) for column in kept)
+        return Events._make(np.resize(c, (len(c) + room, *c.shape[1:])) for c in kept)
 
 
 def sieved(hashes: NDArray[Any], wanted: NDArray[Any]) -> Ints:

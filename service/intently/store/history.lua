@@ -1,7 +1,9 @@
 -- Reading and writing one user's history. This file is prepended to the scripts that need it.
 
-local TIME, ITEM, TYPE, QUERY, EVENT_ID, VISITOR = 1, 2, 3, 4, 5, 6 -- domain.events.Event
-local DEFAULTS = {false, '', 'view', '', '', ''} -- At an event's end, these are not stored.
+-- The fields of domain.events.Event. At an event's end, the defaults are not stored.
+local TIME, ITEM, TYPE, QUERY, EVENT_ID, VISITOR, ORDER, LINE = 1, 2, 3, 4, 5, 6, 9, 10
+local DEFAULTS = {false, '', 'view', '', '', '', nil, '', '', 0, nil, nil, ''}
+local SHORT_ARRAY = 0x90 -- MessagePack's header for up to 15 elements, to which their count is added.
 -- A history is MessagePack for [newest time, events], with a header of fixed size. Most writes can
 -- then append to it without unpacking it, which would take most of their time.
 local HEAD, HEAD_BYTES = '>BBdBI4', 15
@@ -10,11 +12,16 @@ local config = cmsgpack.unpack(ARGV[1])
 local seconds = redis.call('TIME')
 local clock = seconds[1] * 1000000 + seconds[2]
 
-local function has_id(event) return (event[EVENT_ID] or '') ~= '' end
+-- Event.retry_id, or nil if there is none.
+local function retry_id(event)
+  local id = (event[LINE] or 0) ~= 0 and event[ORDER] or event[EVENT_ID]
+  return id ~= '' and id or nil
+end
 
 -- An event's deduplication key. It matches domain.log.IDENTITY.
 local function identity(event)
-  if has_id(event) then return cmsgpack.pack(event[EVENT_ID], event[ITEM] or '') end
+  local id = retry_id(event)
+  if id then return cmsgpack.pack(id, event[ITEM] or '', event[LINE] or 0) end
   return cmsgpack.pack(event[TIME], event[ITEM] or '', event[TYPE] or 'view', event[QUERY] or '')
 end
 
@@ -49,8 +56,10 @@ end
 local function packed(events)
   local parts = {}
   for n, event in ipairs(events) do
-    while DEFAULTS[#event] and event[#event] == DEFAULTS[#event] do event[#event] = nil end
-    parts[n] = cmsgpack.pack(event)
+    local length = table.maxn(event)
+    while event[length] == DEFAULTS[length] do length = length - 1 end
+    -- Field by field, since cmsgpack would write a table that has a nil as a map.
+    parts[n] = string.char(SHORT_ARRAY + length) .. cmsgpack.pack(unpack(event, 1, length))
   end
   return table.concat(parts)
 end

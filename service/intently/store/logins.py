@@ -66,6 +66,6 @@ def with_visits(history: Sequence[Event], visits: Sequence[Event]) -> list[Event
 
 def _identity(event: Event) -> tuple[object, ...]:
     """An event's deduplication key within a history. It matches `domain.log.IDENTITY`."""
-    if event.event_id:
-        return event.event_id, event.item_id
+    if event.retry_id:
+        return event.retry_id, event.item_id, event.line
     return event.time, event.item_id, event.type, event.query

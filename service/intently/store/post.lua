@@ -19,7 +19,7 @@ if redis.call('XLEN', stream) >= config.backlog then return {} end
 local function may_have(stored, events)
   local scanned = 0
   for _, event in ipairs(events) do
-    local mark = has_id(event) and event[EVENT_ID] or event[TIME]
+    local mark = retry_id(event) or event[TIME]
     if mark ~= NOW then
       scanned = scanned + #stored
       if scanned > MOST_SCANNED or stored:find(cmsgpack.pack(mark), 1, true) then return true end
@@ -32,7 +32,7 @@ local function erasure_time(tombstone)
 end
 
 local function has_tombstone(event, hash)
-  local mark = has_id(event) and event[EVENT_ID] or string.format('%.0f', event[TIME])
+  local mark = retry_id(event) or string.format('%.0f', event[TIME])
   local digest = redis.sha1hex(config.secret .. mark .. '\0' .. (event[ITEM] or ''))
   return redis.call('HEXISTS', tombstones, hash .. digest:sub(1, 16)) == 1
 end
@@ -47,7 +47,7 @@ local function new_events(user, events, stored, overflow, hash)
   local new, has_overflow = {}, nil
   for _, event in ipairs(events) do
     local erased = event[VISITOR] == user and as_visitor or as_user
-    local may_be_retry = event[TIME] ~= NOW or has_id(event)
+    local may_be_retry = event[TIME] ~= NOW or retry_id(event)
     local is_rejected = erased > 0 and may_be_retry and has_tombstone(event, hash)
     if event[TIME] == NOW then
       -- A script spends over a microsecond on an event, so the count never overtakes the next
@@ -83,7 +83,7 @@ for n, posted in ipairs(cmsgpack.unpack(ARGV[2])) do
   -- A full Redis refuses only a script's first write, so nothing is ever half stored.
   for first = 1, #new, PER_ENTRY do
     local entry = {unpack(new, first, math.min(first + PER_ENTRY - 1, #new))}
-    redis.call('XADD', stream, '*', user, cmsgpack.pack(entry))
+    redis.call('XADD', stream, '*', user, string.char(SHORT_ARRAY + #entry) .. packed(entry))
   end
   if #new > 0 then
     redis.call('SET', key, extended(stored, new), 'EX', config.seconds)

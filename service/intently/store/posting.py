@@ -11,8 +11,10 @@ import msgspec
 from intently.config.settings import Settings
 from intently.domain.erasure import user_key
 from intently.domain.events import NOW, SHARDS, Event
+from intently.domain.orders import numbered
 from intently.errors import FullError, StoreError
 from intently.store import keys
+from intently.store.caps import smallest_cap
 from intently.store.connection import Connection, script
 from intently.store.histories import BYTES_PER_TRIP, USERS_PER_READ, Histories, by_shard
 from intently.store.logins import Posted, ids_in, is_login, visits_by_owner, with_times, with_visits
@@ -36,7 +38,7 @@ class Poster:
             "replicas": settings.redis_replicas,
             "seconds": settings.history_days * 86_400,
             "backlog": -(-settings.max_backlog // SHARDS),
-            "smallest_cap": min(settings.history_events, settings.history_searches),
+            "smallest_cap": smallest_cap(settings),
             "trim_every": max(settings.history_events // _TRIMS_PER_CAP, 1),
         }
 
@@ -45,7 +47,7 @@ class Poster:
         logins: dict[str, dict[str, None]] = defaultdict(dict)  # Each visitor's users, in order.
         floors: dict[str, int] = {}
         accepted = 0
-        for chunk in batched(events, _EVENTS_PER_TRIP):
+        for chunk in batched(numbered(events), _EVENTS_PER_TRIP):
             for user_id, event in chunk:
                 if is_login(user_id, event):
                     logins[event.anonymous_id][user_id] = None
@@ -102,7 +104,7 @@ class Poster:
             raise FullError(
                 "Too many events are waiting to be archived. Start `intently worker`, or raise "
                 "INTENTLY_MAX_BACKLOG, then send these again. Some may be stored, which is safe "
-                "if they have an event_id or a timestamp."
+                "if they have an event_id, an order_id or a timestamp."
             )
         return replies
 

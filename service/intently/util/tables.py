@@ -1,4 +1,4 @@
-"""Writing tables as Parquet, or as CSV that is safe from formula injection."""
+"""Tables as Parquet, or as CSV that is safe from formula injection."""
 
 from pathlib import Path
 from typing import Final
@@ -27,6 +27,13 @@ def spreadsheet_safe(table: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     runnable = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     safe = table.with_columns(pl.when(runnable).then("'" + text).otherwise(text).name.keep())
     return safe, int(table.select(pl.sum_horizontal(runnable).sum()).item())
+
+
+def scan_parquet(files: list[Path], schema: pl.Schema) -> pl.LazyFrame:
+    """Scan files as one table. A column that was added since a file was written is null."""
+    if not files:
+        return pl.LazyFrame(schema=schema)
+    return pl.scan_parquet(files, glob=False, schema=schema, missing_columns="insert")
 
 
 def write_parquet(table: pl.LazyFrame, path: Path) -> None:

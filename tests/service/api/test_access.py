@@ -12,6 +12,8 @@ SHOP = PUBLIC | {
     "post /v1/intents",
     "post /v1/search",
     "post /v1/rerank",
+    "post /v1/together",
+    "get /v1/popular",
     "get /v1/users/{user_id}/recommendations",
     "get /v1/users/{user_id}/intents",
     "get /v1/items/{item_id}/similar",

@@ -23,7 +23,7 @@ def test_types_that_are_no_interest_are_no_steps(bundle, kind):
 
 def test_exclude_seen_names_types_in_any_spelling():
     history = History.of([Event(NOW, "A", "add_to_cart"), Event(NOW, "B")])
-    assert history.excluded_by(["AddToCart"]) == ["A"]
+    assert history.items_of(["AddToCart"]) == ["A"]
 
 
 def test_a_search_is_a_step_and_its_click_is_another(bundle):

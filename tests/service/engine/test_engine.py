@@ -16,7 +16,7 @@ from intently.domain.log import histories
 from intently.engine.engine import Engine
 from intently.engine.retrieval import SEARCH_DEPTH, Search, Searcher
 from intently.engine.runtime import Graph
-from intently.schemas.lists import ListOptions
+from intently.schemas.lists import BatchOptions
 from intently_training.export.index import build_index
 from tests.support import BAGS, ODD_IDS, TEAS, list_request
 
@@ -200,7 +200,7 @@ def test_batch_output_in_threads_and_shards_obeys_a_filter(shop, shop_bundle, mo
     log, items = shop
     engine = Engine(shop_bundle, items)
     prices = sorted({item["price"] for item in items.listed.values()})[:9]
-    cheap, users = ListOptions(k=3, filter={"price": {"in": prices}}), set(log["user_id"])
+    cheap, users = BatchOptions(k=3, filter={"price": {"in": prices}}), set(log["user_id"])
     lists = pl.concat(lists_for(engine, log, in_shard(users, n, 2), cheap) for n in range(2))
     assert dict(lists["user_id"].value_counts().rows()) == dict.fromkeys(users, 3)
     assert max(items.listed[item_id]["price"] for item_id in lists["item_id"]) in prices

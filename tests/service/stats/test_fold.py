@@ -1,7 +1,6 @@
 import random
 
 import numpy as np
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,34 +8,8 @@ from hypothesis import strategies as st
 from intently.domain.events import DAY
 from intently.stats import recent, statistics
 from intently.stats.clock import USUAL_HALF_LIFE, half_life_of
-from intently.stats.fold import Fold
 from intently.stats.statistics import EVER, FOLLOWED, TRENDING, USERS, Statistics, Update
-
-START, HOUR, A_DAY = 1_700_000_000, 3_600, 86_400
-
-
-def log_of(rows, kind="view"):
-    """Rows of user, item and seconds after the start, or None."""
-    schema = {"user_id": pl.String, "item_id": pl.String, "timestamp": pl.Float64}
-    microseconds = ((pl.col("timestamp") + START) * 1e6).cast(pl.Int64)
-    return pl.DataFrame(rows, schema, orient="row").with_columns(
-        timestamp=microseconds.cast(pl.Datetime("us", "UTC")),
-        type=pl.lit(kind),
-        value=pl.lit(None, pl.Float32),
-        arrival=pl.int_range(pl.len()),
-    )
-
-
-def folded(*batches):
-    """The fold of some batches of rows, with a half-life of a day."""
-    fold = Fold.of(log_of(batches[0]), DAY)
-    for rows in batches[1:]:
-        fold.add(log_of(rows))
-    return fold
-
-
-def crowd(item, users, at):
-    return [(f"{item}{at}-{n}", item, at) for n in range(users)]
+from tests.service.stats.logs import A_DAY, HOUR, crowd, folded, log_of
 
 
 def count(fold, item, column=TRENDING):
@@ -45,8 +18,8 @@ def count(fold, item, column=TRENDING):
 
 def followed(fold, item, follower):
     tables = fold.statistics
-    is_link = tables.neighbours[row := tables.rows[item]] == tables.rows[follower]
-    return np.exp2(tables.links[row, is_link, FOLLOWED]).sum()
+    is_link = tables.links.neighbours[row := tables.rows[item]] == tables.rows[follower]
+    return np.exp2(tables.links.counts[row, is_link, FOLLOWED]).sum()
 
 
 def people(seed, events=300):
@@ -189,7 +162,7 @@ def test_memory_is_bounded_however_many_items_and_events_come(monkeypatch):
     batches = [[(f"u{n}-{m % 30}", f"i{n}-{m}", n) for m in range(90)] for n in range(30)]
     fold = folded(crowd("liked", 20, 0), *batches)
     assert fold.statistics.is_full
-    assert fold.statistics.neighbours.size <= 64 * 100
+    assert fold.statistics.links.neighbours.size <= 64 * 100 * 9 / 8
     assert len(fold._recent._buffer.user) <= 300
     assert len(folded(people(0, 2_000))._recent._buffer.user) <= 300
     assert count(fold, "liked", EVER) == pytest.approx(20)

@@ -23,6 +23,8 @@ class Counts(BaseModel, frozen=True):
     crawler_ids: int = 0
     burst_ids: int = 0
     spike_days: int = 0
+    single_orders: int = 0
+    """The number of users, if nearly all have one order and nothing else."""
 
     @classmethod
     def of(cls, log: pl.DataFrame, items: Items | None, **set_apart: int) -> Self:

@@ -41,11 +41,12 @@ def text_neighbours(content: Content, count: int) -> tuple[Ints, Floats]:
 def spectral_vectors(statistics: Statistics, item_ids: Sequence[str], width: int) -> Floats:
     """[items, width] A spectral embedding: the SVD of the degree-normalised co-occurrence matrix.
     Vectors have unit length, or are zero for an item that co-occurs with none."""
-    links, items = statistics.links, len(statistics.links)
+    links, neighbours = statistics.links.counts, statistics.links.neighbours
+    items = len(links)
     counts = np.exp2(links[..., FOLLOWED]) + np.exp2(links[..., PRECEDED])
     strengths = np.sqrt(counts + 0.1 * np.exp2(links[..., NEAR]))
-    places = (statistics.neighbours > 0).nonzero()
-    entries = strengths[places], (places[0], statistics.neighbours[places])
+    places = (neighbours > 0).nonzero()
+    entries = strengths[places], (places[0], neighbours[places])
     cooccurrence = sparse.csr_matrix(entries, shape=(items, items))
     degrees = cooccurrence.sum(axis=1).A.ravel()
     scale = sparse.diags((degrees + degrees.mean() + 1e-6) ** -0.5)

@@ -15,7 +15,7 @@ from intently.engine.request import Request
 from intently.stats.fold import Fold
 from intently.stats.statistics import Statistics
 from intently.util.arrays import Ints
-from intently_training.data.splits import Case
+from intently_training.data.cases import Case
 
 _STEPS: Final = 1_000
 _SHORTEST_STEP: Final = 100

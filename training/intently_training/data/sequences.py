@@ -6,7 +6,7 @@ steps.
 
 from array import array
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from intently.bundle.steps import ROW, TIME
+from intently.bundle.steps import ROW, SALE, TIME
 from intently.bundle.vocabulary import Vocabulary
 from intently.domain.events import Event
 from intently.domain.log import histories
@@ -35,7 +35,8 @@ class Batch(NamedTuple):
     mask: Tensor
     """[B, L] True at steps, False at padding."""
     targets: Tensor
-    """[B, L] The row of the item that came next, or negative if none did."""
+    """[B, L] The row of the item that came next, or negative if none did. Of an order that came
+    next, it is a random line."""
     users: Tensor
     """[B] Each span's user. A long history has several spans."""
     target_kinds: Tensor
@@ -58,10 +59,12 @@ class Sequences:
     """[queries, MATCHES] The item rows that best match each distinct query."""
     query_shares: Floats
     """[queries, MATCHES] The weight of each of `query_rows`."""
+    further_lines: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+    """The positions of the steps that are in one order with the step before."""
 
     @classmethod
     def of(cls, histories: Iterable[Sequence[Event]], vocabulary: Vocabulary) -> Sequences:
-        flat, starts = array("i"), [0]
+        flat, starts, further_lines = array("i"), [0], array("q")
         queries: dict[str, int] = {}
         for events in histories:
             steps = vocabulary.steps(events)
@@ -69,6 +72,9 @@ class Sequences:
             if steps.queries:
                 numbers = [queries.setdefault(query, len(queries)) for query in steps.queries]
                 table[table[:, ROW] < 0, ROW] = -1 - np.array(numbers)
+            if (sales := steps.table[:, SALE]).any():
+                is_further = (sales[1:] == sales[:-1]) & (sales[1:] > 0)
+                further_lines.extend(starts[-1] + 1 + np.flatnonzero(is_further))
             flat.frombytes(table.tobytes())
             starts.append(len(flat) // 3)
         query_rows = np.zeros((len(queries), MATCHES), np.int64)
@@ -76,7 +82,8 @@ class Sequences:
         for query, number in queries.items():
             rows, shares = vocabulary.text_index.blend(query)
             query_rows[number, : len(rows)], query_shares[number, : len(rows)] = rows, shares
-        return cls(np.array(flat).reshape(-1, 3), np.array(starts), query_rows, query_shares)
+        steps_table = np.array(flat).reshape(-1, 3)
+        return cls(steps_table, np.array(starts), query_rows, query_shares, np.array(further_lines))
 
     @classmethod
     def from_log(cls, log: pl.DataFrame, vocabulary: Vocabulary) -> Sequences:
@@ -91,6 +98,7 @@ class Sequences:
             np.append(self.starts, more.starts[1:] + self.starts[-1]),
             np.vstack([self.query_rows, more.query_rows]),
             np.vstack([self.query_shares, more.query_shares]),
+            np.append(self.further_lines, more.further_lines + len(self.steps)),
         )
 
     @cached_property
@@ -102,10 +110,26 @@ class Sequences:
         """[S] Each step's user."""
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
+    @cached_property
+    def _actions(self) -> Ints:
+        """Where each action begins, and the end twice. An action is an order, or any other step."""
+        beginnings = np.delete(np.arange(len(self.steps)), self.further_lines)
+        return np.append(beginnings, [len(self.steps)] * 2)
+
+    @cached_property
+    def _inputs(self) -> Ints:
+        """[users] How many steps come before each user's last action."""
+        last = self._actions[self._actions.searchsorted(self.starts[1:]) - 1]
+        return np.asarray((last - self.starts[:-1]) * (self.lengths > 0))
+
     @property
     def transitions(self) -> int:
-        """How many steps have a next one."""
-        return int((self.lengths - 1).clip(0).sum())
+        """How many steps have a next action."""
+        return int(self._inputs.sum())
+
+    @property
+    def steps_in_an_action(self) -> float:
+        return max(len(self.steps), 1) / max(len(self.steps) - len(self.further_lines), 1)
 
     def counts(self, items: int, half_life: float = np.inf) -> Floats:
         """How many steps each item has. One that lies `half_life` steps from its history's end
@@ -117,7 +141,7 @@ class Sequences:
 
     def epoch(self, window: int, batch_size: int, rng: np.random.Generator) -> list[Ints]:
         """One epoch's shuffled batches of spans, which hold each transition exactly once."""
-        inputs = (self.lengths - 1).clip(0)
+        inputs = self._inputs
         # A long history is cut at other places each epoch; `shift` shortens its newest span.
         shift = np.where(inputs > window, rng.integers(window, size=len(inputs)), 0)
         pieces = -(-(inputs + shift) // window)
@@ -150,7 +174,9 @@ class Sequences:
         where = stops + np.arange(-(stops - starts).max(), 0)
         mask = where >= starts
         steps = self.steps[where.clip(0)].astype(np.int64) * mask[..., None]
-        following = self.steps[(where + 1).clip(0, len(self.steps) - 1)].astype(np.int64)
+        following = self.steps[self._next(where.clip(0)).clip(max=len(self.steps) - 1)].astype(
+            np.int64
+        )
         rows, shares = self._blends(steps[..., 0])
         users = np.searchsorted(self.starts, spans[:, 0], side="right")
         targets, earlier = (
@@ -168,6 +194,14 @@ class Sequences:
             np.stack(earlier),
         )
         return Batch(*(torch.from_numpy(part).to(device) for part in parts))
+
+    def _next(self, positions: Ints) -> Ints:
+        """The position of a step of the next action. No line is a target for those of its order."""
+        if not len(self.further_lines):
+            return positions + 1
+        action = self._actions.searchsorted(positions, "right")
+        first, sizes = self._actions[action], self._actions[action + 1] - self._actions[action]
+        return np.asarray(first + torch.randint(2**31, positions.shape).numpy() % sizes.clip(1))
 
     def _blends(self, steps: Ints) -> tuple[Ints, Floats]:
         """The item rows and weights that make up each step: one item, or a query's matches."""

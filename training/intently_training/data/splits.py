@@ -9,7 +9,9 @@ import polars as pl
 from intently.domain.events import SEARCH, Event
 from intently.domain.history import History
 from intently.domain.log import TIME, histories, in_order, is_item_interest
+from intently.domain.orders import shuffled
 from intently.stats.clock import is_clickstream
+from intently_training.data.cases import Case
 from intently_training.data.usable import is_interest
 
 _MOST_PER_USER = 100
@@ -26,34 +28,6 @@ FEWEST_USERS = 5
 """Training needs this many users with two or more events. Chosen by judgement."""
 
 
-class Case(NamedTuple):
-    """A test case: a user's history up to `position`, and the target event at it."""
-
-    user_id: str
-    history: Sequence[Event]
-    """All of the user's events, shared among their cases."""
-    position: int
-
-    @property
-    def events(self) -> Sequence[Event]:
-        return self.history[: self.position]
-
-    @property
-    def target(self) -> Event:
-        return self.history[self.position]
-
-    def upcoming(self, count: int) -> list[str]:
-        """The first `count` distinct items that the user showed interest in, from the target on."""
-        events = self.history[self.position : self.position + 3 * count]
-        return list(dict.fromkeys(e.item_id for e in events if e.item_id and e.is_interest))[:count]
-
-    @property
-    def is_repeat(self) -> bool:
-        """Whether the user had already shown interest in the target's item."""
-        item_id = self.target.item_id
-        return any(event.item_id == item_id and event.is_interest for event in self.events)
-
-
 class Split(NamedTuple):
     """A training set, and the test cases that were held out of it."""
 
@@ -67,7 +41,7 @@ class Split(NamedTuple):
 def leave_last_out(
     log: pl.DataFrame, rng: np.random.Generator, count: int = 1, most_users: int | None = None
 ) -> Split:
-    """Hold out users' last items: up to `count`, but beyond one, no more than a tenth."""
+    """Hold out users' last items or orders: up to `count`, but beyond one, no more than a tenth."""
     lengths = log.filter(is_item_interest()).group_by("user_id").len().sort("user_id")
     users = lengths.filter(pl.col("len") > 1)["user_id"]
     users = users.gather(rng.permutation(len(users))[:most_users])
@@ -126,17 +100,12 @@ def hold_out(log: pl.DataFrame, wanted: int, rng: np.random.Generator) -> Split:
     if is_timed(log):
         share = min(_MOST_BY_TIME, wanted / log.select(is_interest().sum()).item())
         split = leave_latest_out(log, rng, share)
-    elif is_clickstream(users, item_ids):
+    elif not log["line"].count() and is_clickstream(users, item_ids):
         split = leave_visits_out(log, rng, min(int(_MOST_HELD_OUT * len(users)), 3 * wanted))
     if split and _FEWEST_BY_TIME < len(split.cases) <= _MOST_HELD_OUT * transitions:
         return split
     most_users = min(wanted, max(int(_MOST_HELD_OUT * transitions), FEWEST_USERS))
     return leave_last_out(log, rng, max(1, wanted // max(users.n_unique(), 1)), most_users)
-
-
-def repeat_share(cases: Sequence[Case]) -> float:
-    """The share of cases whose target is an item that the user already had."""
-    return sum(case.is_repeat for case in cases) / max(len(cases), 1)
 
 
 def is_timed(log: pl.DataFrame) -> bool:
@@ -157,17 +126,36 @@ def _split(
     rng: np.random.Generator,
 ) -> Split:
     """Split each user's history at the position that `cut` returns, given the user's id, their
-    events and the positions of their item events."""
+    events and the positions of their actions on items."""
     chosen = in_order(log.filter(pl.col("user_id").is_in(users.implode())))
     held_out: list[int] = []
     cases, first = [], 0
     for user_id, events in histories(chosen):
-        kept = {id(event) for event in History.of(events).interests if event.item_id}
-        items = [position for position, event in enumerate(events) if id(event) in kept]
-        start = cut(user_id, events, items)
-        targets = [position for position in items[1:] if position >= start][:_MOST_PER_USER]
-        cases += [Case(user_id, events, position) for position in targets]
+        actions = _actions(events)
+        start = cut(user_id, events, [action[0] for action in actions])
+        # An order is held out whole, with all that came after its first line.
+        for action in reversed(actions):
+            start = min(start, action[0]) if action[-1] >= start else start
+        later = [action for action in actions[1:] if action[0] >= start][:_MOST_PER_USER]
+        cases += [Case(user_id, events, action[0], _order(events, action)) for action in later]
         held_out += range(first + start, first + len(events))
         first += len(events)
     training_set = log.join(chosen[held_out], on="arrival", how="anti", maintain_order="left")
     return Split(training_set, [cases[number] for number in rng.permutation(len(cases))])
+
+
+def _actions(events: Sequence[Event]) -> list[list[int]]:
+    """The positions of each order's lines, and of each other interest in an item."""
+    kept = {id(event) for event in History.of(events).interests if event.item_id}
+    actions: dict[str | int, list[int]] = {}
+    for position, event in enumerate(events):
+        if event.line > 0 and event.is_interest:
+            actions.setdefault(event.order_id, []).append(position)
+        elif id(event) in kept:
+            actions[position] = [position]
+    return list(actions.values())
+
+
+def _order(events: Sequence[Event], action: list[int]) -> tuple[str, ...]:
+    lines = shuffled(events[position] for position in action if events[position].line > 0)
+    return tuple(dict.fromkeys(line.item_id for line in lines))

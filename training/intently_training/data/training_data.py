@@ -9,10 +9,11 @@ from intently.bundle.bundle import Bundle
 from intently.config.training import DataConfig
 from intently.domain.items import Items
 from intently_training.data.bursts import Audience
+from intently_training.data.cases import Case
 from intently_training.data.counts import Counts
 from intently_training.data.crawlers import crawler_ids
+from intently_training.data.orders import as_steps, lacks_next_orders
 from intently_training.data.spikes import Spikes
-from intently_training.data.splits import Case
 from intently_training.data.usable import is_interest, usable
 from intently_training.data.withheld import withhold
 
@@ -43,6 +44,8 @@ class TrainingData:
         cls, whole_log: pl.DataFrame, items: Items | None, config: DataConfig, live: Bundle | None
     ) -> Self:
         log, nobody = usable(whole_log), whole_log["user_id"].clear()
+        if only_first_orders := lacks_next_orders(log):
+            log = as_steps(log)
         crawlers = crawler_ids(log) if config.drop_crawlers else nobody
         _, log = _partition(log, crawlers)
         audience = Audience.of(log) if config.limit_bursts else Audience(None, nobody)
@@ -59,6 +62,7 @@ class TrainingData:
             crawler_ids=len(crawlers),
             burst_ids=len(audience.burst_ids),
             spike_days=spikes.days,
+            single_orders=log["user_id"].n_unique() * only_first_orders,
         )
         return cls(
             training_set, bursts, spikes.sample, withheld.filter(is_interest()), gate_cases, counts

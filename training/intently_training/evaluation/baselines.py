@@ -31,7 +31,7 @@ def follower_lists(replay: Replay, bundle: Bundle, evaluator: Evaluator, trendin
         for number in numbers:
             case = evaluator.cases[number]
             last = np.array(engine.vocabulary.steps(case.events).newest_rows(1), np.intp)
-            rows = counts.neighbours(last, counts.statistics.width, FOLLOWED_LATELY).ravel()
+            rows = counts.neighbours(last, counts.statistics.links.width, FOLLOWED_LATELY).ravel()
             rows = rows[(rows >= 0) & engine.model.index.is_available(rows)]
             ranked = dict.fromkeys([*map(item_ids.__getitem__, rows), *trending[number]])
             excluded = set(evaluator.excluded_items(case))

@@ -22,7 +22,6 @@ from intently_training.evaluation.metrics import (
     CUTOFF,
     Evaluator,
     Repeats,
-    case_scores,
 )
 from intently_training.evaluation.tables import protocol, repeats_table, score_table, table
 
@@ -165,25 +164,23 @@ class Benchmark:
         }
 
     def _result(self, lists: Lists, bundle: Bundle) -> Result:
-        cases, ranks = self.evaluator.cases, self.evaluator.ranks(lists)
+        cases, scores = self.evaluator.cases, self.evaluator.case_scores(lists)
         counts = dict(
             self.training_set.filter(is_item_interest()).group_by("item_id").len().iter_rows()
         )
         values = {
             "history length": [len(History.of(case.events).interests) for case in cases],
-            "item popularity": [counts.get(case.target.item_id, 0) for case in cases],
+            "item popularity": [counts.get(case.item_ids[0], 0) for case in cases],
         }
         slices = []
         for by, lows in _SLICES.items():
             groups = np.digitize(values[by], lows) - 1
             for group in np.unique(groups):
-                slice_ranks, low, higher = ranks[groups == group], lows[group], lows[group + 1 :]
+                is_in, low, higher = groups == group, lows[group], lows[group + 1 :]
                 label = f"{low}+" if not higher else f"{low}-{higher[0] - 1}".removeprefix("0-")
-                hit_rate, ndcg = (
-                    case_scores(slice_ranks)[name].mean() for name in ("hit_rate", "ndcg")
-                )
+                hit_rate, ndcg = (scores[name][is_in].mean() for name in ("hit_rate", "ndcg"))
                 slices.append(
-                    Slice(by=by, range=label, cases=len(slice_ranks), hit_rate=hit_rate, ndcg=ndcg)
+                    Slice(by=by, range=label, cases=is_in.sum(), hit_rate=hit_rate, ndcg=ndcg)
                 )
         return Result(
             **dict(self.evaluator.scores(lists, bundle.vocabulary.offered)), slices=slices

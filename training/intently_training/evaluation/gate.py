@@ -8,9 +8,9 @@ from typing import Final, NamedTuple
 from intently.bundle.bundle import Bundle
 from intently.bundle.manifest import Verdict
 from intently.util.arrays import Floats
+from intently_training.data.cases import Case
 from intently_training.data.replay import Replay
-from intently_training.data.splits import Case
-from intently_training.evaluation.metrics import CUTOFF, Evaluator, case_scores
+from intently_training.evaluation.metrics import CUTOFF, Evaluator
 
 _TRAINING_NOISE: Final = 0.05
 """The least margin, as a share of NDCG. It allows for training noise, which the confidence interval
@@ -58,7 +58,7 @@ class Gate:
             bundle = replace(bundle, ranking=None, ranker=None)
         replay = replay or self._replay
         return [
-            case_scores(evaluator.ranks(evaluator.served_lists(replay, bundle)))["ndcg"]
+            evaluator.case_scores(evaluator.served_lists(replay, bundle))["ndcg"]
             for evaluator in self._evaluators
         ]
 

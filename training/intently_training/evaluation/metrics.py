@@ -1,5 +1,6 @@
 """Ranking metrics (HR, NDCG, MRR) on held-out cases, for lists that the serving engine makes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
@@ -15,8 +16,8 @@ from intently.engine.request import PERSONAL, Request
 from intently.schemas.jobs import Accuracy, RepeatAccuracy
 from intently.schemas.lists import ListOptions
 from intently.util.arrays import Floats, best_first
+from intently_training.data.cases import Case, repeat_share
 from intently_training.data.replay import Lists, Replay
-from intently_training.data.splits import Case, repeat_share
 from intently_training.trainer.defaults import RARE_REPEATS
 
 CUTOFF: Final = 10
@@ -40,7 +41,13 @@ class Repeats(RepeatAccuracy):
         default, seen_left_in = (
             Evaluator(cases, option).served(replay, bundle) for option in (True, False)
         )
-        return cls(cases=len(cases), share=share, default=default, seen_left_in=seen_left_in)
+        return cls(
+            cases=len(cases),
+            share=share,
+            default=default,
+            seen_left_in=seen_left_in,
+            most_had=Evaluator(cases, False).most_had(replay, bundle),
+        )
 
 
 @dataclass(frozen=True)
@@ -60,8 +67,10 @@ class Evaluator:
     @classmethod
     def for_tuning(cls, cases: Sequence[Case]) -> Self:
         """The evaluator for model selection. It leaves seen items in if users often return to them,
-        so that the model learns when they do."""
-        return cls.of(cases, repeat_share(cases) < _MANY_REPEATS)
+        or in a log of orders ever do, so that the model learns when."""
+        is_of_orders = 2 * sum(bool(case.order) for case in cases) > len(cases)
+        many = RARE_REPEATS if is_of_orders else _MANY_REPEATS
+        return cls.of(cases, repeat_share(cases) < many)
 
     def served(self, replay: Replay, bundle: Bundle) -> Accuracy:
         return self.scores(self.served_lists(replay, bundle), bundle.vocabulary.offered)
@@ -71,7 +80,7 @@ class Evaluator:
 
     def served_lists(self, replay: Replay, bundle: Bundle) -> Lists:
         options = ListOptions.model_construct(k=CUTOFF, exclude_seen=self.exclude_seen)
-        return replay.lists(bundle, self.cases, lambda case: Request(options, case.events))
+        return replay.lists(bundle, self.cases, lambda case: case.request(options))
 
     def popular_lists(self, replay: Replay, bundle: Bundle) -> Lists:
         """The popularity baseline: the engine's lists for an empty history."""
@@ -84,14 +93,31 @@ class Evaluator:
 
     def excluded_items(self, case: Case) -> list[str]:
         """The item ids that a case's list must exclude."""
-        return History.of(case.events).excluded_by(self.exclude_seen)
+        return History.of(case.events).items_of(self.exclude_seen)
 
-    def ranks(self, lists: Lists) -> Floats:
-        """Each target's rank in its list, from 1; infinite for a miss."""
-        pairs = zip(lists, (case.target.item_id for case in self.cases), strict=True)
-        return np.array(
-            [ranked.index(item) + 1 if item in ranked else np.inf for ranked, item in pairs]
-        )
+    def most_had(self, replay: Replay, bundle: Bundle) -> Accuracy:
+        """A baseline: the user's own items by count, the newer first, and then trending ones."""
+        lists = []
+        for case, popular in zip(self.cases, self.popular_lists(replay, bundle), strict=True):
+            counts = Counter(event.item_id for event in reversed(History.of(case.events).interests))
+            most_had = (item_id for item_id, _ in counts.most_common(CUTOFF + 1) if item_id)
+            lists.append(list(dict.fromkeys([*most_had, *popular]))[:CUTOFF])
+        return self.scores(lists, bundle.vocabulary.offered)
+
+    def case_scores(self, lists: Lists) -> dict[str, Floats]:
+        """Each case's value of each metric. With `exclude_seen`, an order is its new items."""
+        hits, sizes = np.zeros((len(lists), CUTOFF)), np.ones(len(lists), np.intp)
+        for number, (case, ranked) in enumerate(zip(self.cases, lists, strict=True)):
+            wanted = (case.order and self.exclude_seen and case.new_item_ids) or case.item_ids
+            hits[number, : len(ranked)] = [item_id in wanted for item_id in ranked]
+            sizes[number] = len(wanted)
+        ranks = np.arange(1, CUTOFF + 1)
+        gains = 1 / np.log2(1 + ranks)
+        return {
+            "hit_rate": hits.sum(axis=1) / sizes,
+            "ndcg": hits @ gains / gains.cumsum().take(sizes - 1, mode="clip"),
+            "mrr": (hits / ranks).max(axis=1),
+        }
 
     def margin(self, values: Floats) -> float:
         """Half the 95% confidence interval of the mean of per-case `values`, with standard errors
@@ -102,7 +128,7 @@ class Evaluator:
         )
 
     def scores(self, lists: Lists, offered: int) -> Accuracy:
-        values = case_scores(self.ranks(lists))
+        values = self.case_scores(lists)
         values["upcoming"] = np.array(
             list(map(self._upcoming_recall, self.cases, lists, strict=True))
         )
@@ -117,11 +143,6 @@ class Evaluator:
         item_ids = case.upcoming(_UPCOMING)
         reachable = set(item_ids).difference(self.excluded_items(case) if item_ids[1:] else ())
         return len(reachable.intersection(ranked)) / max(len(reachable), 1)
-
-
-def case_scores(ranks: Floats) -> dict[str, Floats]:
-    """Each case's value of each metric, from its target's rank."""
-    return {"hit_rate": np.isfinite(ranks) * 1.0, "ndcg": 1 / np.log2(1 + ranks), "mrr": 1 / ranks}
 
 
 def intent_overlap(engine: Engine, samples: Sequence[Sequence[Event]]) -> float | None:

@@ -19,6 +19,7 @@ class Report(BaseModel, frozen=True):
     repeats: Repeats | None = None
     served: str
     """The key in `scores` of the model that was published."""
+    has_orders: bool = False
     searches_unread: bool = False
     """Whether the log has searches, but none matches any item's words."""
     intent_overlap: float | None
@@ -65,7 +66,17 @@ class Report(BaseModel, frozen=True):
                 f"Days with far more events than usual: {counts.spike_days:,}. They are learnt "
                 "from, but count towards no score, and towards trends only as a usual day."
             )
-        lines += [f"Held out: {self.cases:,} of the newest events, {protocol(self.exclude_seen)}."]
+        if counts.single_orders:
+            lines.append(
+                "Too few users come back to learn a next order from, so the model learns and is "
+                "scored on the rest of the same order."
+            )
+        actions = "orders and events" if self.has_orders else "events"
+        lines += [
+            f"Held out: {self.cases:,} of the newest {actions}, {protocol(self.exclude_seen)}."
+        ]
+        if self.has_orders:
+            lines.append("An order is predicted whole, and its HR is the share that was listed.")
         lines += ["", score_table(self.scores), ""]
         model_hr, popular_hr = (self.scores[name].hit_rate for name in (self.served, "popularity"))
         lines.append(

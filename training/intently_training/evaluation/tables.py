@@ -42,6 +42,8 @@ def repeats_table(repeats: Mapping[str, Repeats]) -> str:
         prefix = f"{name}: " if len(repeats) > 1 else ""
         scores[f"{prefix}default list"] = both.default
         scores[f"{prefix}exclude_seen=false"] = both.seen_left_in
+    if both.most_had:
+        scores["user's most frequent"] = both.most_had
     return (
         f"Of all {both.cases:,} held-out events, {both.share:.0%} return to a seen item. Lists "
         f"offer those only with the option exclude_seen=false:\n\n{score_table(scores)}"

@@ -15,16 +15,16 @@ _MOST_LOGITS: Final = 2**29
 
 
 class Validation:
-    """Ranks each case's target among all items, with the retriever alone."""
+    """Ranks each case's target, or a line of its order, among all items by the retriever alone."""
 
     def __init__(self, model: Retriever, evaluator: Evaluator) -> None:
         vocabulary = model.vocabulary
-        usable = [case for case in evaluator.cases if case.target.item_id in vocabulary.rows]
+        usable = [case for case in evaluator.cases if case.item_ids[0] in vocabulary.rows]
         usable = usable[: max(_MOST_LOGITS // len(vocabulary.item_ids), 500)]
         usable.sort(key=lambda case: len(case.events))
         self._model, self._exclude_seen = model, evaluator.exclude_seen
         self._sequences = Sequences.of((case.events for case in usable), vocabulary)
-        self._targets = np.array([vocabulary.rows[case.target.item_id] for case in usable])
+        self._targets = np.array([vocabulary.rows[case.item_ids[0]] for case in usable])
 
     @torch.no_grad()
     def __call__(self) -> float:

@@ -15,15 +15,17 @@ from intently.config.training import RankerConfig
 from intently.domain.events import meaning
 from intently.engine.batch import Batch
 from intently.engine.engine import REQUESTS_AT_ONCE, Engine
-from intently.engine.request import Request
 from intently.schemas.lists import ListOptions
 from intently.util.arrays import Floats, Ints
+from intently_training.data.cases import Case
 from intently_training.data.replay import Replay
-from intently_training.data.splits import LOOKAHEAD_DECAY, Case
+from intently_training.data.splits import LOOKAHEAD_DECAY
 from intently_training.retriever.layers import MASKED
 from intently_training.trainer.progress import ProgressCallback
 
 _MOST_UPCOMING: Final = 10
+_MOST_LINES: Final = 30
+"""A longer order is labelled by a sample of its lines, which leaves room for negatives."""
 _BY_STEP: Final = frozenset({"pairs", "matches", "context", "real", "items", "words"})
 """The inputs whose second axis is the history's steps."""
 
@@ -58,7 +60,7 @@ class Examples:
         rng = np.random.default_rng(0)
         for engine, numbers in replay.steps(bundle, cases):
             for chunk in batched((cases[number] for number in numbers), REQUESTS_AT_ONCE):
-                case_of = {engine.start(Request(options, case.events)): case for case in chunk}
+                case_of = {engine.start(case.request(options)): case for case in chunk}
                 for batch in engine.ranker.batches([p for p in case_of if p.scorer == "ranker"]):
                     arrays = _arrays(config, engine, batch, [case_of[p] for p in batch.lists], rng)
                     lengths = arrays["real"].sum(axis=1) * arrays["labels"].any(axis=1)
@@ -120,20 +122,20 @@ def _arrays(
 
 def _labels(config: RankerConfig, engine: Engine, batch: Batch, cases: Sequence[Case]) -> Floats:
     """[B, C] Soft labels: the next item, and a little of those after it, which orders the rest of a
-    list. They are all zero if the next item is no candidate."""
-    upcoming = np.full((len(cases), _MOST_UPCOMING), -2)
-    for rows, case in zip(upcoming, cases, strict=True):
-        item_ids = case.upcoming(_MOST_UPCOMING)
-        rows[: len(item_ids)] = [engine.vocabulary.rows.get(item_id, -2) for item_id in item_ids]
-    shares = (
-        config.lookahead
-        * (1 - LOOKAHEAD_DECAY)
-        * LOOKAHEAD_DECAY ** np.arange(-1, _MOST_UPCOMING - 1)
-    )
-    shares[0] = 1
+    list; or the lines of the next order. They are all zero if what came next is no candidate."""
+    later = config.lookahead * (1 - LOOKAHEAD_DECAY) * LOOKAHEAD_DECAY ** np.arange(_MOST_LINES - 1)
+    upcoming = np.full((len(cases), _MOST_LINES), -2)
+    shares = np.tile(np.append(1, later), (len(cases), 1))
+    is_next = np.tile(np.arange(_MOST_LINES) == 0, (len(cases), 1))
+    for number, case in enumerate(cases):
+        item_ids = case.upcoming(_MOST_UPCOMING)[:_MOST_LINES]
+        upcoming[number, : len(item_ids)] = [engine.vocabulary.rows.get(i, -2) for i in item_ids]
+        if case.order:  # A large order weighs more than a small one, but less than its lines would.
+            shares[number], is_next[number] = len(item_ids) ** -0.5, True
     is_upcoming = upcoming[:, :, None] == batch.rows[:, None]
-    weights = is_upcoming[:, 0].any(axis=1) * [meaning(case.target.type).weight for case in cases]
-    return np.asarray(shares @ is_upcoming * weights[:, None], np.float32)
+    is_found = (is_upcoming.any(axis=2) & is_next).any(axis=1)
+    weights = is_found * [meaning(case.target.type).weight for case in cases]
+    return np.asarray((shares[:, None] @ is_upcoming)[:, 0] * weights[:, None], np.float32)
 
 
 def _sampled(

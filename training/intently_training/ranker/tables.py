@@ -1,5 +1,6 @@
 """The tables that the engine makes the ranker's features from."""
 
+from collections.abc import Set
 from typing import Final
 
 import numpy as np
@@ -17,8 +18,11 @@ _HALF_LIVES_STEPS: Final = (np.inf, 3)
 """The half-lives of the counts at training, in steps from a history's end. Chosen by judgement."""
 
 
-def ranking_of(config: Config, training_items: TrainingItems, sequences: Sequences) -> Ranking:
-    """The tables for a retriever that has trained on `sequences`."""
+def ranking_of(
+    config: Config, training_items: TrainingItems, sequences: Sequences, unused: Set[str]
+) -> Ranking:
+    """The tables for a retriever that has trained on `sequences`, with all the sources and features
+    but the `unused` ones."""
     items, uses_text = len(training_items), config.model.text != "none" and config.ranker.pairs
     content = training_items.content if uses_text else None
     nothing = np.empty((items, 0), np.int32)
@@ -29,8 +33,8 @@ def ranking_of(config: Config, training_items: TrainingItems, sequences: Sequenc
     counts = np.log1p(np.stack([sequences.counts(items, n) for n in _HALF_LIVES_STEPS], axis=1))
     return Ranking(
         plan=RankerSpec(
-            sources=tuple(RANKER_SOURCES),
-            features=tuple(FEATURES),
+            sources=tuple(name for name in RANKER_SOURCES if name not in unused),
+            features=tuple(name for name in FEATURES if name not in unused),
             **config.ranker.model_dump(include=set(RankerSpec.model_fields)),
         ),
         text=content.vectors if content else nothing.astype(np.int8),

@@ -14,10 +14,12 @@ from intently.config.settings import Device
 from intently.config.training import Config, FitConfig
 from intently.domain.items import Items
 from intently.home.registry import new_version
+from intently_training.data.cases import Case
 from intently_training.data.items import TrainingItems
+from intently_training.data.orders import unused_signals
 from intently_training.data.replay import Replay
 from intently_training.data.sequences import Sequences
-from intently_training.data.splits import Case, is_timed
+from intently_training.data.splits import is_timed
 from intently_training.data.training_data import TrainingData
 from intently_training.evaluation.gate import CaseNdcgs, Gate
 from intently_training.export.graphs import export_retriever
@@ -64,6 +66,7 @@ class Run:
         self.rng, self.is_timed = np.random.default_rng(choices.plain.seed), is_timed(data.log)
         self.learnt = pl.concat([data.log, data.bursts])
         """The events that the finished retriever has trained on."""
+        self.unused = unused_signals(data.log)
         self._timed_replay: Replay | None = None
 
     def candidate(self) -> Candidate:
@@ -98,7 +101,9 @@ class Run:
         bundle = export_retriever(
             task.model, manifest, counts, [case.events for case in self.samples]
         )
-        ranking = ranking_of(config, items, sequences) if config.ranker.enabled else None
+        ranking = (
+            ranking_of(config, items, sequences, self.unused) if config.ranker.enabled else None
+        )
         return replace(bundle, ranking=ranking, weights=checkpoint.encode(task))
 
     def last_fit(
@@ -118,5 +123,8 @@ class Run:
             task.draw(self.config.last_fit.negatives or self.config.loss.negatives)
             fit(task.to(self.device), config, on_progress)
             grown = self.export(task, items, sequences)
-        ranking = grown.ranking if bundle.ranker else None
-        return replace(grown, ranking=ranking, ranker=bundle.ranker)
+        ranking = (
+            grown.ranking and bundle.ranking and replace(grown.ranking, plan=bundle.ranking.plan)
+        )
+        grown = replace(grown, ranking=ranking, ranker=bundle.ranker)
+        return grown.amended(together=bundle.manifest.together)

@@ -14,6 +14,7 @@ from intently.bundle.bundle import Bundle
 from intently.config.settings import Device
 from intently.config.training import Config, FitConfig
 from intently.domain.items import Items
+from intently.engine.features import FEATURES
 from intently_training.data.sequences import Sequences
 from intently_training.data.training_data import TrainingData
 from intently_training.data.usable import is_interest
@@ -52,10 +53,13 @@ class ContinuedRun(Run):
 
     @property
     def fits(self) -> bool:
-        """Whether the items still have the features that the live model reads."""
+        """Whether the items still have the features that the live model reads, and the log has
+        gained nothing that its ranker cannot read, such as contexts."""
         if self.config.model.fusion != "none":  # Attribute values are numbered anew in each run.
             return False
         ranking = self._live.ranking
+        if ranking and not FEATURES.keys() - self.unused <= set(ranking.plan.features):
+            return False
         return not (ranking and ranking.text.size) or (
             self._items.content is not None
             and self._items.groups.shape[1] == ranking.groups.shape[1]

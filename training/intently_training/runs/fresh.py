@@ -20,9 +20,10 @@ from intently.domain.items import Items
 from intently.errors import InputError
 from intently.schemas.jobs import Accuracy
 from intently.stats.clock import half_life_of
+from intently_training.data.cases import Case, repeat_share
 from intently_training.data.counts import Counts
 from intently_training.data.sequences import Sequences
-from intently_training.data.splits import FEWEST_USERS, Case, hold_out, repeat_share
+from intently_training.data.splits import FEWEST_USERS, hold_out
 from intently_training.data.training_data import TrainingData
 from intently_training.evaluation.gate import Gate
 from intently_training.evaluation.metrics import Evaluator, Repeats
@@ -30,6 +31,7 @@ from intently_training.evaluation.validation import Validation
 from intently_training.export.graphs import export_ranker
 from intently_training.ranker.examples import Examples
 from intently_training.ranker.task import RankingTask
+from intently_training.ranker.together import fit_together
 from intently_training.runs.base import SAMPLES, Candidate, Run
 from intently_training.trainer.choices import Choices
 from intently_training.trainer.defaults import RARE_REPEATS, defaults_for
@@ -63,7 +65,7 @@ class FreshRun(Run):
         if not (items and items.has_feed) and not met.issuperset(vocabulary.item_ids):
             self._items = self.training_items(self._training_set, vocabulary.types)
         self._sequences = Sequences.from_log(self.learnt, vocabulary)
-        turnover = float(np.mean([case.target.item_id not in met for case in cases]))
+        turnover = float(np.mean([case.item_ids[0] not in met for case in cases]))
         defaults = defaults_for(
             self._sequences,
             len(self._all_items),
@@ -76,6 +78,8 @@ class FreshRun(Run):
         retriever, curve = self._fit_retriever()
         bundle, scores = self._with_ranker(retriever)
         del retriever  # It can take gigabytes.
+        cases = [*self._ranker_cases, *self._validation_cases]
+        bundle = bundle.amended(together=fit_together(self._replay, bundle, cases))
         repeats = Repeats.of(self._validation_cases, self._replay, bundle)
         last_fit = self.config.last_fit.after(self.config.fit)
         finished = self.last_fit(bundle, self._all_items, self._sequences, last_fit)

@@ -38,7 +38,10 @@ def defaults_for(
     # Small logs get small batches and more epochs, so that they too get enough updates.
     batch_size = int(np.clip(transitions // 40, 128, 2048))
     passes = sliding(12, 28) * min(1, 1e6 / transitions) ** 0.5
+    passes /= sequences.steps_in_an_action**0.6  # An order is a target once for each earlier line.
     epochs = int(np.clip(round(max(passes, 600 * batch_size / transitions)), 2, 100))
+    in_orders = 1 - 1 / sequences.steps_in_an_action
+    unknown = max(turnover or 0, 0.8 * in_orders)
     negatives = round(np.interp(items, [3_000, 10_000], [512, 768]))
     return {
         "model": {
@@ -69,10 +72,13 @@ def defaults_for(
             "rate_share": sliding(0.33, 0.1),
             "negatives": round(sliding(negatives, 4096)),
         },
-        # The faster items come and go, the fewer of the good candidates the retriever knows.
+        # The faster items come and go, or the larger the orders, the fewer of the good candidates
+        # the retriever knows.
         "ranker": {
-            "candidates": round(80 - 48 * (turnover or 0)),
-            "trending": 0 if turnover is None else round(24 + 40 * turnover),
-            "smoothing": 0.05 if turnover is None else 0,
+            "candidates": max(32, round(sliding(56, 80) * (1 - 0.6 * unknown))),
+            "trending": round(36 * in_orders if turnover is None else 24 + 40 * turnover),
+            "smoothing": 0.05 * (1 - in_orders) if turnover is None else 0,
+            # An order has many labels, so its counts are soon learnt, and then learnt by heart.
+            "fit": {"epochs": round(12 - 4 * in_orders)},
         },
     }

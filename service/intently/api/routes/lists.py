@@ -11,7 +11,7 @@ from intently.api.calls import ServiceArg
 from intently.api.fast_route import fast_router
 from intently.api.service import Service
 from intently.domain.events import Event
-from intently.engine.request import Request
+from intently.engine.request import Request, popular_request
 from intently.schemas import lists
 from intently.schemas.fields import Id
 from intently.util.logs import REQUEST_ID
@@ -55,6 +55,21 @@ async def get_similar(
     """Items like this one, in what they are and in who wants them."""
     request = Request(query, kind="similar", item_ids=[item_id], user_id=query.user_id)
     return await _answer(service, request)
+
+
+@router.post("/v1/together", response_model=lists.ItemList)
+async def post_together(service: ServiceArg, body: lists.TogetherRequest) -> Response:
+    """What is bought with these items: their complements, not their alternatives."""
+    request = Request(body, kind="together", item_ids=body.items, user_id=body.user_id)
+    return await _answer(service, request)
+
+
+@router.get("/v1/popular", response_model=lists.ItemList)
+async def get_popular(
+    service: ServiceArg, query: Annotated[lists.PopularOptions, Query()]
+) -> Response:
+    """The items that most users had events on, counted live. With no `days`, what is trending."""
+    return await _answer(service, popular_request(query))
 
 
 @router.post("/v1/search", response_model=lists.ItemList)

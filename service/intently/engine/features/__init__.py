@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from intently.engine.features import candidate, live, pair
+from intently.engine.features import candidate, live, orders, pair
 from intently.engine.features.base import Feature
 
 FEATURES: Final[dict[str, Feature]] = {
@@ -19,6 +19,8 @@ FEATURES: Final[dict[str, Feature]] = {
     "untrained": live.untrained,
     "absence": live.absence,
     "co_occurrence": live.co_occurrence,
+    "reorders": orders.reorders,
+    "context": live.context_lift,
 }
-"""A new ranker is trained on all of these, and its manifest lists them. A feature that changes gets
-a new name, since stored rankers need the old one."""
+"""A new ranker is trained on those of these that its log has a use for, and its manifest lists
+them. A feature that changes gets a new name, since stored rankers need the old one."""

@@ -6,7 +6,7 @@ Each is written in place, as copying it would take longer than working it out.
 import numpy as np
 
 from intently.engine.features.base import Inputs, feature
-from intently.engine.features.linking import linked
+from intently.engine.linking import linked
 from intently.util.arrays import BYTE_SCALE, Floats
 
 

@@ -1,1 +1,4 @@
-"""Rules turn scored candidates into a list: eligibility, boosts and caps. They know no model."""
+"""Rules turn scored candidates into a list: eligibility, boosts, caps and variety.
+
+They know no model.
+"""

@@ -1,7 +1,7 @@
 """The list builder, which says what is eligible and takes the best candidates that rules allow."""
 
 import copy
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import partial
 from itertools import islice
 from typing import ClassVar, NamedTuple, Self
@@ -14,8 +14,9 @@ from intently.domain.items import GROUP
 from intently.engine.request import ScoredItem
 from intently.engine.rules.adjustments import Adjustment, boosted
 from intently.engine.rules.caps import Caps
+from intently.engine.rules.variety import Variety
 from intently.schemas.lists import ListOptions
-from intently.util.arrays import Floats, Ints
+from intently.util.arrays import Bools, Floats, Ints
 from intently.util.slices import pausing
 
 
@@ -24,7 +25,7 @@ class Scored(NamedTuple):
 
     rows: Ints
     scores: Floats
-    """In (0, 1]."""
+    """Above 0."""
     explain: Callable[[Ints, Sequence[ScoredItem]], None] | None = None
     """Adds reasons to the chosen items, given their positions among the candidates."""
 
@@ -57,6 +58,7 @@ class ListBuilder:
         has_variants = self.offers and catalogue.has(GROUP)
         most = {**options.max_per, GROUP: 1} if has_variants else options.max_per
         self._caps = Caps(catalogue, most) if most else None
+        self.variety: Variety | None = None
         self._items: list[ScoredItem] = []
         self.is_done = False
 
@@ -65,11 +67,22 @@ class ListBuilder:
         """How many more items the list needs."""
         return self._options.k - len(self._items)
 
+    def restrict(self, item_ids: Iterable[str]) -> None:
+        """Let only these items into the list."""
+        vocabulary = self._index.vocabulary
+        rows = [vocabulary.rows[item_id] for item_id in item_ids if item_id in vocabulary.rows]
+        is_wanted = np.zeros(len(vocabulary.item_ids), np.bool_)
+        is_wanted[rows] = True
+        self._eligible = self._narrowed(is_wanted)
+
     def eligible_sets(self) -> list[EligibleSet]:
         """The eligible items, then the subset that each boost favours, which is retrieved apart."""
         if not self._caps or not self._items or not (unfilled := self._caps.unfilled()):
             return self._eligible
-        passing, in_index = self._index.passing(unfilled), self._index.vocabulary.offered
+        return self._narrowed(self._index.passing(unfilled))
+
+    def _narrowed(self, passing: Bools) -> list[EligibleSet]:
+        in_index = self._index.vocabulary.offered
         return [EligibleSet(e.mask & passing[: len(e.mask)], in_index) for e in self._eligible]
 
     def fork(self, first: Adjustment) -> Self:
@@ -90,10 +103,9 @@ class ListBuilder:
         if besides:
             self.excluded |= besides
             order = order[[row not in besides for row in rows[order].tolist()]]
-        if caps := self._caps:
-            ranked = pausing(zip(order.tolist(), rows[order].tolist(), strict=True))
-            admitted = (position for position, row in ranked if caps.admit(item_ids[row]))
-            order = np.fromiter(islice(admitted, min(self.missing, len(order))), np.intp)
+        if self._caps or self.variety:
+            admitted = self._admitted(rows[order], scores[order])
+            order = order[np.fromiter(islice(admitted, min(self.missing, len(order))), np.intp)]
         chosen = order[: self.missing]
         taken = rows[chosen].tolist()
         items = list(
@@ -105,9 +117,22 @@ class ListBuilder:
         self.excluded.update(taken)
         self.is_done = not self.missing or len(chosen) == len(rows) or not (items or besides)
 
+    def _admitted(self, rows: Ints, scores: Floats) -> Iterator[int]:
+        """The positions of sorted candidates, in the order in which they enter the list."""
+        caps, item_ids, listed = self._caps, self._index.vocabulary.item_ids, rows.tolist()
+
+        def admit(position: int) -> bool:
+            return not caps or caps.admit(item_ids[listed[position]])
+
+        if self.variety:
+            return self.variety.choose(rows, scores, admit)
+        return filter(admit, pausing(range(len(rows))))
+
     def items(self) -> list[ScoredItem]:
-        """The finished list, the best first, with the fields that were asked for."""
-        items = sorted(self._items, key=lambda item: -item.score) if self._caps else self._items
+        """The finished list, with the fields that were asked for."""
+        items = self._items
+        if self._caps and not self.variety:
+            items = sorted(items, key=lambda item: -item.score)
         if fields := self._options.fields:
             value = self._index.catalogue.value
             for item in pausing(items):

@@ -7,7 +7,7 @@ import numpy as np
 from intently.util.arrays import Ints
 
 
-def linked(neighbours: Ints, candidates: Ints, items: int, blank: int) -> tuple[Ints, ...]:
+def linked(neighbours: Ints, candidates: Ints, items: int, blank: int = 0) -> tuple[Ints, ...]:
     """Where `neighbours` [B, L, M] are among `candidates` [B, C], which are rows below `items`, or
     `blank`. Returns the list, the step, the neighbour's place and the candidate's, for each hit.
     Of equal candidates, only the last is found."""
@@ -18,8 +18,9 @@ def linked(neighbours: Ints, candidates: Ints, items: int, blank: int) -> tuple[
         place_of[blank] = 0
         place_of.take(neighbours[user], out=hits[user], mode="wrap")
         place_of[rows] = 0
-    found = hits.ravel().nonzero()[0]
-    return *np.unravel_index(found, hits.shape), hits.take(found) - 1
+    found = np.flatnonzero(hits > 0)
+    lenders, cells = np.divmod(found, hits.shape[2])
+    return *np.divmod(lenders, hits.shape[1]), cells, hits.take(found) - 1
 
 
 class _Scratch(threading.local):
