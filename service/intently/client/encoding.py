@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import batched, groupby
 from typing import Any, Literal, TypedDict
 from urllib.parse import quote
 
@@ -89,17 +90,33 @@ def identified(event: Row) -> dict[str, Any]:
 
 
 def batches(rows: Iterable[Any], most_rows: int, most_bytes: int) -> Iterator[list[bytes]]:
-    """Rows as JSON, in groups that fit in an array of `most_bytes`. A larger row goes alone."""
+    """Rows as JSON, in groups that fit in an array of `most_bytes`. A larger row goes alone. An
+    order is split only if it must be, since the server tells its lines apart by their places."""
     batch: list[bytes] = []
     size = 1
-    for row in map(as_json, rows):
-        if batch and (len(batch) >= most_rows or size + len(row) + 1 > most_bytes):
-            yield batch
-            batch, size = [], 1
-        batch.append(row)
-        size += len(row) + 1
+
+    def has_room(more: Sequence[bytes]) -> bool:
+        more_bytes = sum(map(len, more)) + len(more)
+        return not batch or (
+            len(batch) + len(more) <= most_rows and size + more_bytes <= most_bytes
+        )
+
+    for _, run in groupby(rows, _order_of):
+        for part in batched(map(as_json, run), most_rows):
+            for number, row in enumerate(part):
+                if not has_room([row] if number else part):
+                    yield batch
+                    batch, size = [], 1
+                batch.append(row)
+                size += len(row) + 1
     if batch:
         yield batch
+
+
+def _order_of(row: Any) -> object:
+    """What the lines of one order share. Any other row is unlike all others."""
+    order_id = row.get("order_id") if isinstance(row, Mapping) else None
+    return object() if order_id is None else as_json([row.get("user_id"), order_id])
 
 
 def _plain(value: Any) -> Any:

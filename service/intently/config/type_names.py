@@ -40,6 +40,10 @@ _CLICKING: Final = "click, tap, select"
 _BROWSING: Final = "view, preview, read, open, visit, policy, content block"
 _ASKING: Final = "purchase, buy, checkout, like, favourite, save, follow, subscribe, play, watch"
 _SALES: Final = "purchase, buy, order, reorder, transaction, sale, sold"
+_ORDER_STATE: Final = re.compile(
+    "(wc|order)?(paid|completed?|(un)?fulfilled|shipped|dispatched|delivered|processing|pending"
+    "|confirmed|approved|invoiced|closed|onhold|partiallypaid|authori[sz]ed)"
+)
 _CARTS: Final = "cart, basket, bag"
 _BASKETS: Final = f"{_CARTS}, wishlist, watchlist, playlist"
 _MAYBE_ASKING: Final = f"order, reorder, transaction, add, {_BASKETS}"
@@ -111,6 +115,11 @@ def may_be_a_sale(event_type: str) -> bool:
 def names_a_sale(event_type: str) -> bool:
     """Whether a type's name says that the item was bought."""
     return may_be_a_sale(event_type) and _has(_words(event_type), f"{_SALES}, checkout")
+
+
+def names_a_line(event_type: str) -> bool:
+    """Whether such an event, if it names an order, is a line of it: a sale, or its state."""
+    return names_a_sale(event_type) or bool(_ORDER_STATE.fullmatch(bare_name(event_type)))
 
 
 def names_a_cart(event_type: str) -> bool:

@@ -1,5 +1,6 @@
 """Context: a few short facts about a visit, such as its country or device."""
 
+import math
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Final
@@ -24,7 +25,8 @@ def parse_context(given: Any) -> Context:
     for name, value in given.items():
         if not isinstance(name, str) or not 0 < len(name) <= MOST_CHARS:
             raise ValueError(f"a name must have 1 to {MOST_CHARS} characters")
-        if not isinstance(value, str | int | float | None):
+        is_finite = not isinstance(value, float) or math.isfinite(value)
+        if not isinstance(value, str | int | float | None) or not is_finite:
             raise ValueError(f"{name} must be one text, number, true or false")
         if len(text := "" if value is None else as_text(value)) > MOST_CHARS:
             raise ValueError(f"{name} is over the limit of {MOST_CHARS} characters; send a code")

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Final, NamedTuple, Self
 
 from intently.config.event_types import bare_name
-from intently.domain.events import SECOND, Event, lifts_hide, meaning, role_of
+from intently.config.type_names import names_a_sale
+from intently.domain.events import PURCHASE, SECOND, Event, lifts_hide, meaning, role_of
 from intently.domain.orders import shuffled
 
 _REPEAT: Final = 5 * SECOND
@@ -24,7 +25,8 @@ class History(NamedTuple):
     hides: list[tuple[str, bool]]
     """In order, each item that an event hid (True), or that a later purchase or like asked for
     again (False)."""
-    rated_low: list[str]
+    rated_low: set[str]
+    """The items with a low rating, unless a later event asked for them again."""
     context: str
     """The newest context that an event has."""
 
@@ -33,11 +35,12 @@ class History(NamedTuple):
         interests, seen, hides = list[Event](), list[str](), list[tuple[str, bool]]()
         last_kept: dict[tuple[str, str, str], int] = {}
         orders: dict[str, dict[str, Event]] = {}
-        rated_low, context = list[str](), ""
+        rated_low, returned, context = set[str](), set[tuple[str, str]](), ""
         for event in events:
             role, context = role_of(event.type, event.value), event.context or context
-            if hides and (event.line > 0 or lifts_hide(event.type, event.value)):
+            if (hides or rated_low) and _asks_again(event, returned):
                 hides.append((event.item_id, False))
+                rated_low.discard(event.item_id)
             if role == "interest":
                 seen.append(event.item_id)
                 if event.line > 0:
@@ -54,9 +57,10 @@ class History(NamedTuple):
             elif role == "seen":
                 seen.append(event.item_id)
                 if meaning(event.type).role == "interest":
-                    rated_low.append(event.item_id)
+                    rated_low.add(event.item_id)
             elif role == "hide":
                 hides.append((event.item_id, True))
+                returned.add((event.order_id, event.item_id))
         if orders:
             interests = [
                 step
@@ -72,10 +76,23 @@ class History(NamedTuple):
         if isinstance(types, bool):
             return self.seen if types else []
         wanted = matching_types(types, {event.type for event in self.events})
-        return [event.item_id for event in self.events if event.type in wanted]
+        with_lines = bool(matching_types(types, [PURCHASE]))
+        return [e.item_id for e in self.events if e.type in wanted or (with_lines and e.line > 0)]
+
+
+def _asks_again(event: Event, returned: set[tuple[str, str]]) -> bool:
+    """A line does not undo a return in its own order, whichever of the two came first."""
+    if event.line > 0:
+        return (event.order_id, event.item_id) not in returned
+    return lifts_hide(event.type, event.value)
 
 
 def matching_types(names: Collection[str], event_types: Iterable[str]) -> set[str]:
-    """The event types that one of `names` stands for, in any spelling."""
+    """The event types that one of `names` stands for, in any spelling. `purchase` stands for any
+    sale."""
     wanted = {bare_name(name) or name for name in names}
-    return {name for name in event_types if (bare_name(name) or name) in wanted}
+    return {
+        name
+        for name in event_types
+        if (bare_name(name) or name) in wanted or (PURCHASE in wanted and names_a_sale(name))
+    }

@@ -6,19 +6,19 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from intently.config.type_names import may_be_a_sale, usual_role
+from intently.config.type_names import may_be_a_sale, names_a_line, usual_role
 from intently.domain.events import PURCHASE, RETURN, Event
 
 
 def type_and_sign(event_type: str | None, in_order: bool, is_negative: bool) -> tuple[str, int]:
-    """The type of an event, or "" if it has none; and the sign of its `Event.line`. A view or a
-    basket that names an order is no line of it."""
+    """The type of an event, or "" if it has none; and the sign of its `Event.line`. Any other
+    event that names an order, such as a view, is no line, and so no copy of one."""
     event_type = event_type or (PURCHASE if in_order or is_negative else "")
     if is_negative and may_be_a_sale(event_type):
         event_type = RETURN
     if not in_order:
         return event_type, 0
-    return event_type, -1 if usual_role(event_type) == "hide" else int(may_be_a_sale(event_type))
+    return event_type, -1 if usual_role(event_type) == "hide" else int(names_a_line(event_type))
 
 
 def numbered(posted: Iterable[tuple[str, Event]]) -> Iterator[tuple[str, Event]]:

@@ -115,7 +115,7 @@ class CountsIndex:
         types = (
             [known[n] for n in matching_types([event_type], known)] if event_type else [ANY_TYPE]
         )
-        users = statistics.ledger.users(types, clock.time, days and days * DAY, clock.half_life)
+        users = statistics.ledger.users(types, clock, days and days * DAY)
         rows = np.arange(len(self._index.vocabulary.item_ids))
         counted = self.counted_rows(rows)
         users = users.take(counted, mode="clip") * (counted < len(users))

@@ -87,16 +87,10 @@ def evidence_for(model: Model, items: Ints, rows: Ints) -> Evidence:
     doubt = _PRIOR_BASKETS / totals[:, 0, -1]
     viewed = _links(model, statistics.links, given[:, None], candidates)[:, 0, NEAR]
     viewed /= statistics.counts(given, EVER)[:, None] + _PRIOR_BASKETS
-    by_item = np.stack(
-        [
-            shares[:, 0, -1],
-            shares[:, 0, 0],
-            shares[:, 1:-_PARTNERS, -1].mean(axis=1) * doubt[:, None],
-            shares[:, -_PARTNERS:, -1].mean(axis=1),
-            viewed * doubt[:, None],
-        ],
-        axis=1,
-    )
+    lately, for_long = shares.transpose(2, 0, 1, 3)
+    itself, of_alike, of_partners = np.split(for_long, [1, 1 + alike.shape[1]], axis=1)
+    lent = of_alike.mean(axis=1) * doubt[:, None], of_partners.mean(axis=1)
+    by_item = np.stack([itself[:, 0], lately[:, 0], *lent, viewed * doubt[:, None]], axis=1)
 
     stored = statistics.items[candidates]
     ever = np.exp2(stored[:, EVER]) + 1

@@ -12,7 +12,7 @@ from intently.domain.ratings import with_rating_threshold
 from intently.errors import InputError
 from intently.home.archive import Archive
 from intently.home.manifest import Import
-from intently.home.reimports import known_without_orders
+from intently.home.reimports import read_before
 from intently.home.view import View
 from intently.ingest.events import rated_types
 from intently.ingest.items import feed_of
@@ -97,12 +97,13 @@ def take_back(archive: Archive, number: int) -> None:
 
 
 def _unknown(view: View, events: Table) -> pl.DataFrame:
-    """A file's rows without the lines that the archive has as plain events."""
-    if len(known := known_without_orders(view, events.rows)):
-        events.notes.append(
-            f"The home has {len(known):,} of these lines without their orders, and keeps them so. "
-            "If a file gave them, undo its import (`intently imports list`) and import it again."
-        )
+    """A file's rows without those that the archive has in a plainer form."""
+    if not len(known := read_before(view, events.rows)):
+        return events.rows
+    events.notes.append(
+        f"The home has {len(known):,} of these rows from before, perhaps without their orders or "
+        "types. To read them anew, undo their import (`intently imports list`) first."
+    )
     return events.rows.remove(pl.col("arrival").is_in(known.implode()))
 
 

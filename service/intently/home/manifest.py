@@ -33,6 +33,8 @@ class Import(BaseModel):
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
     files: list[str]
     undone: bool = False
+    format: int = FORMAT
+    """The format version of the release that read the files."""
 
 
 class ArchiveManifest(BaseModel):

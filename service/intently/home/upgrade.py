@@ -19,7 +19,9 @@ _BUILT_INTO_FORMAT_1: Final = {
 def upgraded(manifest: dict[str, Any], home: Path) -> dict[str, Any]:
     """The manifest in the current format version, unless it has an unknown one."""
     if manifest["format"] == 1:
-        return manifest | {"format": 2, "event_types": {"chosen": _types_of_live_model(home)}}
+        imports = [entry | {"format": 1} for entry in manifest.get("imports", ())]
+        types = {"chosen": _types_of_live_model(home)}
+        return manifest | {"format": 2, "imports": imports, "event_types": types}
     return manifest
 
 

@@ -129,14 +129,13 @@ class Fold:
     def _judge(self, new: pl.DataFrame, moments: Floats) -> tuple[Events, Repeats, Floats, Bools]:
         """Remember new events. Returns all the remembered events of their users, each user's
         together and in order, with the trust that they deserve now, and which are the new ones."""
-        user, times, weight = (new[name].to_numpy() for name in ("user", "time", "weight"))
+        user, times = new["user"].to_numpy(), new["time"].to_numpy()
         row_of = self.statistics.rows.get
         rows = np.array([row_of(item_id, 0) for item_id in new["item_id"].to_list()], np.int32)
-        of_baskets = new["commitment"].to_numpy(), new["order"].to_numpy()
-        labels = label_rows(new, self.statistics.labels)
-        recent = self._recent.extended(
-            Events(user, rows, times, moments, weight, *of_baskets, *labels, 0 * weight, 0 * user)
-        )
+        types, contexts = label_rows(new, self.statistics.labels)
+        columns = {name: new[name].to_numpy() for name in ("weight", "commitment", "order")}
+        columns |= {"type": types, "context": contexts, "counted": 0 * columns["weight"]}
+        recent = self._recent.extended(Events(user, rows, times, moments, path=0 * user, **columns))
         places = sieved(recent.user, user)
         places = places[recent.user[places].argsort(kind="stable")]
         events = recent.at(places)

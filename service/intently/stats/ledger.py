@@ -9,17 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from intently.domain.events import SECOND
+from intently.stats.clock import Clock
 from intently.stats.recent import Events, grouped, hashed
 from intently.util.arrays import Bools, Floats, Ints, grown
 from intently.util.slices import pausing
 
 ANY_TYPE: Final = -1
 ENTRY: Final = np.dtype([("second", "u4"), ("row", "i4"), ("type", "i2"), ("users", "f4")])
-"""Users who came to an item at a time, or who, if negative, moved on from that time."""
+"""Users who came to an item at a time, or who, if negative, moved on from it. No time is 0."""
 MOST_ENTRIES: Final = 2**21
 """Beyond this many, the statistics are counted again. That leaves half as many at most."""
 _ENTRIES_AT_ONCE: Final = 2**18
 """Summing so many takes a few milliseconds."""
+_UNTIMED_IN_A_SPAN: Final = 1e-3
+"""Once some events have times, those without only order the items that a span lacks."""
 _COARSENESS: Final = 1 / 256, 1 / 64, 1 / 16, 1 / 4
 """Entries whose ages differ by less than such a share are merged: by the first that makes room."""
 
@@ -34,20 +37,25 @@ class Ledger:
     def entries(self) -> Entries:
         return self._entries[: self._count]
 
-    def extend(self, entries: Entries) -> None:
-        if (count := self._count + len(entries)) > len(self._entries):
+    def reserve(self, more: int) -> None:
+        if (count := self._count + more) > len(self._entries):
             self._entries = grown(self._entries, count * 5 // 4)
+
+    def extend(self, entries: Entries) -> None:
+        self.reserve(len(entries))
+        count = self._count + len(entries)
         self._entries[self._count : count], self._count = entries, count
 
-    def users(self, types: list[int], now: int, span: float | None, half_life: int) -> Floats:
-        """Each row's users in a span before `now`; or with none, decayed by `half_life`. Times are
-        in microseconds."""
+    def users(self, types: list[int], clock: Clock, span: float | None) -> Floats:
+        """Each row's users in a span of microseconds before the clock; or with none, decayed."""
         entries, sums = self.entries, np.zeros(1)
+        untimed = _UNTIMED_IN_A_SPAN if span and clock.time >= 0 else 2**-clock.now
         for first in pausing(range(0, len(entries), _ENTRIES_AT_ONCE)):
             part = entries[first : first + _ENTRIES_AT_ONCE]
             part = part[np.isin(part["type"], types)]
-            ages = (now // SECOND - part["second"].astype(float)).clip(0) * SECOND
-            weights = np.exp2(-ages / half_life) if span is None else ages <= span
+            ages = (clock.time // SECOND - part["second"].astype(float)).clip(0) * SECOND
+            weights = ages <= span if span else np.exp2(-ages / clock.half_life)
+            weights = np.where(part["second"] > 0, weights, untimed)
             more = np.bincount(part["row"], part["users"] * weights, len(sums))
             sums = np.pad(sums, (0, len(more) - len(sums))) + more
         return sums.clip(0)

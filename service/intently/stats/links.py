@@ -121,8 +121,10 @@ class Links:
         rows = np.flatnonzero(self.totals[:, -1] > -np.inf)
         return self._patch(rows, np.flatnonzero(self.neighbours))
 
-    def apply(self, patch: Patch) -> None:
+    def reserve_for(self, patch: Patch) -> None:
         self.reserve(1 + max(patch.rows.max(initial=0), patch.cells.max(initial=0) // self.width))
+
+    def apply(self, patch: Patch) -> None:
         self.totals[patch.rows] = patch.totals
         self.neighbours.reshape(-1)[patch.cells] = patch.neighbours
         self.by_cell[patch.cells] = patch.counts

@@ -54,8 +54,9 @@ class Update(NamedTuple):
     """One for each of `Statistics.tables`."""
 
     def encode(self) -> bytes:
-        head = np.frombuffer(json.dumps(self[:4]).encode(), np.uint8)
-        arrays = head, *self[4:-1], *chain(*self.patches)
+        names = json.dumps([self.clock, self.width, self.new_ids, self.new_labels])
+        head = np.frombuffer(names.encode(), np.uint8)
+        arrays = head, self.totals, self.rows, self.items, self.entries, *chain(*self.patches)
         np.savez(encoded := io.BytesIO(), *arrays, allow_pickle=False)
         return encoded.getvalue()
 
@@ -138,6 +139,9 @@ class Statistics:
         """Whatever must grow does so first, as that may pause."""
         self.add_items(update.new_ids)
         self.by_context.reserve(1 + len(self.labels.rows) + len(update.new_labels))
+        self.ledger.reserve(len(update.entries))
+        for table, patch in zip(self.tables, update.patches, strict=True):
+            table.reserve_for(patch)
         self.labels.add(update.new_labels)
         self.ledger.extend(update.entries)
         for table, patch in zip(self.tables, update.patches, strict=True):

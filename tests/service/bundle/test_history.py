@@ -52,3 +52,17 @@ def test_a_query_is_mostly_the_item_with_all_its_words(bundle):
 )
 def test_words(text, expected):
     assert words(text) == expected
+
+
+def test_a_return_holds_against_its_own_order_and_a_low_rating_until_a_good_one():
+    sale, again = (Event(5, "A", "purchase", order_id=name, line=1) for name in "12")
+    refund = Event(5, "A", "return", order_id="1", line=-1)
+    assert History.of([sale, refund]).hides == History.of([refund, sale]).hides == [("A", True)]
+    assert History.of([refund, again]).hides[-1] == ("A", False)
+    low, high = (Event(5, "A", "rate", value=stars) for stars in (1, 5))
+    assert [History.of(two).rated_low for two in ([high, low], [low, high])] == [{"A"}, set()]
+
+
+def test_purchase_stands_for_any_sale():
+    events = [Event(1, "A", "paid", order_id="1", line=1), Event(2, "B", "buy"), Event(3, "C")]
+    assert History.of(events).items_of(["purchase"]) == ["A", "B"]

@@ -34,10 +34,18 @@ def test_invoice_lines_are_purchases_and_returns(tmp_path):
 
 
 def test_only_sales_and_their_refunds_are_lines_of_an_order(tmp_path):
-    types = ["view", "add_to_cart", "begin_checkout", "order_shipped", "Order Completed", "refund"]
+    types = [
+        "view",
+        "add_to_cart",
+        "begin_checkout",
+        "download",
+        "Order Completed",
+        "paid",
+        "refund",
+    ]
     rows = "".join(f"u,A,1,{name}\n" for name in types)
     log = log_of(tmp_path, "user_id,item_id,order_id,type\n" + rows)
-    assert log["line"].to_list() == [None, None, None, None, 1, -1]
+    assert log["line"].to_list() == [None, None, None, None, 1, 2, -1]
 
 
 @pytest.mark.parametrize("field", ["user_id", "event_id", "order"])
@@ -67,16 +75,18 @@ def test_a_line_counts_once_whatever_its_time_and_place(empty_home):
 
 
 @pytest.mark.parametrize("times", [",InvoiceDate", ""])
-def test_a_file_that_was_imported_without_its_orders_is_not_doubled(empty_home, times):
+def test_a_file_that_was_read_by_the_first_release_is_not_doubled(empty_home, times):
     invoices = pl.read_csv(INVOICES.encode(), infer_schema=False)
     invoices = invoices if times else invoices.drop("InvoiceDate")
     add(empty_home, invoices.drop("InvoiceNo", "Quantity"))
+    with empty_home.archive.editing() as edit:
+        edit.contents.imports[0].format = 1
     later = invoices[-1].with_columns(InvoiceNo=pl.lit("4"), StockCode=pl.lit("C"))
     assert add(empty_home, pl.concat([invoices, later])) == 1
 
 
 def test_a_purchase_on_the_day_of_a_view_is_not_taken_for_it(empty_home):
-    add(empty_home, "user_id,item_id,date\n" + "".join(f"u,{i},2024-01-01\n" for i in "ABCD"))
+    add(empty_home, "user_id,item_id,date\nu,A,2024-01-01\n")
     assert add(empty_home, "user_id,item_id,date,order_id\nu,A,2024-01-01,1\n") == 1
 
 

@@ -18,7 +18,7 @@ from tests.service.stats.logs import A_DAY, HOUR, START, crowd, folded, log_of
 
 def users_in(statistics, days, kind=None):
     types = [statistics.labels.types[kind] if kind else ledger.ANY_TYPE]
-    users = statistics.ledger.users(types, statistics.clock.time, days * DAY, DAY)
+    users = statistics.ledger.users(types, statistics.clock, days * DAY)
     return {item: round(n) for item, n in zip(statistics.item_ids, users, strict=False) if n > 0.5}
 
 
@@ -55,6 +55,13 @@ def test_a_span_has_exactly_its_distinct_users_however_late_events_come(seed, da
             if time >= since and kind in {None, its_kind}
         }
         assert users_in(served, days, kind) == Counter(item for _, item in pairs)
+
+
+def test_a_log_without_times_stays_popular_once_posts_have_times():
+    fold = folded(crowd("old", 50, None), crowd("new", 2, 0))
+    statistics, old = fold.statistics, fold.statistics.rows["old"]
+    assert statistics.ledger.users([ledger.ANY_TYPE], statistics.clock, None)[old] == 50
+    assert users_in(statistics, 7) == {"new": 2}
 
 
 def test_a_long_ledger_is_shortened_and_keeps_its_sums(monkeypatch):
