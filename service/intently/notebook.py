@@ -83,6 +83,8 @@ def train(
     *,
     columns: Mapping[str, str] | None = None,
     context: Sequence[str] = (),
+    layout: str | Sequence[str] = (),
+    skip_fees: bool = False,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
     home: str | Path | None = None,
@@ -90,15 +92,16 @@ def train(
     fresh: bool = False,
 ) -> Recommender:
     """As `intently train`, from pandas or polars frames, or paths. Give a `home` to keep the
-    result for `intently serve`. `columns`, `context` and `settings` are its `--column`, `--context`
-    and `--set`."""
+    result for `intently serve`. `columns` and `settings` are its `--column` and `--set`."""
     from intently_training.publish import train_and_publish
     from intently_training.trainer.choices import Choices
 
     names = context.split(",") if isinstance(context, str) else context
-    choices, layout = Choices.of(preset, overrides=settings), Layout(columns or {}, context=names)
-    log = read_events(_source(events), layout)
-    feed = None if items is None else read_items(_source(items), layout)
+    mappings = [layout] if isinstance(layout, str) else layout
+    choices = Choices.of(preset, overrides=settings)
+    reading = Layout({**(columns or {})}, context=names, mappings=mappings, skip_fees=skip_fees)
+    log = read_events(_source(events), reading)
+    feed = None if items is None else read_items(_source(items), reading)
     with tempfile.TemporaryDirectory() as scratch:  # Mapped files outlive their names.
         place = Home(Path(home or scratch))
         import_tables(place.archive, log, feed)

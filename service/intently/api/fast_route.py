@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
-from typing import Annotated, Any, Final, get_origin, get_type_hints
+from typing import Annotated, Any, Final, NamedTuple, get_origin, get_type_hints
 
 from fastapi import APIRouter, Depends, Request
 from fastapi.exceptions import RequestValidationError
@@ -31,6 +31,12 @@ async def _get_raw_body(request: Request) -> bytearray:
 
 
 RawBody = Annotated[bytearray, Depends(_get_raw_body)]
+
+
+class Unless(NamedTuple):
+    """Marks a `body` that is only received, and is None, when the query has this parameter."""
+
+    parameter: str
 
 
 def fast_router() -> APIRouter:
@@ -126,9 +132,12 @@ def _query_reader(hint: Any) -> Reader:
 def _body_reader(hint: Any) -> Reader:
     """Read the body as JSON, whatever its content type. A large one is parsed in time slices."""
     adapter = TypeAdapter(hint)
+    marks = [mark.parameter for mark in getattr(hint, "__metadata__", ()) if type(mark) is Unless]
 
     async def read(request: Request) -> Any:
         request.scope["body"] = content = await bodies.receive(request)
+        if request.scope["query_string"] and any(mark in request.query_params for mark in marks):
+            return None
         if len(content) <= _SHORT_BYTES:
             return adapter.validate_json(content)
         if len(content) <= bodies.CHUNK_BYTES:

@@ -86,7 +86,10 @@ class Live:
         self._archived_version = contents.changes_end
         while self._unarchived and not self.is_unarchived(self._unarchived[0][0]):
             self._unarchived.popleft()
-        source, snapshot = (self.home.models.live(), contents.feeds), self.home.statistics.head()
+        source, snapshot = (
+            (self.home.models.live(), contents.item_files),
+            self.home.statistics.head(),
+        )
         # The old model takes up recounts too, for as long as a new one fails to load.
         is_same, self._wanted = source == self._wanted, source
         if is_same and self._source[0].name and snapshot and snapshot != self._snapshot:

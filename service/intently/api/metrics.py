@@ -20,7 +20,7 @@ REQUEST_SECONDS = Histogram(
     buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5),
 )
 LISTS = Counter("intently_lists", "Lists served, by strategy.", ["strategy"])
-EVENTS = Counter("intently_events", "Events posted, accepted or duplicate.", ["outcome"])
+EVENTS = Counter("intently_events", "Events posted, accepted, duplicate or ignored.", ["outcome"])
 REDIS_FAULTS = Counter("intently_redis_faults", "Calls to Redis that failed.")
 BATCH_SIZE = Histogram(
     "intently_batch_size", "Lists made in one engine call.", buckets=(1, 2, 4, 8, 16, 32, 64)

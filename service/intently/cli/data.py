@@ -16,12 +16,16 @@ def import_files(
     events: options.Events = None,
     items: options.Items = None,
     home: options.Home = None,
+    mappings: options.Mappings = None,
     column: options.Columns = None,
     header: options.Header = None,
     items_header: options.ItemsHeader = None,
     encoding: options.Encoding = None,
     dates: options.Dates = None,
     null: options.Null = None,
+    null_user: options.NullUser = None,
+    split_items: options.SplitItems = None,
+    skip_fees: options.SkipFees = False,
     context_columns: options.ContextColumns = None,
     append: options.Append = False,
     force: options.Force = False,
@@ -36,7 +40,7 @@ def import_files(
 
 
 def add_files(
-    events: Path | None,
+    events: list[Path] | None,
     items: Path | None,
     home: Path | None,
     layout: Layout,
@@ -49,6 +53,7 @@ def add_files(
     from intently.home.layout import Home
     from intently.ingest.events import described, read_events
     from intently.ingest.items import read_items
+    from intently.ingest.preview import preview
 
     archive = Home(Settings.load(home=home).home).archive
     log = read_events(events, layout) if events else None
@@ -64,6 +69,8 @@ def add_files(
         changed = "{put:,} new, {patch:,} changed, {retire:,} gone".format_map(new.items)
         print(feed.summary(f"; {changed}"))
     if dry_run:
+        for table in filter(None, (log, feed)):
+            print(preview(table))
         print("This was a dry run: nothing was written.")
 
 

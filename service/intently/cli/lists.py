@@ -58,11 +58,14 @@ def recommend(
         str | None, Option(metavar="I/N", help="Only part I, from 0, of N parts of the users.")
     ] = None,
     home: options.Home = None,
+    mappings: options.Mappings = None,
     column: options.Columns = None,
     header: options.Header = None,
     encoding: options.Encoding = None,
     dates: options.Dates = None,
     null: options.Null = None,
+    null_user: options.NullUser = None,
+    split_items: options.SplitItems = None,
     context_columns: Annotated[
         str | None,
         Option(

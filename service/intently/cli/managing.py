@@ -53,7 +53,7 @@ def list_imports(home: options.Home = None) -> None:
     for entry in manifest.imports:
         events, items = (
             sum(segment.rows for segment in segments if segment.imported == entry.number)
-            for segments in (manifest.segments, manifest.feeds)
+            for segments in (manifest.segments, manifest.feeds + manifest.logged)
         )
         added = "undone" if entry.undone else f"{events:,} events, {items:,} item changes"
         print(

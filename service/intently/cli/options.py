@@ -11,11 +11,18 @@ from intently.ingest.layout import DateOrder, Layout
 Home = Annotated[
     Path | None, Option(help="The folder for events and models. [default: ./.intently]")
 ]
-Events = Annotated[Path | None, Argument(help="An event log: CSV, JSON Lines or Parquet.")]
+Events = Annotated[
+    list[Path] | None,
+    Argument(help="Event logs: CSV, JSON, Parquet, a workbook or a zip; - for standard input."),
+]
+Mappings = Annotated[
+    list[str] | None,
+    Option("--layout", metavar="NAME", help="A known layout, a mapping's file, or plain."),
+]
 Items = Annotated[Path | None, Option(help="The whole catalogue, one row an item.")]
 Columns = Annotated[
     list[str] | None,
-    Option("--column", metavar="FIELD=NAME", help="Read a field from a column of another name."),
+    Option("--column", metavar="FIELD=NAME", help="Read a field from a column, or a dotted path."),
 ]
 Header = Annotated[
     str | None,
@@ -31,6 +38,11 @@ ContextColumns = Annotated[
     str | None,
     Option("--context", metavar="A,B", help="Columns that describe a visit, such as country."),
 ]
+NullUser = Annotated[str | None, Option(metavar="ID", help="A user id that stands for nobody.")]
+SplitItems = Annotated[
+    str | None, Option(metavar="MARK", help="What separates several item ids in one cell.")
+]
+SkipFees = Annotated[bool, Option("--skip-fees", help="Leave out postage and other fees.")]
 Append = Annotated[
     bool, Option("--append", help="Import even if the files look like another dataset.")
 ]
@@ -57,11 +69,17 @@ Start = Annotated[
 
 def layout(context: Context) -> Layout:
     """Collect a command's options for reading files."""
-    names = "header", "items_header", "encoding", "dates", "null"
+    names = "header", "items_header", "encoding", "dates", "null", "null_user", "split_items"
     given = {name: context.params.get(name) for name in names}
     columns = context.params.get("context_columns") or ""
     of_context = tuple(filter(None, map(str.strip, columns.split(","))))
-    return Layout(pairs("--column", context.params["column"]), context=of_context, **given)
+    return Layout(
+        pairs("--column", context.params["column"]),
+        context=of_context,
+        mappings=context.params.get("mappings") or (),
+        skip_fees=context.params.get("skip_fees", False),
+        **given,
+    )
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:

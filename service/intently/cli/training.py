@@ -29,12 +29,16 @@ def train(
     start: options.Start = None,
     device: options.Device = None,
     home: options.Home = None,
+    mappings: options.Mappings = None,
     column: options.Columns = None,
     header: options.Header = None,
     items_header: options.ItemsHeader = None,
     encoding: options.Encoding = None,
     dates: options.Dates = None,
     null: options.Null = None,
+    null_user: options.NullUser = None,
+    split_items: options.SplitItems = None,
+    skip_fees: options.SkipFees = False,
     context_columns: options.ContextColumns = None,
     append: options.Append = False,
     force: options.Force = False,
@@ -65,7 +69,7 @@ def train(
 
 def evaluate(
     context: Context,
-    events: Annotated[Path, Argument(help="An event log: CSV, JSON Lines or Parquet.")],
+    events: Annotated[list[Path], Argument(help="Event logs, as for `intently import`.")],
     items: options.Items = None,
     preset: Annotated[
         str | None, Option(metavar="A,B", help=f"Models to compare: {_PRESETS}.")
@@ -86,23 +90,28 @@ def evaluate(
     seed: options.Seed = None,
     start: options.Start = None,
     device: options.Device = None,
+    mappings: options.Mappings = None,
     column: options.Columns = None,
     header: options.Header = None,
     items_header: options.ItemsHeader = None,
     encoding: options.Encoding = None,
     dates: options.Dates = None,
     null: options.Null = None,
+    null_user: options.NullUser = None,
+    split_items: options.SplitItems = None,
+    skip_fees: options.SkipFees = False,
     context_columns: options.ContextColumns = None,
 ) -> None:
     """Compare models and baselines on a log's held-out events. Touches no home."""
     from intently.config.event_types import EventTypes
     from intently.config.settings import Settings
     from intently.domain.events import use_event_types
-    from intently.domain.items import Items
+    from intently.domain.items import Change, Items
     from intently.domain.log import by_person, distinct
     from intently.domain.ratings import with_rating_threshold
-    from intently.ingest.events import described_ratings, rated_types, read_events
+    from intently.ingest.events import read_events
     from intently.ingest.items import feed_of, read_items
+    from intently.ingest.ratings import described_ratings, rated_types
     from intently_training.trainer.choices import Choices
 
     need_extra()
@@ -121,9 +130,9 @@ def evaluate(
     from intently_training.pipeline import run_benchmark
 
     benchmark = Benchmark(by_person(distinct(log.rows)), split, event_type, exclude_seen == "true")
-    evaluation = run_benchmark(
-        benchmark, Items.of_feed(feed_of(feed.rows)) if feed else None, models, settings.device
-    )
+    logged = Items(Change(item_id, "put", item) for item_id, item in feed_of(log.items).items())
+    catalogue = Items.of_feed(feed_of(feed.rows)) if feed else logged
+    evaluation = run_benchmark(benchmark, catalogue, models, settings.device)
     print(evaluation.model_dump_json(indent=2) if as_json else evaluation)
 
 

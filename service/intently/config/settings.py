@@ -90,6 +90,8 @@ class Settings(BaseSettings):
     """Most conditions in a filter, and most fields in `max_per` or `fields`."""
     max_boosts: PositiveInt = 10
     """Most boosts in a request."""
+    max_unpacked_bytes: PositiveInt = 8 * 2**30
+    """Most that a compressed file may unpack to. Beyond 256 MiB, also 250 times its size."""
     max_item_bytes: PositiveInt = 2**16
     """Largest posted item, as JSON."""
 

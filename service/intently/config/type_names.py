@@ -122,6 +122,12 @@ def names_a_line(event_type: str) -> bool:
     return names_a_sale(event_type) or bool(_ORDER_STATE.fullmatch(bare_name(event_type)))
 
 
+def names_an_event(name: str) -> bool:
+    """Whether a word is a usual name for a type of event, or for an order's state."""
+    is_interest = asks_for_item(name) or _has(_words(name), f"{_BROWSING}, {_CLICKING}, search")
+    return bool(usual_role(name)) or is_interest or names_a_line(name) or names_a_rating(name)
+
+
 def names_a_cart(event_type: str) -> bool:
     """Whether a type's name says that the item was put in the cart."""
     return asks_for_item(event_type) and _has(_words(event_type), f"{_CARTS}, checkout")

@@ -19,6 +19,11 @@ RATE: Final = "rate"
 PURCHASE: Final = "purchase"
 RETURN: Final = "return"
 
+PLACEHOLDERS: Final = frozenset(
+    {"NULL", "null", "\\N", "undefined", "None", "NaN", "nan", "N/A", "(not set)", "<NA>"}
+)
+"""What exports and scripts write for a missing value. None of them is taken for an id."""
+
 SHARDS: Final = 16
 """Users hash to this many shards, each with a stream in Redis. A round value, and part of the
 stored format."""

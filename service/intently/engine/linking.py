@@ -19,8 +19,8 @@ def linked(neighbours: Ints, candidates: Ints, items: int, blank: int = 0) -> tu
         place_of.take(neighbours[user], out=hits[user], mode="wrap")
         place_of[rows] = 0
     found = np.flatnonzero(hits > 0)
-    lenders, cells = np.divmod(found, hits.shape[2])
-    return *np.divmod(lenders, hits.shape[1]), cells, hits.take(found) - 1
+    lenders, cells = np.divmod(found, neighbours.shape[2])
+    return *np.divmod(lenders, neighbours.shape[1]), cells, hits.take(found) - 1
 
 
 class _Scratch(threading.local):

@@ -84,6 +84,19 @@ class Edit(View):
         self._append(feeds, _table((now, change) for change in changes), now, imported)
         return changes
 
+    def add_logged(self, described: Mapping[str, Item], imported: int) -> int:
+        """Record what a log says of its items, as far as it is news, and count those items. It is
+        dated before all posted changes, so that it undoes none."""
+        logged = self.contents.logged
+        known = Items(change for _, change in self.changes(logged)).listed
+        changes = [
+            (len(logged), Change(item_id, "patch", item))
+            for item_id, item in described.items()
+            if known.get(item_id, {}) | item != known.get(item_id)
+        ]
+        self._append(logged, _table(changes), 0, imported)
+        return len(changes)
+
     def add_changes(self, posted: Iterable[tuple[int, Change]]) -> None:
         """Append the posted (time, item change) pairs that are newer than the last archived one."""
         if new := [timed for timed in posted if timed[0] > self.contents.changes_end]:

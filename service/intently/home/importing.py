@@ -1,6 +1,7 @@
 """Importing event and item files into the archive, with guards against a wrong file, and undo."""
 
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
@@ -9,13 +10,13 @@ from intently.config.event_types import NO_IMPORT
 from intently.domain.events import use_event_types
 from intently.domain.items import Change, Items, last_feed
 from intently.domain.ratings import with_rating_threshold
-from intently.errors import InputError
+from intently.errors import InputError, counted
 from intently.home.archive import Archive
 from intently.home.manifest import Import
 from intently.home.reimports import read_before
 from intently.home.view import View
-from intently.ingest.events import rated_types
 from intently.ingest.items import feed_of
+from intently.ingest.ratings import rated_types
 from intently.ingest.tables import Table
 
 _LEAST_ITEMS = 10
@@ -54,7 +55,7 @@ def import_tables(
         verbs = Counter(change.verb for change in changes)
         if items and not force and 2 * verbs["retire"] > len(previous.listed):
             raise InputError(
-                f"{items.path} lacks {verbs['retire']:,} of the {len(previous.listed):,} items of "
+                f"{items.name} lacks {verbs['retire']:,} of the {len(previous.listed):,} items of "
                 "the last item file, and they would no longer be recommended. An item file is the "
                 "whole catalogue; if this one is, add --force."
             )
@@ -64,8 +65,14 @@ def import_tables(
         edit.remember_event_types()
         if items:
             _compare_with_log(items, _logged_items(edit), append or bool(previous.listed))
-        if new or changes:
-            manifest.imports.append(Import(number=number, files=[t.path.name for t in tables]))
+        described = 0
+        if events and events.items.height and not manifest.feeds:
+            described = edit.add_logged(feed_of(events.items), number)
+            events.notes.append(f"It has the titles of {counted(events.items.height, 'item')}.")
+        if new or changes or described:
+            manifest.imports.append(
+                Import(number=number, files=[Path(t.name).name for t in tables])
+            )
         return Imported(new, Counter[str](verbs))
 
 
@@ -88,10 +95,11 @@ def take_back(archive: Archive, number: int) -> None:
         segments = [segment for segment in manifest.segments if segment.imported == number]
         manifest.withdrawn += [part.model_copy(update={"end": manifest.end}) for part in segments]
         manifest.segments = [part for part in manifest.segments if part.imported != number]
-        undone = edit.changes([feed for feed in manifest.feeds if feed.imported == number])
+        undone = edit.changes([part for part in manifest.item_files if part.imported == number])
         fields = {name for _, change in undone for name in change.fields}
         manifest.former_fields = sorted({*manifest.former_fields, *fields})
         manifest.feeds = [feed for feed in manifest.feeds if feed.imported != number]
+        manifest.logged = [part for part in manifest.logged if part.imported != number]
         remaining = manifest.event_types.without_import(number)
         manifest.event_types = with_rating_threshold(remaining, edit.scan())
 
@@ -136,7 +144,7 @@ def _check_overlap(table: Table, known_ids: pl.Series, where: str, remedy: str) 
     shared, smaller = file_ids.is_in(known_ids.implode()).sum(), min(len(file_ids), len(known_ids))
     if smaller >= _LEAST_ITEMS and shared < _LEAST_OVERLAP * smaller:
         raise InputError(
-            f"{table.path} shares {shared:,} of its {len(file_ids):,} items with {where}, so it "
+            f"{table.name} shares {shared:,} of its {len(file_ids):,} items with {where}, so it "
             f"looks like another dataset: it has ids such as {file_ids.min()!s}, not such as "
             f"{known_ids.min()!s}. {remedy}, or add it anyway with --append."
         )

@@ -51,6 +51,8 @@ class ArchiveManifest(BaseModel):
     """The events of undone imports, kept until a backfill has removed them from Redis."""
     feeds: list[Segment] = []
     """The item changes that each feed (item file) made."""
+    logged: list[Segment] = []
+    """What logs have said of their items, such as titles. It counts while there is no feed."""
     changes: list[Segment] = []
     """Posted changes of items."""
     erasures: list[Segment] = []
@@ -66,6 +68,11 @@ class ArchiveManifest(BaseModel):
         return self.changes[-1].end if self.changes else 0
 
     @property
+    def item_files(self) -> list[Segment]:
+        """The imported item changes that count."""
+        return self.feeds or self.logged
+
+    @property
     def tombstones(self) -> int:
         return sum(segment.rows for segment in self.erasures)
 
@@ -76,7 +83,8 @@ class ArchiveManifest(BaseModel):
 
     @property
     def parts(self) -> list[Segment]:
-        return [*self.segments, *self.withdrawn, *self.feeds, *self.changes, *self.erasures]
+        items = *self.feeds, *self.logged, *self.changes
+        return [*self.segments, *self.withdrawn, *items, *self.erasures]
 
     @property
     def files(self) -> set[str]:
@@ -85,5 +93,5 @@ class ArchiveManifest(BaseModel):
     def fingerprint(self) -> str:
         """A digest that changes whenever the training data does."""
         events = self.end, sum(segment.rows for segment in self.segments)
-        state = events, [feed.file for feed in self.feeds], self.changes_end
+        state = events, [feed.file for feed in self.item_files], self.changes_end
         return hashlib.sha256(repr(state).encode()).hexdigest()

@@ -68,7 +68,7 @@ class View:
     def items(self, posted: Sequence[tuple[int, Change]] = ()) -> Items:
         """The catalogue. `posted` are timed changes that may not be archived yet."""
         manifest = self.contents
-        changes = [*self.changes([*manifest.feeds, *manifest.changes])]
+        changes = [*self.changes([*manifest.item_files, *manifest.changes])]
         changes += [timed for timed in posted if timed[0] > manifest.changes_end]
         changes.sort(key=lambda timed: timed[0])
         items = Items((change for _, change in changes), has_feed=bool(manifest.feeds))

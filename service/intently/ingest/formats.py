@@ -1,195 +1,168 @@
-"""Opening Parquet, JSON Lines and delimited text as a table, with nothing interpreted yet."""
+"""Telling a file's format by its first bytes, and opening it as a table of uninterpreted cells."""
 
-import gzip
+import os
 import re
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
+from urllib.parse import unquote
+from xml.etree import ElementTree
 
 import polars as pl
-import polars.selectors as cs
 
 from intently.errors import InputError
-from intently.ingest.layout import ITEM_NAMES, REST, USUAL_NAMES, Layout, plain
+from intently.ingest import documents
+from intently.ingest.containers import Content
+from intently.ingest.delimited import RaggedError, delimited
+from intently.ingest.layout import LINE, REST, Kind, Layout, numbered
 
-LINE: Final = "\0line"
-"""The name of an added column: the row's line in a text file, or its number in Parquet."""
-_SEPARATORS: Final = (",", ";", "\t", "::")
-_LINES_SEARCHED: Final = 30
-"""How far down a file the header is looked for, past any preamble. A round value."""
-_KNOWN: Final = {
-    plain(n) for f, aliases in (USUAL_NAMES | ITEM_NAMES).items() for n in (f, *aliases)
+_OTHER_FORMATS: Final = {
+    rb"Obj\x01": "an Avro file",
+    rb"ORC[\x00-\x1f]": "an ORC file",
+    rb"ARROW1|FEA1": "an Arrow or Feather file",
+    rb"SQLite format": "an SQLite database",
+    rb"(?s:.{8})DUCK": "a DuckDB database",
+    rb"PGDMP": "a PostgreSQL dump",
+    rb"%PDF": "a PDF document",
+    rb"7z\xbc\xaf": "a 7z archive",
+    rb"Rar!": "a RAR archive",
+    rb"(?s:.{257})ustar": "a tar archive",
+    rb"\x80[\x02-\x05]": "a Python pickle",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"\x89HDF": "an HDF5 file",
+    rb"\x04\x22\x4d\x18": "an LZ4 file",
+    rb"(?i:\s*<(!doctype )?html)": "a web page",
 }
+_TABLE_FORMATS: Final = {"_delta_log": "a Delta Lake table", ".hoodie": "a Hudi table"}
+_WORKBOOKS: Final = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_JSON: Final = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*[{\]]|\{\s*["}])')
+_XML: Final = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|rss|feed)")
+_CSV_NEEDS: Final = (
+    "A CSV file needs no more cells in a row than its header has, and quotes around any cell that "
+    "holds a quote or the separator."
+)
+
+# Polars would panic at a zone such as +05:30. Only the times since 1970 are read, never the zone.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
-def opened(path: Path, layout: Layout, header: str | None) -> tuple[pl.DataFrame, list[str]]:
-    """Read a file's rows, and return them with notes for the user on any skipped lines."""
-    if _is_parquet(path):
-        return _parquet(path), []
-    if is_json_lines(path):
-        text = text_of(path, layout.encoding).encode()
-        return pl.read_ndjson(text, infer_schema_length=None).with_row_index(LINE, offset=1), []
-    source = text_of(path, layout.encoding).encode() if layout.encoding else path
-    return _delimited(source, layout, header)
+class Opened(NamedTuple):
+    rows: pl.DataFrame
+    """With the column LINE."""
+    notes: list[str]
 
 
-def is_json_lines(path: Path) -> bool:
-    return bool(re.search(r"\.(jsonl|ndjson|json)(\.gz)?$", path.name.lower()))
-
-
-def _is_parquet(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in {".parquet", ".pq"}
-
-
-def needs_of(path: Path) -> str:
-    """The remedy to show when a file of this format cannot be parsed."""
-    if _is_parquet(path):
-        return "Check that it is whole, and is Parquet."
-    if is_json_lines(path):
-        return "JSON Lines has one object a line, and a field cannot be a list and an object too."
-    return (
-        "A CSV file needs no more cells in a row than its header has, and quotes around any cell "
-        "that holds a quote or the separator."
-    )
-
-
-def text_of(path: Path, encoding: str | None) -> str:
+def opened(content: Content, layout: Layout, kind: Kind) -> Opened:
+    name, head = content.name, content.head
+    for pattern, other in _OTHER_FORMATS.items():
+        if re.match(pattern, head):
+            raise InputError(f"{name} is {other}. Export its table as CSV, JSON Lines or Parquet.")
+    needs = "Check that it is whole."
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(
-            path, "rt", encoding=encoding or "utf-8-sig"
-        ) as file:
-            return str(file.read())
+        if head.startswith(b"PAR1") or name.endswith(".parquet"):
+            return Opened(
+                numbered([pl.read_parquet(content.source, glob=False, hive_partitioning=False)]), []
+            )
+        if head.startswith(_WORKBOOKS):
+            return Opened(*delimited(_sheet(content), layout, kind))
+        if layout.encoding or (b"\r" in head and b"\n" not in head):
+            content = Content(name, text_of(content, layout.encoding).encode())
+        if _JSON.match(head := content.head):
+            needs = "JSON has objects, one a line or in an array, and a field keeps one shape."
+            return Opened(documents.read(content.read(), layout, kind), [])
+        if _XML.match(head):
+            return Opened(_xml(content), [])
+        needs = _CSV_NEEDS
+        return Opened(*delimited(content.source, layout, kind))
+    except pl.exceptions.NoDataError as error:
+        raise InputError(f"{name} is empty. It needs a header row, then data.") from error
+    except RaggedError as error:
+        raise InputError(
+            f"The lines of {name} have different numbers of cells. If each is a user and then "
+            f"their items, add --header user_id,item_id{REST}"
+        ) from error
+    except (pl.exceptions.PolarsError, OSError, ValueError, ElementTree.ParseError) as error:
+        if re.search("utf-?8", cause := str(error).splitlines()[0], re.IGNORECASE):
+            raise _not_text(name, layout.encoding) from error
+        raise InputError(f"{name} cannot be read: {cause}. {needs}") from error
+
+
+def opened_folder(folder: Path) -> Opened:
+    """A folder of Parquet files, with its Hive partitions as columns of text."""
+    found = [name for marker, name in _TABLE_FORMATS.items() if any(folder.rglob(marker))]
+    if found := found or ["an Iceberg table" for _ in folder.glob("metadata/*.metadata.json")]:
+        raise InputError(
+            f"{folder} is {found[0]}, whose files still hold deleted rows. Export it as plain "
+            "Parquet, with the engine that wrote it or with polars' scan_delta or scan_iceberg."
+        )
+
+    def parts() -> Iterator[pl.DataFrame]:
+        for file in sorted(folder.rglob("*.parquet")):
+            names = file.relative_to(folder).parts
+            if file.is_file() and not any(name[0] in "._" for name in names):  # Spark's own files.
+                rows = opened(Content(str(file), file), Layout(), "events").rows.drop(LINE)
+                pairs = (map(unquote, name.split("=", 1)) for name in names[:-1] if "=" in name)
+                yield rows.with_columns(
+                    pl.lit(value).replace("__HIVE_DEFAULT_PARTITION__", None).alias(key)
+                    for key, value in pairs
+                    if key not in rows
+                )
+
+    if not (tables := list(parts())):
+        raise InputError(f"The folder {folder} has no .parquet files. Name its files instead.")
+    return Opened(numbered(tables), [])
+
+
+def text_of(content: Content, encoding: str | None) -> str:
+    try:
+        return re.sub("\r\n?", "\n", content.read().decode(encoding or "utf-8-sig"))
     except (UnicodeError, LookupError) as error:
-        raise not_text(path, encoding) from error
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path} is cut short or is no gzip file. Copy it again.") from error
+        raise _not_text(content.name, encoding) from error
 
 
-def not_text(path: Path, encoding: str | None) -> InputError:
+def _not_text(name: str, encoding: str | None) -> InputError:
     return InputError(
-        f"{path} is not {encoding or 'UTF-8'} text. Name its encoding: --encoding cp1252 for "
-        "Excel's CSV, or --encoding utf-16 for its Unicode text. Save a workbook as CSV first."
+        f"{name} is not {encoding or 'UTF-8'} text. Name its encoding: --encoding cp1252 for "
+        "Excel's CSV, or --encoding utf-16 for its Unicode text."
     )
 
 
-def _parquet(path: Path) -> pl.DataFrame:
-    files = sorted(path.rglob("*.parquet")) if path.is_dir() else [path]
-    # Spark and Delta keep their own files under names that begin so.
-    shown = (f for f in files if not any(n[0] in "._" for n in f.relative_to(path).parts))
-    if not (files := [file for file in shown if file.is_file()]):
-        raise InputError(f"The folder {path} has no .parquet files. Name one file instead.")
-    return numbered(pl.read_parquet(f, glob=False, hive_partitioning=path.is_dir()) for f in files)
+def _sheet(content: Content) -> bytes:
+    """A workbook's one filled sheet as CSV, so that its header is found in the same way."""
+    from fastexcel import FastExcelError
 
-
-def numbered(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Concatenate tables, and add the LINE column."""
-    texts = [part.cast({cs.categorical() | cs.enum(): pl.String}) for part in parts]
-    return pl.concat(texts, how="diagonal_relaxed").with_row_index(LINE, offset=1)
-
-
-def _delimited(
-    source: Path | bytes, layout: Layout, header: str | None
-) -> tuple[pl.DataFrame, list[str]]:
-    """Read delimited text with every cell as text, since inference would merge the ids 007 and
-    7."""
-    lines = pl.scan_lines(source, name="line", glob=False)
-    top = lines.head(_LINES_SEARCHED).collect().to_series().to_list()
-    if top and "\r" in top[0].strip():
-        raise pl.exceptions.ComputeError("it ends its lines with CR alone; add --encoding utf-8")
-    place, has_names = _find_start(top, layout, header)
-    separator, first = _separator(top[place]), place + has_names
-    names = header.split(",") if header else None
-    if len(separator) == 1 and separator != " " and not (header or "").endswith(REST):
-        # Between tabs a quote is usually text, as in 5" nail, and would swallow the rows after it.
-        is_quoted = separator != "\t" or any(re.search(r'(^|\t)".*"(\t|$)', line) for line in top)
-        rows = pl.read_csv(
-            source,
-            separator=separator,
-            quote_char='"' if is_quoted else None,
-            skip_lines=place,
-            has_header=first > place,
-            infer_schema=False,
-            glob=False,
-        ).with_row_index(LINE, offset=first + 1)
-    else:
-        cells = top[place].split(separator.strip() or None)
-        fits = names and (len(names) >= len(cells) or names[-1].endswith(REST))
-        rows = _split(lines, first, separator, names if names and fits else cells)
-    if names and len(names) != rows.width - 1:
-        raise InputError(
-            f"The header that you gave names {len(names)} columns, but the file has "
-            f"{rows.width - 1}: {top[place][:80]}"
+    try:
+        sheets = pl.read_excel(
+            content.read(),
+            sheet_id=0,
+            has_header=False,
+            infer_schema_length=0,
+            drop_empty_rows=False,
+            raise_if_empty=False,
         )
-    rows = _named(rows, names or rows.columns[1:])
-    cells = pl.exclude(LINE).str.strip_chars().replace(["", *filter(None, [layout.null])], None)
-    is_remarkable = any(map(str.strip, top[:place])) or (header and has_names)
-    notes = [f"The header is on line {place + 1}."] if is_remarkable else []
-    return rows.with_columns(cells), notes
+    except FastExcelError as error:
+        raise InputError(
+            f"{content.name} is no workbook that can be read. Save it as CSV."
+        ) from error
+    if len(filled := {name: sheet for name, sheet in sheets.items() if sheet.height}) > 1:
+        raise InputError(
+            f"{content.name} has several sheets: {', '.join(filled)}. Save each as a file."
+        )
+    return "".join(sheet.write_csv(include_header=False) for sheet in filled.values()).encode()
 
 
-def _find_start(top: Sequence[str], layout: Layout, header: str | None) -> tuple[int, bool]:
-    """Find the line that the table begins on, and whether that line is a header.
-
-    A data row can hold a known name too, such as `order`, but is no wider than the lines above it.
-    """
-    rows = {number: cells for number, line in enumerate(top) if (cells := _plain_cells(line))}
+def _xml(content: Content) -> pl.DataFrame:
+    """The items of an RSS feed, or the entries of an Atom feed. A repeated tag is a list."""
+    rows = []
+    with content.open() as file:
+        for _, element in ElementTree.iterparse(file):
+            if element.tag.rpartition("}")[2] in {"item", "entry"}:
+                cells: dict[str, dict[str, None]] = {}
+                for child in element:
+                    if text := (child.text or "").strip() or child.get("href"):
+                        cells.setdefault(child.tag.rpartition("}")[2], {})[text] = None
+                rows.append({tag: "|".join(texts) for tag, texts in cells.items()})
+                element.clear()
     if not rows:
-        raise pl.exceptions.NoDataError
-    given = [*layout.columns.values(), *(header or "").split(",")]
-    known = _KNOWN | set(map(plain, filter(None, given)))
-    widest = [n for n in rows if all(len(rows[n]) > len(rows[m]) for m in rows if m < n)]
-    header_like = [
-        n for n, cells in rows.items() if 2 * sum(map(known.__contains__, cells)) > len(cells)
-    ]
-    if header:
-        named = [n for n in widest if n in header_like]
-        return (named or widest)[0], bool(named)
-    likely = sorted({*widest, *(n for n in header_like if rows[n][1:] or rows[n] == ["itemid"])})
-    for field in "item_id", "user_id":
-        chosen = (column for name, column in layout.columns.items() if name.endswith(field))
-        ids = set(map(plain, ("id", field, *USUAL_NAMES[field], *chosen)))
-        if named := [n for n in likely if ids.intersection(rows[n])]:
-            return named[0], True
-    return max(widest, key=lambda n: bool(known.intersection(rows[n]))), True
-
-
-def _plain_cells(line: str) -> list[str]:
-    cells = re.findall(rf'\s*"[^"]*"|[^{_separator(line)}]+', line)
-    return [plain(cell) for cell in cells if cell.strip("\ufeff \r")]
-
-
-def _separator(line: str) -> str:
-    if re.fullmatch(r"[^\s,;:]+( +\d+)+", line.strip()):
-        return " "
-    return "::" if "::" in line else max(_SEPARATORS, key=line.count)
-
-
-def _split(lines: pl.LazyFrame, first: int, separator: str, names: list[str]) -> pl.DataFrame:
-    """Split what the CSV reader cannot: `::` or space separators, and lines of varying length."""
-    text = pl.col("line").str.strip_chars("\ufeff \r")
-    cells = text.str.extract_all(r"\S+") if separator == " " else text.str.split(separator)
-    rows = lines.with_row_index(LINE, offset=1).slice(first).select(LINE, cells=cells)
-    columns = [
-        pl.col("cells").list.get(n, null_on_oob=True).alias(f"{n}") for n in range(len(names))
-    ]
-    if names[-1].endswith(REST):
-        last = pl.col("cells").list.slice(len(names) - 1).alias("rest")
-        table = rows.select(LINE, *columns[:-1], last).explode("rest").collect()
-    else:
-        is_long = (pl.col("cells").list.len() > len(names)).alias("\0long")
-        table = rows.select(LINE, *columns, is_long).collect()
-        if table.drop_in_place("\0long").any():
-            raise RaggedError
-    return _named(table, names)
-
-
-class RaggedError(Exception):
-    """Some lines have more cells than there are columns."""
-
-
-def _named(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    names = [name.strip("\ufeff \r").removesuffix(REST) for name in names]
-    if len(set(names)) == len(names):
-        rows.columns = [LINE, *names]
-    return rows
+        raise InputError(f"{content.name} is XML, but no RSS or Atom feed. Export it as CSV.")
+    return numbered([pl.DataFrame(rows, infer_schema_length=None)])

@@ -1,9 +1,15 @@
-"""Options for reading a file: its columns, header, encoding and date order."""
+"""Options for reading a file, and the names that its columns are usually recognised by."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Final, Literal
+
+import polars as pl
+import polars.selectors as cs
+
+from intently.errors import InputError
+from intently.ingest.mapping import PLAIN, Mapping, known_layouts, mapping_named
+from intently.ingest.mapping import Kind as Kind
 
 USUAL_NAMES: Final = {
     "user_id": ("user", "customer_id", "customer", "visitor_id", "client_id", "reviewer_id"),
@@ -19,7 +25,7 @@ USUAL_NAMES: Final = {
     "value": ("rating", "stars", "star_rating", "event_value"),
     "order": (),
     "order_id": ("order_number", "order_no", "invoice_no", "invoice_id", "invoice", "basket_id"),
-    "quantity": ("qty",),
+    "quantity": ("qty", "qty_ordered"),
     "price": ("unit_price",),
     "context": (),
     "list_id": (),
@@ -27,14 +33,22 @@ USUAL_NAMES: Final = {
 """The fields of an event file, and the other names that their columns are recognised by."""
 ITEM_NAMES: Final = {
     "item_id": USUAL_NAMES["item_id"],
-    "title": ("name", "product_name", "movie_title"),
+    "title": ("name", "product_name", "movie_title", "item_name", "product_title"),
     "description": (),
     "available": (),
     "group_id": (),
 }
 """The fields of an item file, and the other names that their columns are recognised by."""
-ITEMS: Final = "items."
-"""The prefix that marks an item file's field in `--column`."""
+LOGGED_NAMES: Final = {
+    "title": ("product_name", "item_name", "product_title", "item_title", "title", "description"),
+    "categories": ("categories", "category", "product_category", "item_category"),
+    "brand": ("brand", "product_brand", "item_brand"),
+}
+"""The columns of a log that describe its items, the likeliest first."""
+ITEMS, CONTEXT = "items.", "context."
+"""The prefixes of an item's field, and of a context's name, in `--column`."""
+LINE: Final = "\0line"
+"""The name of an added column: the row's line in a text file, or else its number."""
 REST: Final = "..."
 """The suffix in `--header` of a last column that takes all of a line's remaining cells."""
 
@@ -43,8 +57,8 @@ DateOrder = Literal["day-first", "month-first"]
 
 @dataclass(frozen=True)
 class Layout:
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """The file's column for each field. An empty name means that the field is absent."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """The column or path for each field. An empty one means that the field is absent."""
     header: str | None = None
     items_header: str | None = None
     """Comma-separated column names for an event file (`header`) or item file that has none."""
@@ -54,8 +68,35 @@ class Layout:
     """A cell that stands for no value."""
     context: Sequence[str] = ()
     """The columns that make up an event's context."""
+    mappings: Sequence[str] = ()
+    """The names of known layouts or of mappings' files: for the log, the item file or both."""
+    split_items: str | None = None
+    """The mark between several item ids in one cell. Empty if a cell is surely one id."""
+    null_user: str | None = None
+    """A user id that stands for nobody."""
+    skip_fees: bool = False
+
+    def chosen(self, kind: Kind) -> dict[str, str]:
+        """The columns that were chosen for the fields of a log, or of an item file."""
+        of_items = {name: path for name, path in self.columns.items() if name.startswith(ITEMS)}
+        if kind == "items":
+            return {name.removeprefix(ITEMS): path for name, path in of_items.items()}
+        chosen = {CONTEXT + path.rpartition(".")[2]: path for path in self.context}
+        chosen |= {name: path for name, path in self.columns.items() if name not in of_items}
+        if unknown := [n for n in chosen if n not in USUAL_NAMES and not n.startswith(CONTEXT)]:
+            known = ", ".join((*USUAL_NAMES, f"{CONTEXT}NAME", f"{ITEMS}FIELD"))
+            raise InputError(f"--column knows {known}; not {', '.join(unknown)}.")
+        return chosen
+
+    def mapping_for(self, columns: Collection[str], kind: Kind) -> Mapping | None:
+        """The mapping that was named, or else the known layout that has these columns."""
+        named = [mapping_named(name) for name in self.mappings if name != PLAIN]
+        known = () if PLAIN in self.mappings else known_layouts().values()
+        likely = [*named, *(mapping for mapping in known if mapping.fits(columns))]
+        return next((mapping for mapping in likely if mapping.kind == kind), None)
 
 
-def plain(name: str) -> str:
-    """Normalise a column's name: drop case, punctuation and RecBole's type suffixes."""
-    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.strip().casefold())
+def numbered(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Concatenate tables, and add the LINE column."""
+    texts = [part.cast({cs.categorical() | cs.enum(): pl.String}) for part in parts]
+    return pl.concat(texts, how="diagonal_relaxed").with_row_index(LINE, offset=1)

@@ -1,29 +1,48 @@
 """Reading the columns of an event file that describe orders."""
 
+from itertools import product, starmap
+from typing import Final
+
 import polars as pl
 
 from intently.domain.events import VIEW
+from intently.domain.log import IS_LINE
 from intently.domain.orders import type_and_sign
 from intently.ingest.tables import Table
 
+_LINE_KEY: Final = ["user_id", "order_id", "item_id", "line"]
+_GUEST: Final = "guest-"
+"""An order with no user is that of a guest, who is named after it."""
+
 
 def read_orders(table: Table) -> None:
-    """Add the columns `quantity`, `price` and `line`, and give a type to each row without one."""
-    table.rows = table.rows.with_columns(
+    """Add the columns `quantity`, `price` and `line`. Give a type to each row without one, and a
+    user to each line."""
+    rows = table.rows.with_columns(
         quantity=table.numbers("quantity"), price=table.numbers("price", least=0)
     )
-    facts = table.rows.select(
-        "type",
-        in_order=pl.col("order_id").is_not_null(),
-        is_negative=pl.col("quantity").fill_null(1) < 0,
+    if rows.is_empty():
+        table.rows = rows.with_columns(line=pl.lit(None, pl.Int32))
+        return
+    names = rows["type"].fill_null("").unique()
+    kinds = product(names, [False, True], [False, True])
+    readings = pl.DataFrame([*starmap(type_and_sign, kinds)], ["type", "sign"], orient="row")
+    name = pl.col("type").fill_null("").cast(pl.Enum(names)).to_physical().cast(pl.UInt32)
+    in_order, is_negative = pl.col("order_id").is_not_null(), pl.col("quantity").fill_null(1) < 0
+    kind = rows.select(4 * name + 2 * in_order + is_negative).to_series()
+    rows = rows.with_columns(
+        type=readings["type"].replace("", VIEW).cast(pl.String).gather(kind),
+        line=readings["sign"].replace(0, None).cast(pl.Int32).gather(kind),
     )
-    kinds = facts.unique()
-    readings = [type_and_sign(*kind) for kind in kinds.iter_rows()]
-    kinds = kinds.hstack(pl.DataFrame(readings, {"name": str, "sign": int}, orient="row"))
-    read = facts.join(kinds, facts.columns, "left", nulls_equal=True, maintain_order="left")
-    table.rows = table.rows.with_columns(
-        type=read["name"].replace("", VIEW), line=read["sign"].replace(0, None)
-    )
-    if table.rows["line"].count():
-        place = pl.int_range(1, pl.len() + 1).over("user_id", "order_id", "item_id", "line")
-        table.rows = table.rows.with_columns(pl.col("line") * place)
+    if rows["line"].count() and rows["user_id"].has_nulls():
+        guest = pl.when(IS_LINE).then(_GUEST + pl.col("order_id"))
+        rows = rows.with_columns(pl.col("user_id").fill_null(guest))
+    table.rows = rows.with_columns(_places(rows)) if rows["line"].count() else rows
+
+
+def _places(rows: pl.DataFrame) -> pl.Series:
+    """The `line` column, in which those that repeat an item of their order count up."""
+    lines = rows.select(_LINE_KEY).with_row_index().filter(IS_LINE)
+    suspects = lines.filter(pl.struct(_LINE_KEY).hash().is_duplicated())
+    places = suspects.select(pl.col("line") * pl.int_range(1, pl.len() + 1).over(_LINE_KEY))
+    return rows["line"].scatter(suspects["index"], places.to_series().cast(pl.Int32))

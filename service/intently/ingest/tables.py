@@ -1,147 +1,104 @@
-"""A file as a table: mapping its columns to fields, and skipping unusable rows."""
+"""A file as a table: its rows, the mapping that gives their fields, and notes for the user."""
 
 import math
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
 import polars as pl
 
-from intently.domain.events import DAY
 from intently.errors import InputError, counted
-from intently.ingest.formats import LINE, RaggedError, needs_of, not_text, numbered, opened
-from intently.ingest.layout import REST, Layout, plain
+from intently.ingest.containers import contents_of
+from intently.ingest.formats import opened, opened_folder
+from intently.ingest.layout import LINE, Kind, Layout, numbered
+from intently.ingest.mapping import Mapping
 from intently.ingest.numbers import plain_numbers
-from intently.ingest.times import parse_times
+from intently.ingest.records import as_text
 
 _EXAMPLES: Final = 3
 _ROWS_SAMPLED: Final = 10_000
 """How many rows are checked for ids that a spreadsheet rewrote. A round value."""
 _MANGLED: Final = r"^\d(\.\d+)?E\+\d\d$", r"^\d+\.0$"
-_NUMBER: Final = re.compile(r"\d")
+
+Given = Path | Sequence[Path] | pl.DataFrame
+"""What a user has to read: a file or a folder, several, or a data frame."""
 
 
 @dataclass
 class Table:
     """A file's usable rows, and notes for the user on how it was read."""
 
-    path: Path
+    name: str
     rows: pl.DataFrame
     notes: list[str] = field(default_factory=list)
-    prefix: str = ""
-    """The prefix of this file's fields in `--column`: `items.` for an item file."""
-    sources: dict[str, str] = field(default_factory=dict)
-    """The name that each field's column has in the file."""
+    mapping: Mapping = field(default_factory=Mapping)
+    items: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """What a log says of its items, as the rows of an item file."""
 
     @classmethod
-    def open(cls, path: Path | pl.DataFrame, layout: Layout, prefix: str = "") -> Table:
-        if isinstance(path, pl.DataFrame):
-            return cls(Path("the items" if prefix else "the log"), numbered([path]), [], prefix)
-        if not path.exists():
-            raise InputError(f"There is no file {path}. Check the path; it must name one file.")
-        try:
-            rows, notes = opened(path, layout, layout.items_header if prefix else layout.header)
-        except pl.exceptions.NoDataError as error:
-            raise InputError(f"{path} is empty. It needs a header row, then data.") from error
-        except RaggedError as error:
-            raise InputError(
-                f"The lines of {path} have different numbers of cells. If each is a user and then "
-                f"their items, add --header user_id,item_id{REST}"
-            ) from error
-        except (pl.exceptions.PolarsError, OSError) as error:
-            if (
-                re.search("utf-?8", cause := str(error).splitlines()[0], re.IGNORECASE)
-                and "--" not in cause
-            ):
-                raise not_text(path, layout.encoding) from error
-            raise InputError(f"{path} cannot be read: {cause}. {needs_of(path)}") from error
-        return cls(path, rows.filter(~pl.all_horizontal(pl.exclude(LINE).is_null())), notes, prefix)
+    def all_in(cls, given: Given, layout: Layout, kind: Kind) -> Iterator[Table]:
+        """A table for each file, and for each that is in a zip archive."""
+        if isinstance(given, pl.DataFrame):
+            yield cls("the items" if kind == "items" else "the log", numbered([given]))
+            return
+        for path in [given] if isinstance(given, Path) else given:
+            if path.is_dir():
+                yield cls(str(path), *opened_folder(path))
+                continue
+            for content in contents_of(path):
+                rows, notes = opened(content, layout, kind)
+                if rows.width > 1:
+                    rows = rows.remove(pl.all_horizontal(pl.exclude(LINE).is_null()))
+                yield cls(content.name, rows, notes)
+
+    @classmethod
+    def joined(cls, tables: Sequence[Table]) -> Table:
+        if not tables[1:]:
+            return tables[0]
+        rows = pl.concat([table.rows for table in tables], how="diagonal_relaxed")
+        items = pl.concat([table.items for table in tables], how="diagonal_relaxed")
+        notes = [f"{table.name}: {note}" for table in tables for note in table.notes]
+        return cls(", ".join(table.name for table in tables), rows, notes, tables[0].mapping, items)
 
     @property
     def header(self) -> list[str]:
-        return [column for column in self.rows.columns if column != LINE]
+        return [column for column in self.rows.columns if not column.startswith("\0")]
 
     def summary(self, remark: str = "") -> str:
         return "\n  ".join(
-            [f"{self.path}: {counted(self.rows.height, 'row')}{remark}.", *self.notes]
+            [f"{self.name}: {counted(self.rows.height, 'row')}{remark}.", *self.notes]
         )
-
-    def name_columns(self, usual: Mapping[str, Sequence[str]], chosen: Mapping[str, str]) -> None:
-        """Rename each field's column to the field's name. It is the `chosen` column, else the one
-        already so named, else one with a `usual` name; case and punctuation do not count."""
-        taken: dict[str, str] = {}
-        for name, others in usual.items():
-            found = self.columns_named([chosen.get(name, name)])
-            if name in chosen and not found:
-                raise self.missing(name, chosen[name])
-            found = found or [c for c in self.columns_named(others) if c not in chosen.values()]
-            if len(found) > 1:
-                raise InputError(
-                    f"In {self.path}, {' and '.join(found)} could each be the {name}. "
-                    f"Say which, as in --column {self.prefix}{name}={found[0]}"
-                )
-            if found and taken.setdefault(found[0], name) != name:
-                raise InputError(
-                    f"In {self.path}, {found[0]} cannot be both the {taken[found[0]]} and the "
-                    f"{name}. Give one of them another --column."
-                )
-            if found and found[0] != name:
-                self.notes.append(f"Column {found[0]} is the {name}.")
-        self.sources |= {name: column for column, name in taken.items()}
-        renamed = {column: name for column, name in taken.items() if column != name}
-        displaced = set(renamed.values()) - set(renamed)
-        self.rows = self.rows.drop(displaced, strict=False).rename(renamed)
-
-    def missing(self, name: str, looked_for: str | None = None) -> InputError:
-        """The error for a missing column, with the option that would name it."""
-        cells = self.header
-        start = f"{self.path} has no {looked_for or name} column; its first line has: "
-        start += ", ".join(cell[:40] for cell in cells[:20])
-        if not any(_NUMBER.match(cell) for cell in cells):
-            return InputError(f"{start}. Name it with --column {self.prefix}{name}=NAME.")
-        option = "--items-header" if self.prefix else "--header"
-        return InputError(
-            f"{start}. If it has no header, name its columns in their order, for instance: "
-            f"{option} {','.join(self._likely_names(cells))}"
-        )
-
-    def _likely_names(self, cells: Sequence[str]) -> Iterator[str]:
-        """Guess a header from the first row's cells. It is only suggested, never applied."""
-        names = ["item_id", "title", "categories"] if self.prefix else ["user_id", "item_id"]
-        times = parse_times(pl.Series(cells)).fill_null(0)
-        for number, (cell, time) in enumerate(zip(cells, times, strict=True)):
-            kind = "timestamp" if time > 3650 * DAY else "rating" if _NUMBER.match(cell) else "type"
-            if number == len(names):
-                names.append(f"column{number + 1}" if self.prefix or kind in names else kind)
-            yield names[number]
 
     def text(self, name: str) -> pl.Expr:
         """A column as opaque text, null where it is empty or absent."""
         if name not in self.rows:
             return pl.lit(None, pl.String).alias(name)
-        column, values = pl.col(name), self.rows[name]
-        if values.dtype.is_nested() or values.dtype == pl.Binary:
-            raise InputError(f"In {self.path}, {name} is a {values.dtype}. Export it as text.")
-        if values.dtype.is_float():  # What pandas makes of whole numbers once one is missing.
+        column, kind = pl.col(name), self.rows.schema[name]
+        is_uuid = kind == pl.Binary and self.rows.select((column.bin.size() == 16).all()).item()
+        if kind.is_nested() or (kind == pl.Binary and not is_uuid):
+            raise InputError(f"In {self.name}, {name} is a {kind}. Export it as text.")
+        if kind.is_float():  # What pandas makes of whole numbers once one is missing.
             column = column.fill_nan(None)
             if not self.rows.select(((column % 1 == 0) & (column.abs() < 2**53)).all()).item():
                 raise InputError(
-                    f"In {self.path}, {name} holds floating-point numbers, which cannot be exact "
+                    f"In {self.name}, {name} holds floating-point numbers, which cannot be exact "
                     "ids. Export it as text or as integers."
                 )
-            column = column.cast(pl.Int64)
-        return column.cast(pl.String).replace("", None)
+            return column.cast(pl.Int64).cast(pl.String)
+        return column if kind == pl.String else as_text(column, kind)
 
     def numbers(self, name: str, least: float = -math.inf) -> pl.Series:
         """A column as numbers. Any other cell is null, and noted."""
         if name not in self.rows:
             return pl.repeat(None, self.rows.height, dtype=pl.Float64, eager=True)
-        text = self.rows[name].cast(pl.String)
-        numbers = plain_numbers(text).cast(pl.Float64, strict=False)
+        cells = self.rows[name]
+        text = cells if cells.dtype.is_numeric() else cells.cast(pl.String)
+        numbers = plain_numbers(text, are_amounts=True) if text.dtype == pl.String else text
+        numbers = numbers.cast(pl.Float64, strict=False)
         numbers = numbers.set(~numbers.is_finite() | (numbers < least), None)
-        if (unread := self.rows.filter(numbers.is_null() & text.is_not_null())).height:
+        is_given = text.is_not_nan() if text.dtype.is_float() else text.is_not_null()
+        if (unread := self.rows.filter(numbers.is_null() & is_given)).height:
             wanted = "number" if least < 0 else f"number from {least:g}"
             self.notes.append(
                 f"Kept without their {name}, which is no {wanted}: {places(unread, name)}."
@@ -166,11 +123,6 @@ class Table:
             rows = counted(skipped.height, "row")
             self.notes.append(f"Skipped {rows} {reason}: {places(skipped, showing)}.")
             self.rows = self.rows.remove(unusable)
-
-    def columns_named(self, names: Sequence[str]) -> list[str]:
-        exact = [name for name in names[:1] if name in self.rows and len(names) == 1]
-        wanted = {plain(name) for name in names}
-        return exact or [c for c in self.rows.columns if c != LINE and plain(c) in wanted]
 
 
 def places(rows: pl.DataFrame, showing: str | None = None) -> str:

@@ -19,6 +19,7 @@ from intently.domain.events import (
     IDENTIFY,
     MOST_AHEAD,
     NOW,
+    PLACEHOLDERS,
     RATE,
     SEARCH,
     SECOND,
@@ -42,6 +43,7 @@ def _no_boolean(value: Any) -> Any:
 
 
 Amount = Annotated[float, Field(le=_MOST, allow_inf_nan=False), BeforeValidator(_no_boolean)]
+OptionalId = Annotated[Id | None, AfterValidator(lambda id: None if id in PLACEHOLDERS else id)]
 
 
 def _as_step(value: Any) -> Any:
@@ -59,17 +61,17 @@ class HistoryEvent(Body):
     )
     query: Query | None = None
     """What a `search` looked for."""
-    event_id: Id | None = None
+    event_id: OptionalId = None
     """Makes the event safe to send again: a user's id counts once for each item."""
-    user_id: Id | None = None
-    anonymous_id: Id | None = None
+    user_id: OptionalId = None
+    anonymous_id: OptionalId = None
     """A visitor's id, used if `user_id` is absent. With both, the visitor is stitched to the
     user."""
     value: FiniteFloat | None = None
     """A rating or an amount."""
     rating: FiniteFloat | None = None
     """A `value` that is a rating. With no `type`, it is of the type that holds ratings."""
-    order_id: Id | None = None
+    order_id: OptionalId = None
     """Lines that share it are one order. With no `type`, such a line is a `purchase`."""
     quantity: Annotated[Amount, Field(ge=-_MOST)] | None = None
     """Units, 1 if absent. A negative quantity is a return."""
@@ -123,7 +125,9 @@ class PostedEvent(HistoryEvent):
     @model_validator(mode="after")
     def _has_a_user(self) -> Self:
         if not self.user:
-            raise ValueError("user_id is missing; give it, or an anonymous_id")
+            raise ValueError(
+                "user_id is missing, or a placeholder such as null; give it, or an anonymous_id"
+            )
         return self
 
     @property
@@ -142,9 +146,16 @@ HistoryStep = Annotated[
 ]
 
 
+class PostOptions(BaseModel, use_attribute_docstrings=True):
+    layout: str | None = None
+    """The sender whose webhook the body is, such as `segment`."""
+
+
 class Receipt(BaseModel):
     accepted: int
     duplicates: int
+    ignored: int | None = Field(None, exclude_if=lambda ignored: ignored is None)
+    """From a webhook, how many messages gave no event."""
 
 
 class StoredEvent(BaseModel):

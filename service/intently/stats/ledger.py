@@ -86,7 +86,8 @@ def coarsened(entries: Entries, now: int) -> Entries:
         merged["second"] = np.bincount(groups, entries["second"]) / np.bincount(groups)
         merged["users"] = np.bincount(groups, entries["users"])
         entries = merged
-    return entries.take(entries["second"].argsort(kind="stable")[-(MOST_ENTRIES // 2) :])
+    newest = entries["second"].argsort(kind="stable")[-(MOST_ENTRIES // 2) :]
+    return np.asarray(entries[newest])
 
 
 def _is_last(keys: Ints, order: Ints) -> Bools:

@@ -56,7 +56,7 @@ def test_an_order_column_that_was_chosen_for_another_field_is_only_that(tmp_path
 
 def test_a_missing_or_overlong_context_column_is_named(tmp_path):
     path = written(tmp_path, "user_id,item_id,page\nu,A," + "x" * 200)
-    with pytest.raises(InputError, match="no column country"):
+    with pytest.raises(InputError, match="no country column"):
         read_events(path, Layout(context=["country"]))
     with pytest.raises(InputError, match="page is over the limit"):
         read_events(path, Layout(context=["page"]))

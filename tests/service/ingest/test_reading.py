@@ -140,7 +140,7 @@ def test_parquet_keeps_ids_and_zones(tmp_path):
         ("1 2 3\n2 4 5 6\n", r"--header user_id,item_id\.\.\.$"),
         (
             "session_id,user_id,item_id\n" + "s,NA,a\n" * 30,
-            "--column user_id=session_id.*--null NA",
+            "--column anonymous_id=session_id",
         ),
         (CLEAN.encode("utf-16"), "--encoding utf-16"),
         ("user_id,item_id\nu,caf\xe9\n".encode("latin-1"), "--encoding cp1252"),
@@ -148,7 +148,6 @@ def test_parquet_keeps_ids_and_zones(tmp_path):
         ("user_id,item_id,timestamp\nu,a,5\nu,b,\nu,c,\n", "Most times"),
         ("user_id,item_id,timestamp\nu,a,45366.42\n", "spreadsheet's day numbers"),
         ("user_id,item_id,timestamp\nu,a,202610050331\n", "Most times"),
-        ("user_id,item_id,type\ru,a,view\r", "CR alone"),
     ],
 )
 def test_an_unclear_file_is_refused_with_the_remedy(tmp_path, content, message):
@@ -277,7 +276,7 @@ def test_nor_is_it_in_a_log_or_a_file_of_users(tmp_path):
     file = written(tmp_path, "u,a,order\nuser,b,order\n")
     assert read_events(file, Layout(header="user_id,item_id,type")).rows.height == 2
     content = "user_id,item_id,a,b,c\nu,a,customer,item,order\n"
-    assert item_ids(log_of(tmp_path, content)) == {"u": ["a"]}
+    assert item_ids(log_of(tmp_path, content, type="")) == {"u": ["a"]}
     assert read_users(written(tmp_path, "a\nuser\nb\n")) == ["a", "user", "b"]
 
 
@@ -296,7 +295,7 @@ def test_json_lines_may_have_a_byte_order_mark_and_other_faults_are_named(tmp_pa
     line = '{"user_id": "u", "item_id": "a"}\n'
     assert item_ids(log_of(tmp_path, "\ufeff" + line, "a.jsonl")) == {"u": ["a"]}
     with pytest.raises(InputError, match="one object a line"):
-        log_of(tmp_path, f"[{line}]", "a.json")
+        log_of(tmp_path, f"[{line}", "a.json")
     with pytest.raises(InputError, match="cut short"):
         log_of(tmp_path, gzip.compress(line.encode())[:-9], "a.jsonl.gz")
 
@@ -315,10 +314,10 @@ def test_an_item_files_unnamed_columns_are_left_out(tmp_path, content):
 
 
 def test_grouped_digits_are_numbers_and_other_cells_among_numbers_are_reported(tmp_path):
-    content = "sku;price\na;1,000.5\nb;1.000,5\nc;1000,5\nd;$5\n"
+    content = "sku;price\na;1,000.5\nb;1.000,5\nc;1000,5\nd;ask\n"
     table = read_items(written(tmp_path, content), Layout())
-    assert [item["price"] for item in feed_of(table.rows).values()] == [*[1000.5] * 3, "$5"]
-    assert table.notes[-1].endswith('line 5 "$5".')
+    assert [item["price"] for item in feed_of(table.rows).values()] == [*[1000.5] * 3, "ask"]
+    assert table.notes[-1].endswith('line 5 "ask".')
 
 
 @pytest.mark.parametrize("user", ["12620.0", "5.01235E+12"])

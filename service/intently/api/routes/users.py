@@ -1,13 +1,15 @@
 """Routes that store events, read a user's history and erase a user."""
 
+import asyncio
 from typing import Annotated
 
-from fastapi import Body, Response
+from fastapi import Body, Query, Response
 
 from intently.api import metrics
 from intently.api.calls import ADMIN, ServiceArg
-from intently.api.fast_route import fast_router
-from intently.schemas.events import PostedEvents, Receipt, StoredEvent, UserEvents
+from intently.api.fast_route import RawBody, Unless, fast_router
+from intently.ingest.webhooks import read_webhook
+from intently.schemas.events import PostedEvents, PostOptions, Receipt, StoredEvent, UserEvents
 from intently.schemas.fields import Id
 from intently.util.slices import in_slices, pausing
 
@@ -15,13 +17,24 @@ router = fast_router()
 
 
 @router.post("/v1/events")
-async def post_events(service: ServiceArg, body: Annotated[PostedEvents, Body()]) -> Receipt:
-    """Store one event or an array. One invalid event refuses them all."""
+async def post_events(
+    service: ServiceArg,
+    query: Annotated[PostOptions, Query()],
+    body: Annotated[PostedEvents, Body(), Unless("layout")],
+    content: RawBody,
+) -> Receipt:
+    """Store one event or an array. One invalid event refuses them all. With a `layout`, the body is
+    that sender's webhook instead, and a message that is no event is counted as `ignored`."""
+    ignored = None
+    if query.layout is not None:
+        body, ignored = await asyncio.to_thread(read_webhook, bytes(content), query.layout)
     events = await in_slices(lambda: [(posted.user, posted.event()) for posted in pausing(body)])
     accepted = await service.post(events)
     metrics.EVENTS.labels("accepted").inc(accepted)
     metrics.EVENTS.labels("duplicate").inc(len(body) - accepted)
-    return Receipt(accepted=accepted, duplicates=len(body) - accepted)
+    if ignored:
+        metrics.EVENTS.labels("ignored").inc(ignored)
+    return Receipt(accepted=accepted, duplicates=len(body) - accepted, ignored=ignored)
 
 
 @router.get("/v1/users/{user_id}/events", tags=[ADMIN])
