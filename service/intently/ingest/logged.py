@@ -51,8 +51,9 @@ def without_fees(table: Table, items: pl.DataFrame, skips: bool) -> pl.DataFrame
     if skips:
         table.skip(is_fee, f"of fees, {shown}")
         return items.with_columns(available=pl.when(is_fee).then(False))
+    rows = counted(table.rows.filter(is_fee).height, "row")
     table.notes.append(
-        f"{counted(table.rows.filter(is_fee).height, 'row')} look like fees rather than products: "
-        f"{shown}. To leave them out, add --skip-fees."
+        f"These look like fees rather than products, in {rows}: {shown}. "
+        "To leave them out, add --skip-fees."
     )
     return items

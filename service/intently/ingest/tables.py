@@ -1,6 +1,7 @@
 """A file as a table: its rows, the mapping that gives their fields, and notes for the user."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,8 @@ from intently.ingest.numbers import plain_numbers
 from intently.ingest.records import as_text
 
 _EXAMPLES: Final = 3
+_LIKE_A_PATTERN: Final = re.compile(r"^(\*|\^.*\$)$")
+"""Matches the column names that polars would take for patterns. They get an underscore."""
 _ROWS_SAMPLED: Final = 10_000
 """How many rows are checked for ids that a spreadsheet rewrote. A round value."""
 _MANGLED: Final = r"^\d(\.\d+)?E\+\d\d$", r"^\d+\.0$"
@@ -35,6 +38,9 @@ class Table:
     mapping: Mapping = field(default_factory=Mapping)
     items: pl.DataFrame = field(default_factory=pl.DataFrame)
     """What a log says of its items, as the rows of an item file."""
+
+    def __post_init__(self) -> None:
+        self.rows.columns = [_LIKE_A_PATTERN.sub(r"\g<0>_", name) for name in self.rows.columns]
 
     @classmethod
     def all_in(cls, given: Given, layout: Layout, kind: Kind) -> Iterator[Table]:

@@ -264,6 +264,7 @@ def test_a_file_of_users(tmp_path, content):
         ("Stock\nsku,name\n1,Up\n2,Heat\n", "item_id,title"),
         ("Stock\nitem_id\n1\n2\n", None),
         ("item_id,*\n1,a\n2,b\n", None),
+        ("item_id,^a.*$\n1,a\n2,b\n", None),
         ("Report,Stock\nUser,me\n\nsku,name\n1,Up\n2,Item\n", None),
     ],
 )
@@ -294,7 +295,7 @@ def test_one_column_cannot_be_two_fields(tmp_path):
 def test_json_lines_may_have_a_byte_order_mark_and_other_faults_are_named(tmp_path):
     line = '{"user_id": "u", "item_id": "a"}\n'
     assert item_ids(log_of(tmp_path, "\ufeff" + line, "a.jsonl")) == {"u": ["a"]}
-    with pytest.raises(InputError, match="one object a line"):
+    with pytest.raises(InputError, match="one a line or in an array"):
         log_of(tmp_path, f"[{line}", "a.json")
     with pytest.raises(InputError, match="cut short"):
         log_of(tmp_path, gzip.compress(line.encode())[:-9], "a.jsonl.gz")
