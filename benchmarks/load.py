@@ -74,6 +74,15 @@ def scenarios(home):
             post("/v1/recommendations", {"history": rng.sample(items, 3)}) for _ in users
         ],
         "List for a stranger": [get("/v1/users/nobody/recommendations")],
+        "List with diversity 0.3": for_each_user(diversity=lambda: 0.3),
+        "List of seen items": for_each_user(only_seen=lambda: True),
+        "Together with 3 items": [
+            post("/v1/together", {"items": rng.sample(items, 3)}) for _ in users
+        ],
+        "Popular in a category": [
+            get(f"/v1/popular?{urlencode({'filter': json.dumps({'categories': category()})})}")
+            for _ in users
+        ],
         "Intent shelves": for_each_user("intents"),
         "Similar items": [get(f"{path}/similar") for path in item_paths()],
         "Search": [post("/v1/search", {"user_id": user, "query": query()}) for user in users],

@@ -23,7 +23,7 @@ def import_files(
     encoding: options.Encoding = None,
     dates: options.Dates = None,
     null: options.Null = None,
-    null_user: options.NullUser = None,
+    null_users: options.NullUsers = None,
     split_items: options.SplitItems = None,
     skip_fees: options.SkipFees = False,
     context_columns: options.ContextColumns = None,

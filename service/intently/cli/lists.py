@@ -64,7 +64,7 @@ def recommend(
     encoding: options.Encoding = None,
     dates: options.Dates = None,
     null: options.Null = None,
-    null_user: options.NullUser = None,
+    null_users: options.NullUsers = None,
     split_items: options.SplitItems = None,
     context_columns: Annotated[
         str | None,

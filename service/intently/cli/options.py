@@ -38,7 +38,9 @@ ContextColumns = Annotated[
     str | None,
     Option("--context", metavar="A,B", help="Columns that describe a visit, such as country."),
 ]
-NullUser = Annotated[str | None, Option(metavar="ID", help="A user id that stands for nobody.")]
+NullUsers = Annotated[
+    list[str] | None, Option("--null-user", metavar="ID", help="A user id that stands for nobody.")
+]
 SplitItems = Annotated[
     str | None, Option(metavar="MARK", help="What separates several item ids in one cell.")
 ]
@@ -69,7 +71,7 @@ Start = Annotated[
 
 def layout(context: Context) -> Layout:
     """Collect a command's options for reading files."""
-    names = "header", "items_header", "encoding", "dates", "null", "null_user", "split_items"
+    names = "header", "items_header", "encoding", "dates", "null", "split_items"
     given = {name: context.params.get(name) for name in names}
     columns = context.params.get("context_columns") or ""
     of_context = tuple(filter(None, map(str.strip, columns.split(","))))
@@ -77,6 +79,7 @@ def layout(context: Context) -> Layout:
         pairs("--column", context.params["column"]),
         context=of_context,
         mappings=context.params.get("mappings") or (),
+        null_users=context.params.get("null_users") or (),
         skip_fees=context.params.get("skip_fees", False),
         **given,
     )

@@ -31,7 +31,7 @@ _PASSING_OVER: Final = (
     "unlike, unfavourite, unfollow, unsubscribe, unsave, unbookmark, unwatch, unpin, unstar, "
     "unwishlist, undo, cancel, skip, dismiss, hide, reject, void"
 )
-_HOUSEKEEPING: Final = "remove, delete, fail, heartbeat, ping, identify"
+_HOUSEKEEPING: Final = "remove, delete, fail, decline, heartbeat, ping, identify"
 _ON_SCREEN: Final = (
     "impression, shown, displayed, exposed, exposure, rendered, served, list view, view list, "
     "view item list, view product list, view promo, promo view"
@@ -42,7 +42,7 @@ _ASKING: Final = "purchase, buy, checkout, like, favourite, save, follow, subscr
 _SALES: Final = "purchase, buy, order, reorder, transaction, sale, sold"
 _ORDER_STATE: Final = re.compile(
     "(wc|order)?(paid|completed?|(un)?fulfilled|shipped|dispatched|delivered|processing|pending"
-    "|confirmed|approved|invoiced|closed|onhold|partiallypaid|authori[sz]ed)"
+    "|confirmed|approved|invoiced|closed|onhold|partiallypaid|authori[sz]ed|awaiting.+)"
 )
 _CARTS: Final = "cart, basket, bag"
 _BASKETS: Final = f"{_CARTS}, wishlist, watchlist, playlist"

@@ -17,19 +17,28 @@ _MOST_TYPES: Final = 40
 _EARLIEST: Final = 25 * 365 * DAY
 """A smaller number is seldom a time: this is late in 1994."""
 
+YES: Final = r"true|t|yes|y|-?[0.,]*[1-9].*"
+"""Matches a flag that is set, a number other than zero, or a date."""
 _STOCK_WORDS: Final = {
+    **dict.fromkeys(("buildtoorder", "madetoorder"), True),
     **dict.fromkeys(("true", "yes", "y", "t", "instock", "available", "active", "enabled"), True),
     **dict.fromkeys(("publish", "published", "visible", "live", "online", "lowstock"), True),
     **dict.fromkeys(("preorder", "backorder", "onbackorder", "limitedavailability"), True),
     **dict.fromkeys(("false", "no", "n", "f", "outofstock", "soldout", "unavailable"), False),
-    **dict.fromkeys(("inactive", "disabled", "draft", "archived", "discontinued"), False),
+    **dict.fromkeys(
+        ("inactive", "disabled", "draft", "pending", "archived", "discontinued"), False
+    ),
     **dict.fromkeys(("hidden", "private", "offline", "deleted", "notavailable"), False),
 }
 
 
+def thinned[Rows: (pl.Series, pl.DataFrame)](rows: Rows) -> Rows:
+    return rows.gather_every(1 + len(rows) // _SAMPLED)
+
+
 def sample(column: pl.Series) -> pl.Series:
     """Some values as text, from all parts of a column. None if it is nested."""
-    some = column.gather_every(1 + len(column) // _SAMPLED).drop_nulls()
+    some = thinned(column).drop_nulls()
     if some.dtype.is_nested() or some.dtype in (pl.Object, pl.Duration):
         return pl.Series(column.name, [], pl.String)
     return some.to_frame("value").select(as_text(pl.col("value"), some.dtype)).to_series()
@@ -63,6 +72,13 @@ def has_event_types(column: pl.Series) -> bool:
     if not 0 < len(names) <= _MOST_TYPES:
         return False
     return 2 * sum(len(name) <= 40 and names_an_event(name) for name in names) >= len(names)
+
+
+def has_flags(column: pl.Series) -> bool:
+    """Whether each value is a yes or a no, and there is a yes."""
+    values = sample(column)
+    is_yes = values.str.contains(f"(?i)^({YES})$")
+    return bool(is_yes.any() and (is_yes | values.str.contains("(?i)^(false|f|no?|[0.,]*)$")).all())
 
 
 def has_ratings(column: pl.Series) -> bool:

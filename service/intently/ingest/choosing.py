@@ -2,12 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import Final
 
 import polars as pl
 
+from intently.domain.events import RETURN
 from intently.domain.items import PROSE_FIELDS
 from intently.errors import InputError
 from intently.ingest import cells
@@ -17,68 +18,98 @@ from intently.ingest.layout import (
     ITEM_NAMES,
     ITEMS,
     LOGGED_NAMES,
+    NOT,
+    RETURNED,
     USUAL_NAMES,
     Kind,
     Layout,
 )
-from intently.ingest.mapping import PLAIN, Mapping, Source, plain, sources_of
-from intently.ingest.records import Records
+from intently.ingest.mapping import PLAIN, Mapping, Source, known_layouts, plain, sources_of
+from intently.ingest.records import Records, leaves
 from intently.ingest.tables import Table
 
 _NUMBER: Final = re.compile(r"\d")
 _PATHS_SHOWN: Final = 30
+_OF_REVIEWS: Final = "text", "body", "review", "review_text", "review_body", "verified_purchase"
+"""Beside one of these columns, a title is that of a review."""
 _MAY_SHARE: Final = frozenset({"order_id", "quantity", "price", "list_id", "context"})
 """A column of such a name may be chosen for another field, as by `--column value=price`."""
 
 Names = dict[str, tuple[str, ...]]
 Paths = dict[str, str]
+Fields = dict[str, list[Source]]
 
 
 def choose_mapping(table: Table, layout: Layout, kind: Kind) -> None:
-    """Set the table's mapping."""
+    """Set the table's mapping, and which of its fields are settled."""
     chosen = layout.chosen(kind)
     if kind == "items" and (shared := layout.columns.get("item_id")) in table.header:
         chosen.setdefault("item_id", shared or "")  # The id is in the column that the log has.
     records = Records(table.rows.head(1_000))
-    for name, given in chosen.items():
-        for source in _sources(given, name):
-            if path := next((path for path in source.paths if not records.find(path)), None):
-                raise missing(table, name, kind, path)
+    given = {name: _sources(path, name) for name, path in chosen.items()}
+    for name, sources in given.items():
+        if absent := [path for one in sources for path in one.paths if not records.find(path)]:
+            raise missing(table, name, kind, absent[0])
     if mapping := layout.mapping_for(table.header, kind):
         table.notes.append(f"The layout is {mapping.name}.")
     else:
         _refuse_item_file(table, layout, kind)
         mapping = Mapping(keep_others=True)
-    fields = {"events": dict(mapping.events), "items": dict(mapping.items)}
-    if mapping.keep_others:
-        paths = ((name, one.path) for name, sources in fields[kind].items() for one in sources)
-        present = {name: path for name, path in reversed([*paths]) if records.find(path)}
-        guessed = _guessed(table, present | chosen, kind)
-        fields[kind] |= getattr(guessed, kind)
-        fields["items"] = guessed.items | fields["items"] if kind == "events" else fields["items"]
-    fields[kind] |= {name: _sources(given, name) for name, given in chosen.items()}
-    if kind == "events":  # These may be meant for an item file instead.
-        of_items = layout.chosen("items").items()
-        described = {n: p for n, p in of_items if n not in ITEM_NAMES.keys() - PROSE_FIELDS}
-        fields["items"] |= {
-            n: _sources(p, n) for n, p in described.items() if not p or records.find(p)
-        }
-    if layout.split_items and kind == "events":
-        ids = fields[kind].get("item_id", [])
-        fields[kind]["item_id"] = [
-            one.model_copy(update={"split": layout.split_items}) for one in ids
-        ]
-    update = {part: {n: s for n, s in named.items() if s} for part, named in fields.items()}
+    taken = _present(table, mapping, records, chosen) | chosen
+    guessed = _guessed(table, taken, kind) if mapping.keep_others else Mapping()
+    if kind == "items":
+        events, items = {}, mapping.items | guessed.items | given
+    else:
+        events = _adjusted(mapping.events | guessed.events | given, layout)
+        items = guessed.items | mapping.items | _describing(layout, records)
     nulls = [*mapping.null, *filter(None, [layout.null])]
-    table.mapping = mapping.model_copy(update=update | {"null": nulls})
+    table.mapping = mapping.model_copy(update={"events": events, "items": items, "null": nulls})
+    table.settled = set(taken)
+
+
+def _present(table: Table, mapping: Mapping, records: Records, chosen: Paths) -> Paths:
+    """The first path of each field that the file has, or that the mapping says it lacks. In a
+    user's mapping, any other field is noted, as it may be misspelt."""
+    present = {}
+    for name, sources in (mapping.events or mapping.items).items():
+        paths = [one.path for one in sources if all(map(records.find, one.paths))]
+        if paths or not sources:
+            present[name] = next(iter(paths), "")
+        elif mapping.name not in known_layouts() and name not in chosen:
+            table.notes.append(f"There is no {name}, as the file lacks {sources[0].paths[0]}.")
+    return present
+
+
+def _adjusted(events: Fields, layout: Layout) -> Fields:
+    """A log's fields, under the options that change how one is read."""
+    if mark := layout.split_items:
+        ids = events.get("item_id", [])
+        events["item_id"] = [one.model_copy(update={"split": mark}) for one in ids]
+    if flags := events.get(RETURNED):
+        returns = (Source(text=RETURN, when={one.path: cells.YES}) for one in flags)
+        events |= {"type": [*returns, *events.get("type", [])], RETURNED: []}
+    return events
+
+
+def _describing(layout: Layout, records: Records) -> Fields:
+    """The chosen columns that describe a log's items. Others are meant for an item file."""
+    return {
+        name: _sources(path, name)
+        for name, path in layout.chosen("items").items()
+        if name not in ITEM_NAMES.keys() - PROSE_FIELDS and (not path or records.find(path))
+    }
 
 
 def _sources(given: str, name: str) -> list[Source]:
     """The sources for a `--column`. An item is available only if all of several columns say so."""
-    if name == "available" and "," in given:
-        paths = given.split(",")  # A blank cell says nothing.
-        return [Source(text="|".join(f"{{{p}}}" for p in paths)), *(Source(path=p) for p in paths)]
-    return [Source(**source) for source in sources_of(given)] if given else []
+    if name != "available" or not given:
+        return [Source(**source) for source in sources_of(given)] if given else []
+    paths = [path for path in given.split(",") if not path.startswith(NOT)]
+    vetoes = [path.removeprefix(NOT) for path in given.split(",") if path.startswith(NOT)]
+    sources = [Source(text="false", when={path: cells.YES}) for path in vetoes]
+    if paths[1:]:  # Where a cell is blank, the single columns follow.
+        sources.append(Source(text="|".join(f"{{{path}}}" for path in paths)))
+    return sources + [Source(path=path) for path in paths]
 
 
 def _refuse_item_file(table: Table, layout: Layout, kind: Kind) -> None:
@@ -116,16 +147,26 @@ def by_names(table: Table, names: Names, chosen: Paths, prefix: str = "") -> Pat
                 "one of them another --column."
             )
         if len(columns) > 1:
-            likely = cells.finest_times(table.rows.select(columns)) if name == "timestamp" else []
+            likely = _likeliest(table.rows.select(columns), name)
             raise InputError(
                 f"In {table.name}, {' and '.join(columns)} could each be the {name}. "
-                f"Say which, as in {option(prefix + name, (likely or columns)[0])}"
+                f"Say which, as in {option(prefix + name, likely)}"
             )
         if columns and plain(columns[0]) not in taken:
             found[name] = columns[0]
             if columns != [name]:
                 table.notes.append(f"Column {columns[0]} is the {name}.")
     return found
+
+
+def _likeliest(rivals: pl.DataFrame, field: str) -> str:
+    if field == "timestamp":
+        likely = cells.finest_times(rivals)
+    elif field == "type":
+        likely = [column.name for column in rivals if cells.has_event_types(column)]
+    else:
+        likely = [name for name in rivals.columns if plain(name).endswith(("id", "sku", "code"))]
+    return (likely or rivals.columns)[0]
 
 
 def _named(table: Table, names: Sequence[str]) -> list[str]:
@@ -154,7 +195,8 @@ def _logged(table: Table, taken: Paths) -> Paths:
         columns = (column for one in usual for column in _named(table, [one]))
         if column := next((c for c in columns if c not in taken.values()), None):
             found[name] = column
-    if "title" not in found or taken.get("item_id") not in table.header:
+    is_headline = plain(found.get("title", "")) == "title" and _named(table, _OF_REVIEWS)
+    if "title" not in found or is_headline or taken.get("item_id") not in table.header:
         return {}
     top = table.rows.head(10_000).drop_nulls(found["title"])
     are_titles = 2 * top[found["title"]].n_unique() > top[taken["item_id"]].n_unique()
@@ -178,13 +220,3 @@ def missing(table: Table, name: str, kind: Kind, looked_for: str | None = None) 
         f"{start}. If it has no header, name its columns in their order, for instance: "
         f"{header} {','.join(likely_header(table, kind))}"
     )
-
-
-def leaves(schema: pl.Schema, parent: str = "") -> Iterator[str]:
-    """The paths of a table's values, the nested ones too."""
-    for name, kind in schema.items():
-        inner = kind.inner if isinstance(kind, pl.List) else kind
-        if isinstance(inner, pl.Struct):
-            yield from leaves(pl.Schema(inner.to_schema()), f"{parent}{name}.")
-        else:
-            yield parent + name

@@ -18,6 +18,7 @@ _ENVELOPES: Final = "batch", "data", "events", "records", "results", "rows"
 _NOT_A_NUMBER: Final = re.compile(rb"(?<=[:\[,])\s*(NaN|-?Infinity)(?=\s*[,}\]])")
 """What Python writes for a missing number, although it is no JSON."""
 _SAMPLED_BYTES: Final = 2**20
+_check: Final = msgspec.json.Decoder(msgspec.Raw).decode_lines
 _Object = dict[str, msgspec.Raw]
 
 
@@ -39,7 +40,7 @@ def read(text: bytes, layout: Layout, kind: Kind) -> pl.DataFrame:
 
 def by_mapping(lines: bytes, mapping: Mapping) -> pl.DataFrame:
     """Parse only what a mapping reads. That is quick, and the rest may have any shape."""
-    msgspec.json.Decoder(msgspec.Raw).decode_lines(lines)  # Or a broken line would pass as empty.
+    _check(lines)  # Or a broken line would pass as empty.
     return pl.read_ndjson(lines, schema=_schema(mapping.paths), ignore_errors=True)
 
 
@@ -47,7 +48,10 @@ def as_lines(text: bytes) -> bytes:
     """A document's objects as JSON Lines."""
     text = text.removeprefix(b"\xef\xbb\xbf")
     if b"NaN" in text or b"Infinity" in text:
-        text = _NOT_A_NUMBER.sub(b"null", text)
+        try:
+            _check(text)
+        except msgspec.DecodeError:
+            text = _NOT_A_NUMBER.sub(b"null", text)
     if re.match(rb"\s*\{[^\n]*\}\s*\n\s*\{", text):
         return text
     records = msgspec.json.decode(text, type=_Object | list[msgspec.Raw])

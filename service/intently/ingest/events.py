@@ -19,7 +19,7 @@ from intently.domain.events import (
 )
 from intently.domain.log import SCHEMA
 from intently.errors import InputError, counted
-from intently.ingest import doubts
+from intently.ingest import cells, doubts
 from intently.ingest.choosing import choose_mapping, missing
 from intently.ingest.layout import CONTEXT, ITEMS, USUAL_NAMES, DateOrder, Layout
 from intently.ingest.logged import logged_items, without_fees
@@ -94,17 +94,17 @@ def _map(table: Table, layout: Layout) -> list[str]:
         is_odd = kind.is_nested() or kind in (pl.Time, pl.Duration, pl.Binary)
         if is_odd and name in USUAL_NAMES.keys() - {"context", *_IDS}:
             raise InputError(f"In {table.name}, {name} is a {kind}. Export it as text.")
-    unused, table.rows = table.rows.select(table.header).drop(records.used, strict=False), rows
-    if mapping.keep_others:
-        doubts.check_log_columns(table, unused, layout)
-        if named := ", ".join(filter(None, unused.columns)):
-            table.notes.append(f"Columns not used: {named}.")
-    return unused.columns if mapping.keep_others else []
+    some = cells.thinned(table.rows).select(table.header if mapping.keep_others else ())
+    unused, table.rows = records.unused(some), rows
+    doubts.check_log_columns(table, unused)
+    if named := ", ".join(filter(None, unused.columns)):
+        table.notes.append(f"Columns not used: {named}.")
+    return unused.columns
 
 
 def _read_ids(table: Table, layout: Layout) -> None:
     """Make the ids text, and a placeholder no id, so that it joins no strangers or orders."""
-    nobody = [*PLACEHOLDERS, *filter(None, [layout.null_user])]
+    nobody = [*PLACEHOLDERS, *layout.null_users]
     nobody += _NO_USER if "user_id" not in layout.columns else []
     nulls = {name: [*PLACEHOLDERS] for name in _IDS} | {"user_id": nobody, "anonymous_id": nobody}
     text = {name: table.text(name) for name in _IDS}

@@ -9,6 +9,7 @@ import msgspec
 import polars as pl
 import polars.selectors as cs
 
+from intently.domain.events import PLACEHOLDERS
 from intently.domain.items import GROUP, PROSE_FIELDS, Item, as_number, as_text, values_of
 from intently.errors import InputError
 from intently.ingest import cells, doubts
@@ -26,6 +27,7 @@ _UNNAMED: Final = r"^(Unnamed: \d+|_duplicated_\d+|__index_level_\d+__)?$"
 """Matches the names of pandas' index columns and of a spreadsheet's empty columns."""
 _LIKE_A_PRICE: Final = re.compile("price|cost|preis|prix|msrp", re.IGNORECASE)
 _TOTAL: Final = r"(?i)^((grand |sub)?totals?|sum|summe|gesamt):?$"
+_NO_GROUP: Final = "0", "-1", *PLACEHOLDERS
 _OWN_FIELDS: Final = "item_id", GROUP, "available", *PROSE_FIELDS
 
 
@@ -35,6 +37,8 @@ def read_items(given: Given, layout: Layout) -> Table:
     table.skip(~pl.col("item_id").is_last_distinct(), "whose item_id comes again", "item_id")
     if table.rows.is_empty():
         raise InputError(f"{table.name} lists no items. Export it again, or leave out --items.")
+    if withheld := (~table.rows["available"]).sum():
+        table.notes.append(f"Not on offer: {withheld:,} of {table.rows.height:,}.")
     table.rows = table.rows.drop(LINE)
     return table
 
@@ -69,10 +73,10 @@ def _map(table: Table, layout: Layout) -> None:
     others = records.rows.select(name for name in table.header if name not in rows)
     others = others.drop(cs.matches(_UNNAMED)).with_columns(cs.string().replace(mapping.null, None))
     table.rows = rows
-    table.rows = rows.with_columns(table.text("item_id"), table.text(GROUP))
+    _read_ids(table)
     if not mapping.keep_others:
         return
-    doubts.check_item_columns(table, others.drop(records.used, strict=False), layout)
+    doubts.check_item_columns(table, records.unused(others))
     # A column that has become one of the item's own fields is gone, but a number in stock stays.
     renamed = (mapping.items.get(name, ()) for name in ("item_id", GROUP, *PROSE_FIELDS))
     taken = {plain(source.path) for sources in renamed for source in sources}
@@ -81,6 +85,15 @@ def _map(table: Table, layout: Layout) -> None:
         table.rows = table.rows.with_columns(_with_only(records.rows[RECORD], kept))
     else:
         table.rows = table.rows.hstack(others.select(kept).get_columns())
+
+
+def _read_ids(table: Table) -> None:
+    """Make ids and groups text. A parent is in its variants' group, and the parent 0 is none."""
+    rows = table.rows.with_columns(table.text("item_id"), table.text(GROUP))
+    item, group = pl.col("item_id"), pl.col(GROUP)
+    is_group = ~group.is_in(_NO_GROUP) | group.is_in(item.implode())
+    as_parent = pl.when(item.is_in(group.implode())).then(item)
+    table.rows = rows.with_columns(pl.when(is_group).then(group).otherwise(as_parent))
 
 
 def _with_only(objects: pl.Series, names: Sequence[str]) -> pl.Series:
@@ -97,7 +110,8 @@ def _read_availability(table: Table) -> None:
     if (unclear := table.rows.filter(pl.col("truths").list.contains(None))).height:
         raise InputError(
             f"In {table.name}, available must be true, false, a number in stock or empty: "
-            f"{places(unclear, 'available')}. For other words, write a mapping."
+            f"{places(unclear, 'available')}. To offer all items, add --column "
+            "items.available=; for other words, write a mapping."
         )
     table.rows = table.rows.with_columns(available=pl.col("truths").list.all()).drop("truths")
 

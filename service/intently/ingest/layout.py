@@ -22,7 +22,7 @@ USUAL_NAMES: Final = {
     "query": ("search_query",),
     "event_id": (),
     "anonymous_id": (),
-    "value": ("rating", "stars", "star_rating", "event_value"),
+    "value": ("rating", "stars", "star_rating", "overall", "event_value"),
     "order": (),
     "order_id": ("order_number", "order_no", "invoice_no", "invoice_id", "invoice", "basket_id"),
     "quantity": ("qty", "qty_ordered"),
@@ -47,6 +47,10 @@ LOGGED_NAMES: Final = {
 """The columns of a log that describe its items, the likeliest first."""
 ITEMS, CONTEXT = "items.", "context."
 """The prefixes of an item's field, and of a context's name, in `--column`."""
+RETURNED: Final = "returned"
+"""The field for a column that flags a row as a return, or counts what came back."""
+NOT: Final = "not:"
+"""The prefix of a column that says the opposite of `available`."""
 LINE: Final = "\0line"
 """The name of an added column: the row's line in a text file, or else its number."""
 REST: Final = "..."
@@ -72,8 +76,8 @@ class Layout:
     """The names of known layouts or of mappings' files: for the log, the item file or both."""
     split_items: str | None = None
     """The mark between several item ids in one cell. Empty if a cell is surely one id."""
-    null_user: str | None = None
-    """A user id that stands for nobody."""
+    null_users: Sequence[str] = ()
+    """The user ids that stand for nobody. An empty one says that there are no others."""
     skip_fees: bool = False
 
     def chosen(self, kind: Kind) -> dict[str, str]:
@@ -83,17 +87,24 @@ class Layout:
             return {name.removeprefix(ITEMS): path for name, path in of_items.items()}
         chosen = {CONTEXT + path.rpartition(".")[2]: path for path in self.context}
         chosen |= {name: path for name, path in self.columns.items() if name not in of_items}
-        if unknown := [n for n in chosen if n not in USUAL_NAMES and not n.startswith(CONTEXT)]:
-            known = ", ".join((*USUAL_NAMES, f"{CONTEXT}NAME", f"{ITEMS}FIELD"))
-            raise InputError(f"--column knows {known}; not {', '.join(unknown)}.")
+        _check_fields(chosen, "--column", f"{ITEMS}FIELD")
         return chosen
 
     def mapping_for(self, columns: Collection[str], kind: Kind) -> Mapping | None:
         """The mapping that was named, or else the known layout that has these columns."""
         named = [mapping_named(name) for name in self.mappings if name != PLAIN]
+        for mapping in named:
+            _check_fields(mapping.events, f"In {mapping.name}, [events]")
         known = () if PLAIN in self.mappings else known_layouts().values()
         likely = [*named, *(mapping for mapping in known if mapping.fits(columns))]
         return next((mapping for mapping in likely if mapping.kind == kind), None)
+
+
+def _check_fields(names: Iterable[str], where: str, *others: str) -> None:
+    known = *USUAL_NAMES, RETURNED
+    if unknown := [name for name in names if name not in known and not name.startswith(CONTEXT)]:
+        listed = ", ".join((*known, f"{CONTEXT}NAME", *others))
+        raise InputError(f"{where} knows {listed}; not {', '.join(unknown)}.")
 
 
 def numbered(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:

@@ -1,7 +1,8 @@
 """Applying a mapping to a file's records: following its paths, and working out its fields."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Final
 
@@ -19,8 +20,6 @@ class Records:
 
     def __init__(self, rows: pl.DataFrame, nulls: Sequence[str] = ()) -> None:
         self.rows, self._nulls = rows, ["", *nulls]
-        self.used: set[str] = set()
-        """The columns that paths have begun at."""
         self._found: dict[str, str | None] = {}
 
     def mapped(self, mapping: Mapping, fields: dict[str, list[Source]]) -> pl.DataFrame:
@@ -51,14 +50,24 @@ class Records:
         return rows
 
     def find(self, path: str, unnest: bool = False) -> str | None:
-        """The column that has a path's values, or None. Case and punctuation do not count."""
+        """The column that has a path's values, or None. Case and punctuation do not count. To
+        `unnest` is to give each element of a list its row, which only a path's first use can."""
         if path not in self._found:
             self._found[path] = self._follow(path, unnest)
         return self._found[path]
 
+    def unused(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The values of some of the file's `rows` that no path has led to, nested ones too."""
+        others, read = Records(rows), {plain(path) for path in self._found}
+        for name in rows.columns:
+            with suppress(pl.exceptions.PolarsError):  # Text may only look like JSON.
+                others._decoded(name)
+        paths = [path for path in leaves(others.rows.schema) if plain(path) not in read]
+        found = {path: others.find(path) for path in paths}
+        return pl.DataFrame({path: others.rows[name] for path, name in found.items() if name})
+
     def _follow(self, path: str, unnest: bool) -> str | None:
         if column := _named(path, self.rows.columns):  # As a flattened file has it.
-            self.used.add(column)
             return column
         if selection := _SELECTION.fullmatch(path):
             outer = self.find(selection[1])
@@ -78,7 +87,7 @@ class Records:
         values = pl.col(outer).struct.field(field)
         if isinstance(kind, pl.List):
             values = pl.col(outer).list.eval(pl.element().struct.field(field))
-        self.rows = self.rows.with_columns(values.alias(column := f"{outer}.{field}"))
+        self.rows = self.rows.with_columns(values.alias(column := f"\0{outer}.{field}"))
         return column
 
     def _picked(self, outer: str, key: str, value: str) -> str | None:
@@ -87,7 +96,7 @@ class Records:
             return None
         is_wanted = pl.element().struct.field(key).cast(pl.String) == value
         picked = pl.col(outer).list.filter(is_wanted).list.first()
-        self.rows = self.rows.with_columns(picked.alias(column := f"{outer}[{key}={value}]"))
+        self.rows = self.rows.with_columns(picked.alias(column := f"\0{outer}[{key}={value}]"))
         return column
 
     def _decoded(self, column: str) -> pl.DataType:
@@ -141,6 +150,16 @@ class Records:
         name = self._found[path] or ""
         text = as_text(pl.col(name), self.rows.schema[name])
         return pl.when(~text.is_in(self._nulls)).then(text).alias(name)
+
+
+def leaves(schema: pl.Schema, parent: str = "") -> Iterator[str]:
+    """The paths of a table's values, the nested ones too."""
+    for name, kind in schema.items():
+        inner = kind.inner if isinstance(kind, pl.List) else kind
+        if isinstance(inner, pl.Struct):
+            yield from leaves(pl.Schema(inner.to_schema()), f"{parent}{name}.")
+        else:
+            yield parent + name
 
 
 def as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:

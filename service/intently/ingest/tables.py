@@ -38,6 +38,8 @@ class Table:
     mapping: Mapping = field(default_factory=Mapping)
     items: pl.DataFrame = field(default_factory=pl.DataFrame)
     """What a log says of its items, as the rows of an item file."""
+    settled: set[str] = field(default_factory=set)
+    """The fields that were not guessed, and so are not asked about."""
 
     def __post_init__(self) -> None:
         self.rows.columns = [_LIKE_A_PATTERN.sub(r"\g<0>_", name) for name in self.rows.columns]

@@ -7,6 +7,8 @@ import pytest
 
 from intently.errors import InputError
 from intently.home.layout import Home
+from intently.ingest.events import read_events
+from intently.ingest.layout import Layout
 from tests.support import archived, in_process, items_of, log_of, written
 
 USERS = "".join(f"u{n},A\n" for n in range(40))
@@ -55,6 +57,14 @@ def run(*arguments):
         ),
         ("user_id,item_id\n" + "0,B\n" * 9 + USERS, {"user_id": "u0"}),
         ("user_id,item_id\n" + "webshop,B\n" * 30 + USERS, {"user_id": "u0"}),
+        ("user_id,item_id\n" + "0,B\nguest,B\n" * 9 + USERS, {"user_id": "u0"}),
+        ("user_id,item_id\n" + "Walk-in,B\n" * 4 + USERS, {"user_id": "u0"}),
+        ("user_id,item_id,order_id,is_refunded\nu,A,1,true\nu,B,2,false\n", {"type": "return"}),
+        ("user_id,item_id,order_id,qty_refunded\nu,A,1,0.0\nu,B,2,2\n", {"type": "purchase"}),
+        ("user_id,item_id,behavior_type\nu,A,4\nu,B,1\n", {"type": "4"}),
+        ("user_id,Item,SKU\nu,Mug,A\n", {"user_id": "u"}),
+        ("user_id,item_id,event,event_name\nu,A,unstruct,view\n", {"type": "view"}),
+        ('user_id,item_id,more\nu,A,"{""t"": 1735779600}"\n', {"timestamp": "2025-01-02 01"}),
         ("session_id,user_id,item_id\n" + "s,NA,A\n" * 30, {"user_id": "s"}),
     ],
 )
@@ -72,6 +82,12 @@ def test_following_the_hint_for_a_log_gives_the_right_first_row(tmp_path, conten
         ("sku,stock\na,3\nb,0\nc,\n", "ac", None),
         ("sku,state\na,In stock\nb,Sold out\n", "a", None),
         ("sku,qty,status\na,3,enabled\nb,3,disabled\nc,0,enabled\nd,,disabled\n", "a", None),
+        ("sku,out_of_stock\na,false\nb,true\nc,\n", "ac", None),
+        ("sku,stock,discontinued\na,3,0\nb,3,1\nc,0,0\n", "a", None),
+        ("sku,qty,out_of_stock_qty,is_in_stock,manage_stock\na,0,0,1,0\nb,0,0,0,1\n", "a", None),
+        ("sku,Stock Level,Low Stock Level,Active (0/1)\na,3,0,1\nb,0,0,1\nc,3,0,0\n", "a", None),
+        ('sku,more\na,"{""qty"": 3}"\nb,"{""qty"": 0}"\n', "a", None),
+        ("sku,parent_id\na,0\nb,0\nc,b\n", "abc", [None, "b", "b"]),
         ("sku,parent_sku\na,p\nb,p\nc,\n", "abc", ["p", "p", None]),
         ("sku,belongs_to\na,a\nb,a\nc,c\n", "abc", ["a", "a", "c"]),
     ],
@@ -92,6 +108,58 @@ def test_a_column_that_only_has_a_likely_name_is_not_asked_about(tmp_path):
     assert items_of(tmp_path, content).get("b")["stock"] == 2
     content = "user_id,item_id,shop_id,category\nu,A 1,1735779600,Watch\nu,B 2,1735779600,Hat\n"
     assert log_of(tmp_path, content + "u,C 3,1735779600,Shoe\n").height == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("sentiment", "good"),
+        ("play_time", "40"),
+        ("Time Zone", "UTC"),
+    ],
+)
+def test_what_is_not_the_time_of_an_event_is_not_suggested_as_one(tmp_path, name, cell):
+    assert log_of(tmp_path, f"user_id,item_id,{name}\nu,A,{cell}\n")["timestamp"].is_null().all()
+
+
+def test_the_time_of_shipping_does_not_replace_the_date_of_an_order(tmp_path):
+    content = "user_id,item_id,order_date,shipped_at\nu,A,2025-01-02,2025-01-04 07:00\n"
+    assert log_of(tmp_path, content)["timestamp"][0].day == 2
+
+
+def test_a_chosen_column_of_users_is_checked_too(tmp_path):
+    content, columns = "email,item_id\n" + "guest,B\n" * 9 + USERS, {"user_id": "email"}
+    with pytest.raises(InputError, match="18% of the rows have the user guest"):
+        read_events(written(tmp_path, content), Layout(columns))
+    kept = read_events(written(tmp_path, content), Layout(columns, null_users=[""]))
+    assert kept.rows.height == 49
+
+
+def test_the_headline_of_a_review_is_no_title(tmp_path):
+    file = written(tmp_path, "user_id,asin,title,text\nu,A,Great,x\nu,B,Poor,y\n")
+    assert read_events(file, Layout()).items.is_empty()
+
+
+def test_a_printed_mapping_keeps_the_answers_and_a_misspelt_one_is_pointed_out(tmp_path):
+    file, mine = written(tmp_path, "user_id,item_id,t\nu,A,1735779600\n"), tmp_path / "mine.toml"
+    mine.write_text(printed := read_events(file, Layout({"timestamp": ""})).mapping.as_toml())
+    assert read_events(file, Layout(mappings=[str(mine)])).rows["timestamp"].is_null().all()
+    mine.write_text(printed + 'type = "tpye"\n')
+    assert "the file lacks tpye" in read_events(file, Layout(mappings=[str(mine)])).summary()
+    mine.write_text(printed + 'typ = "t"\n')
+    with pytest.raises(InputError, match="not typ"):
+        read_events(file, Layout(mappings=[str(mine)]))
+
+
+def test_text_that_reads_like_a_missing_number_stays_text(tmp_path):
+    content = '{"user_id": "u", "item_id": "a, NaN, b"}\n{"user_id": "u", "item_id": "c"}\n'
+    assert log_of(tmp_path, content)["item_id"][0] == "a, NaN, b"
+
+
+def test_a_login_in_ga4_joins_the_visitor(tmp_path):
+    content = "event_name,user_pseudo_id,user_id,item_id\nview_item,c,,A\nlogin,c,u,\nlogin,d,,\n"
+    log = read_events(written(tmp_path, content), Layout()).rows
+    assert log.select("user_id", "type").rows() == [("c", "view_item"), ("u", "identify")]
 
 
 def test_a_date_and_a_time_of_day_are_one_timestamp(tmp_path):
@@ -133,3 +201,13 @@ def test_json_items_take_the_usual_names_and_keep_their_types(tmp_path):
     feed = items_of(tmp_path, content).listed
     assert feed["7"] == {"title": "Lamp", "code": "5", "size": {"cm": 3}, "available": True}
     assert feed["b"]["size"] == [1]
+
+
+@pytest.mark.parametrize("columns", [{}, {"context.kind": "type"}])
+def test_segments_names_may_be_in_camel_case(tmp_path, columns):
+    content = (
+        '{"type": "track", "messageId": "m", "userId": "u", "event": "Order Completed", '
+        '"properties": {"orderId": "o", "products": [{"productId": "A", "sku": "S"}]}}'
+    )
+    log = read_events(written(tmp_path, content), Layout(columns)).rows
+    assert log.select("item_id", "order_id").rows() == [("A", "o")]

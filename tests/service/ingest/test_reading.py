@@ -130,7 +130,7 @@ def test_parquet_keeps_ids_and_zones(tmp_path):
     [
         ("", "is empty"),
         ("user_id,thing\nu,a\n", "no item_id column.*user_id, thing.*--column item_id="),
-        ("user,customer_id,item_id\nu,v,a\n", "--column user_id=user"),
+        ("user,customer_id,item_id\nu,v,a\n", "--column user_id=customer_id"),
         ("user_id,item_id,ShipDate\nu,a,2020-01-01\n", "--column timestamp=ShipDate"),
         (
             "user_id,item_id,ts\nu,a,05-10-2020 03:31\n",
