@@ -20,9 +20,9 @@ def frame(rows):
     return pl.DataFrame(rows, ["user_id", "item_id"], orient="row")
 
 
-def test_a_header_alone_is_too_little(tmp_path):
+def test_an_empty_log_is_too_little(tmp_path):
     with pytest.raises(InputError, match="found 0 events"):
-        train(log_of(tmp_path, "user_id,item_id\n"), None, QUICK)
+        train(log_of(tmp_path, "user_id,item_id\nu,a\n").clear(), None, QUICK)
 
 
 def test_a_tiny_catalogue_with_one_event_users_and_items_without_attributes(tmp_path):

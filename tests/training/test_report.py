@@ -3,11 +3,13 @@
 import polars as pl
 
 from intently.home.layout import Home
+from intently.ingest.events import read_events
+from intently.ingest.layout import Layout
 from intently_training.evaluation.benchmark import Benchmark
 from intently_training.evaluation.report import Report
 from intently_training.pipeline import train
 from intently_training.trainer.choices import Choices
-from tests.support import add, log_of, walks
+from tests.support import add, walks, written
 
 QUICK = Choices.of(overrides={"fit.epochs": 1, "ranker.enabled": False})
 
@@ -37,9 +39,9 @@ def test_events_that_show_no_interest_change_no_split(home, tmp_path):
 
 def test_impressions_do_not_raise_the_bound_on_one_users_events(tmp_path):
     bot = pl.select(user_id=pl.lit("bot"), item_id=pl.lit("A1"), timestamp=60 * pl.int_range(2_000))
-    events = pl.concat([walks(), bot])
+    events, layout = pl.concat([walks(), bot]), Layout(null_users=[""])
     plain, noisy = (
-        Benchmark(log_of(tmp_path, with_noise(events, types)))
+        Benchmark(read_events(written(tmp_path, with_noise(events, types)), layout).rows)
         .training_set.filter(type="view")
         .height
         for types in ([], ["impression"] * 10)

@@ -8,7 +8,8 @@ from rapidfuzz.fuzz import ratio
 from rapidfuzz.process import extractOne
 
 from intently.catalogue.catalogue import Catalogue
-from intently.config.event_types import OTHER, usual_role
+from intently.config.event_types import OTHER
+from intently.config.type_names import bare_name, names_a_sale, usual_role
 from intently.domain import events
 from intently.domain.filters import ID_FIELDS, RANGES, Test, tests
 from intently.domain.history import matching_types
@@ -88,9 +89,10 @@ def _unknown_types(
         )
         known = dict.fromkeys((*occurring, *events.event_types().chosen))
         known.pop(OTHER, None)
-        respelt = matching_types(known, unknown)
+        spellings = {bare_name(name) or name for name in known}
+        spellings |= {events.PURCHASE} if any(map(names_a_sale, known)) else set()
         for name in unknown:
-            if name not in respelt and usual_role(name) is None:
+            if (bare_name(name) or name) not in spellings and usual_role(name) is None:
                 yield f"{option}: no event of type {name} is known.{_hint(name, known)}"
 
 

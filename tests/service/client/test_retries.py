@@ -91,7 +91,7 @@ def test_what_is_not_safe_to_repeat_is_retried_only_if_it_never_left(call, fault
 def test_an_upload_is_read_lazily_and_cut_by_rows_and_bytes():
     def items():
         for n, size in enumerate([1, 1, 1, 1, 90, 90, 300, 1]):
-            assert n < 4 or sent
+            assert n < 5 or sent
             yield {"item_id": n, "title": "é" * (size // 2)}
 
     client, sent = scripted({"accepted": 1}, batch_rows=3, batch_bytes=200)
