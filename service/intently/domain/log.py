@@ -128,9 +128,10 @@ def of_users(log: pl.LazyFrame, user_ids: pl.Series) -> pl.DataFrame:
 def distinct(log: pl.DataFrame) -> pl.DataFrame:
     """Deduplicate events by IDENTITY, keeping the first of each."""
     hashes = log.select(IDENTITY_HASH).to_series()  # Far quicker to compare.
-    if hashes.n_unique() == log.height:
+    rising = hashes.sort()
+    if (repeated := rising.filter(rising == rising.shift())).is_empty():
         return log
-    suspects = hashes.is_duplicated()
+    suspects = hashes.is_in(repeated.implode())
     firsts = log.filter(suspects).select(pl.struct(IDENTITY).is_first_distinct()).to_series()
     return log.filter((~suspects).scatter(suspects.arg_true(), firsts))
 

@@ -41,7 +41,8 @@ def logged_items(table: Table) -> pl.DataFrame:
 def without_fees(table: Table, items: pl.DataFrame, skips: bool) -> pl.DataFrame:
     """Point out the items that look like fees, and if it `skips` them, drop their rows. Returns the
     `items`, with those marked unavailable, in case the home has their events already."""
-    titles = dict.fromkeys(table.rows.filter(pl.col("line") == 1)["item_id"].unique())
+    sold = table.rows.lazy().filter(pl.col("line") == 1).select("item_id").unique().collect()
+    titles = dict.fromkeys(sold["item_id"])
     titles |= dict(items.select("item_id", "title").iter_rows())
     fees = sorted(item_id for item_id, title in titles.items() if _FEE.fullmatch(title or item_id))
     if not fees:

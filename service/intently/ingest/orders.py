@@ -42,7 +42,9 @@ def read_orders(table: Table) -> None:
 
 def _places(rows: pl.DataFrame) -> pl.Series:
     """The `line` column, in which those that repeat an item of their order count up."""
-    lines = rows.select(_LINE_KEY).with_row_index().filter(IS_LINE)
-    suspects = lines.filter(pl.struct(_LINE_KEY).hash().is_duplicated())
-    places = suspects.select(pl.col("line") * pl.int_range(1, pl.len() + 1).over(_LINE_KEY))
-    return rows["line"].scatter(suspects["index"], places.to_series().cast(pl.Int32))
+    lines = rows.select("line", key=pl.struct(_LINE_KEY).hash()).with_row_index().filter(IS_LINE)
+    key, number = pl.col("key"), pl.int_range(pl.len(), dtype=pl.Int32)
+    first = pl.when(key.ne_missing(key.shift())).then(number).forward_fill()
+    lines = lines.sort(key, maintain_order=True).with_columns(pl.col("line") * (number - first + 1))
+    repeats = lines.filter(pl.col("line").abs() > 1).sort("index")
+    return rows["line"].scatter(repeats["index"], repeats["line"])
