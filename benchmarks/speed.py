@@ -24,7 +24,7 @@ import numpy as np
 import polars as pl
 import redis
 from accuracy import scored, split
-from generated import generate, twelve_bytes
+from generated import twelve_bytes
 from growth import grown
 from traffic import (
     DURABLE,
@@ -245,17 +245,6 @@ def batch():
         row(name, f"{ours:.1f} s", theirs, times["recommend"] / ours)
 
 
-def importing():
-    folder = options.work / "{}-{}".format(*options.large)
-    if not (log := folder / "events.csv").exists():
-        generate(folder, *options.large)
-    plain = "import sys, polars; polars.read_csv(sys.argv[1]).write_parquet(sys.argv[2])"
-    theirs = timed(sys.executable, "-c", plain, log, options.work / "plain.parquet")[0]
-    ours = timed(*INTENTLY, "import", log, "--home", options.work / "imported")[0]
-    shutil.rmtree(options.work / "imported")
-    row(f"Import of {options.large[0]:,} events", f"{ours:.1f} s", f"{theirs:.1f} s", theirs / ours)
-
-
 def memory():
     users, item_ids = twelve_bytes("u", np.arange(1_000_000)), twelve_bytes("i", np.arange(20))
     own = [Event(1_790_000_000_000_000 + 10**8 * n, item) for n, item in enumerate(item_ids)]
@@ -279,7 +268,7 @@ def starting():
     row("`--help`", f"{timed(*INTENTLY, '--help')[0]:.2f} s", "")
 
 
-ROWS = [lists, million, events, training, batch, importing, memory, starting, overload]
+ROWS = [lists, million, events, training, batch, memory, starting, overload]
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 parser.add_argument("data", type=Path, help="with Beauty's events.csv and items.csv")
 parser.add_argument("work", type=Path)

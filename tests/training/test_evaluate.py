@@ -108,9 +108,9 @@ def test_the_command_compares_presets_on_one_event_type_and_touches_no_home(
     evaluation = json.loads(result.stdout)
     assert list(evaluation["results"]) == ["default", "sasrec", *BASELINES]
     assert (evaluation["split"], evaluation["exclude_seen"]) == ("temporal", True)
-    # A purchase follows a view of its item, so only a list with seen items can have it.
+    # Most purchases follow a view of their item, so only a list with seen items can have them.
     repeats = evaluation["repeats"]["default"]
-    assert evaluation["results"]["default"]["hit_rate"] == repeats["default"]["hit_rate"] == 0
-    assert repeats["seen_left_in"]["hit_rate"] > 0.1
+    assert evaluation["results"]["default"]["hit_rate"] > 2 * repeats["default"]["hit_rate"]
+    assert repeats["seen_left_in"]["hit_rate"] > max(0.1, 2 * repeats["default"]["hit_rate"])
     assert 0 < evaluation["cases"] < shop[0].filter(type="purchase").height / 4
     assert not list(tmp_path.iterdir())

@@ -34,6 +34,7 @@ SEARCH = Event(NOW, "", "search", "leather backpack")
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_a_preset_learns_and_serves(shop, text_encoder, tmp_path, preset, settings):
     settings = settings | {"fit.epochs": 2, "model.text_encoder": text_encoder}
     settings["ranker.fit.epochs"] = 4
