@@ -38,10 +38,10 @@ def thinned[Rows: (pl.Series, pl.DataFrame)](rows: Rows) -> Rows:
 
 def sample(column: pl.Series) -> pl.Series:
     """Some values as text, from all parts of a column. None if it is nested."""
-    some = thinned(column).drop_nulls()
-    if some.dtype.is_nested() or some.dtype in (pl.Object, pl.Duration):
+    values = thinned(column).drop_nulls()
+    if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Duration):
         return pl.Series(column.name, [], pl.String)
-    return some.to_frame("value").select(as_text(pl.col("value"), some.dtype)).to_series()
+    return values.to_frame("value").select(as_text(pl.col("value"), values.dtype)).to_series()
 
 
 def times_in(column: pl.Series) -> pl.Series:

@@ -116,7 +116,7 @@ def check_item_ids(table: Table, layout: Layout) -> None:
 
 
 def check_users(table: Table, unused: Collection[str], layout: Layout) -> None:
-    """Refuse a log in which one id may stand for many strangers, or most rows for nobody."""
+    """Refuse a log in which one id may stand for many strangers, or many rows for nobody."""
     users = table.rows["user_id"]
     visitors = [name for name in unused if _LIKE_A_VISITOR.search(plain(name))]
     remedy = "".join(
@@ -195,9 +195,9 @@ def _has_groups(column: pl.Series, item_ids: pl.Series) -> bool:
         return False
     texts = column.cast(pl.String)
     names_others = texts.is_in(item_ids.implode()) & (texts != item_ids)
-    if _LIKE_A_GROUP.search(plain(column.name)):
-        return bool(texts.drop_nulls().is_duplicated().any() or names_others.any())
     is_shared = texts.drop_nulls().is_duplicated().any()
+    if _LIKE_A_GROUP.search(plain(column.name)):
+        return bool(is_shared or names_others.any())
     are_ids = texts.drop_nulls().is_in(item_ids.implode()).all() and names_others.any()
     return bool(is_shared and are_ids and not values.str.contains(r"^\d+$").all())
 

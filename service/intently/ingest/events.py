@@ -26,7 +26,6 @@ from intently.ingest.logged import logged_items, without_fees
 from intently.ingest.mapping import Source
 from intently.ingest.orders import read_orders
 from intently.ingest.ratings import TYPES_SHOWN, described_ratings, read_values
-from intently.ingest.records import Records
 from intently.ingest.tables import Given, Table, places
 from intently.ingest.times import date_order, parse_times
 
@@ -76,13 +75,9 @@ def _read(table: Table, layout: Layout) -> Table:
 def _map(table: Table, layout: Layout) -> list[str]:
     """Replace a table's columns by its mapping's fields. Returns the names of those not used."""
     choose_mapping(table, layout, "events")
-    mapping, records = table.mapping, Records(table.rows, table.mapping.null)
+    mapping = table.mapping
     fields = mapping.events | {ITEMS + name: sources for name, sources in mapping.items.items()}
-    try:
-        rows = records.mapped(mapping, fields | {UNTIMED_COLUMN: [Source(path=UNTIMED_COLUMN)]})
-    except pl.exceptions.PolarsError as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{table.name} does not fit its mapping: {cause}.") from error
+    rows, records = table.mapped(fields | {UNTIMED_COLUMN: [Source(path=UNTIMED_COLUMN)]})
     has_only_guests = "order_id" in rows and layout.columns.get("user_id") == ""
     if "user_id" not in rows and "anonymous_id" not in rows and not has_only_guests:
         raise missing(table, "user_id", "events")
@@ -94,8 +89,8 @@ def _map(table: Table, layout: Layout) -> list[str]:
         is_odd = kind.is_nested() or kind in (pl.Time, pl.Duration, pl.Binary)
         if is_odd and name in USUAL_NAMES.keys() - {"context", *_IDS}:
             raise InputError(f"In {table.name}, {name} is a {kind}. Export it as text.")
-    some = cells.thinned(table.rows).select(table.header if mapping.keep_others else ())
-    unused, table.rows = records.unused(some), rows
+    sample = cells.thinned(table.rows).select(table.header if mapping.keep_others else ())
+    unused, table.rows = records.unused(sample), rows
     doubts.check_log_columns(table, unused)
     if named := ", ".join(filter(None, unused.columns)):
         table.notes.append(f"Columns not used: {named}.")

@@ -18,7 +18,6 @@ from intently.ingest.documents import RECORD
 from intently.ingest.layout import LINE, Layout
 from intently.ingest.mapping import plain
 from intently.ingest.numbers import plain_numbers
-from intently.ingest.records import Records
 from intently.ingest.tables import Given, Table, places
 from intently.ingest.times import LOCAL_DATE, date_order, parse_times
 from intently.util.disk import atomic_write
@@ -62,12 +61,8 @@ def _read(table: Table, layout: Layout) -> Table:
 def _map(table: Table, layout: Layout) -> None:
     """Replace a table's columns by its mapping's fields, and any others that it keeps."""
     choose_mapping(table, layout, "items")
-    mapping, records = table.mapping, Records(table.rows, table.mapping.null)
-    try:
-        rows = records.mapped(mapping, mapping.items)
-    except pl.exceptions.PolarsError as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{table.name} does not fit its mapping: {cause}.") from error
+    mapping = table.mapping
+    rows, records = table.mapped(mapping.items)
     if "item_id" not in rows:
         raise missing(table, "item_id", "items")
     others = records.rows.select(name for name in table.header if name not in rows)
@@ -98,8 +93,8 @@ def _read_ids(table: Table) -> None:
 
 def _with_only(objects: pl.Series, names: Sequence[str]) -> pl.Series:
     wanted, decode = set(names), msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-    fields = ({n: v for n, v in decode(text).items() if n in wanted} for text in objects)
-    return pl.Series(RECORD, [msgspec.json.encode(some).decode() for some in fields], pl.String)
+    items = ({n: v for n, v in decode(text).items() if n in wanted} for text in objects)
+    return pl.Series(RECORD, [msgspec.json.encode(item).decode() for item in items], pl.String)
 
 
 def _read_availability(table: Table) -> None:

@@ -28,7 +28,7 @@ def logged_items(table: Table) -> pl.DataFrame:
     names = [name for name in table.rows.columns if name.startswith(ITEMS)]
     if f"{ITEMS}title" not in names:
         return pl.DataFrame(schema={"item_id": pl.String, "title": pl.String})
-    rows = table.rows.lazy().filter(pl.col("item_id").is_not_null(), is_item_interest())
+    rows = table.rows.lazy().filter(is_item_interest())
     titles = rows.select("item_id", title=pl.col(f"{ITEMS}title").cast(pl.String)).drop_nulls()
     commonest = titles.group_by("item_id", "title").len().sort("len", "title").group_by("item_id")
     values = {"price": pl.col("price").filter(pl.col("price") > 0).median().round(4)}

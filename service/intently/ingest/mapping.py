@@ -133,9 +133,13 @@ def known_layouts() -> dict[str, Mapping]:
     return {path.stem: _read(path, path.stem) for path in sorted(_FOLDER.glob("*.toml"))}
 
 
+def known_layout(name: str) -> Mapping | None:
+    return known_layouts().get(name.lower().replace("rudderstack", "segment"))
+
+
 def mapping_named(name: str) -> Mapping:
     """A known layout, or the mapping in a file."""
-    if mapping := known_layouts().get(name.lower().replace("rudderstack", "segment")):
+    if mapping := known_layout(name):
         return mapping
     if not Path(name).is_file():
         known = ", ".join([*known_layouts(), PLAIN])

@@ -13,12 +13,12 @@ _MOST_CHARS: Final = 300
 
 
 def preview(table: Table) -> str:
-    some = table.rows.head(_ROWS)
+    first_rows = table.rows.head(_ROWS)
     if table.mapping.kind == "events":
-        rows = some.drop("line", "repeat", "arrival").iter_rows(named=True)
+        rows = first_rows.drop("line", "repeat", "arrival").iter_rows(named=True)
         stored = [{name: cell for name, cell in row.items() if cell is not None} for row in rows]
     else:
-        stored = [{"item_id": item_id} | item for item_id, item in feed_of(some).items()]
+        stored = [{"item_id": item_id} | item for item_id, item in feed_of(first_rows).items()]
     lines = "\n".join(msgspec.json.encode(row).decode()[:_MOST_CHARS] for row in stored)
     return (
         f"\nThe mapping of {table.name}. To change it, save it as a file and give that to --layout:"

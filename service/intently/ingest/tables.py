@@ -13,9 +13,9 @@ from intently.errors import InputError, counted
 from intently.ingest.containers import contents_of
 from intently.ingest.formats import opened, opened_folder
 from intently.ingest.layout import LINE, Kind, Layout, numbered
-from intently.ingest.mapping import Mapping
+from intently.ingest.mapping import Mapping, Source
 from intently.ingest.numbers import plain_numbers
-from intently.ingest.records import as_text
+from intently.ingest.records import Records, as_text
 
 _EXAMPLES: Final = 3
 _LIKE_A_PATTERN: Final = re.compile(r"^(\*|\^.*\$)$")
@@ -77,6 +77,15 @@ class Table:
         return "\n  ".join(
             [f"{self.name}: {counted(self.rows.height, 'row')}{remark}.", *self.notes]
         )
+
+    def mapped(self, fields: dict[str, list[Source]]) -> tuple[pl.DataFrame, Records]:
+        """The `fields` under the table's mapping, and the records that they were read from."""
+        records = Records(self.rows, self.mapping.null)
+        try:
+            return records.mapped(self.mapping, fields), records
+        except pl.exceptions.PolarsError as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"{self.name} does not fit its mapping: {cause}.") from error
 
     def text(self, name: str) -> pl.Expr:
         """A column as opaque text, null where it is empty or absent."""

@@ -9,7 +9,7 @@ from intently.config.settings import within_limit
 from intently.errors import InputError, field_problems
 from intently.ingest import documents
 from intently.ingest.layout import LINE
-from intently.ingest.mapping import known_layouts
+from intently.ingest.mapping import known_layout, known_layouts
 from intently.ingest.records import Records
 from intently.schemas.events import PostedEvent
 
@@ -22,9 +22,9 @@ class Calls(NamedTuple):
 
 def read_webhook(body: bytes, layout: str) -> Calls:
     """A message that cannot be an event is counted and not refused, or it would be sent again."""
-    layouts = {name: mapping for name, mapping in known_layouts().items() if mapping.events}
-    if not (mapping := layouts.get(layout.lower().replace("rudderstack", "segment"))):
-        raise InputError(f"query.layout: must be one of {', '.join(layouts)}.")
+    if not (mapping := known_layout(layout)) or not mapping.events:
+        names = (name for name, known in known_layouts().items() if known.events)
+        raise InputError(f"query.layout: must be one of {', '.join(names)}.")
     try:
         lines = documents.as_lines(body)
         within_limit(lines.count(b"\n") + 1, "max_batch")

@@ -111,7 +111,7 @@ class Links:
     def take_changes(self) -> Patch:
         """What has been added to since the last call."""
         changed = self._changed_rows, self._changed_cells
-        self._changed_rows, self._changed_cells = [], []
+        self.forget_changes()
         return self._patch(*(np.concatenate([np.empty(0, np.intp), *parts]) for parts in changed))
 
     def forget_changes(self) -> None:
